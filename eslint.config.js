@@ -1,0 +1,54 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+/** The folders of src/, lowest first. Each may import only from those before it. */
+const LAYERS = [
+  'model',
+  'system',
+  'config',
+  'kube',
+  'host',
+  'read',
+  'collect',
+  'gates',
+  'plan',
+  'report',
+  'run',
+  'cli',
+];
+const ABOVE_MODEL = LAYERS.slice(1).join('|');
+
+const forbid = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
+const noIo = {
+  regex: '^(node:(?!path|util|crypto)|zx$|ssh2$|@kubernetes/)',
+  message: 'This folder is pure: it does no I/O.',
+};
+const layer = (name, index) => ({
+  regex: `^(\\.\\./)+(${[...LAYERS.slice(index + 1), 'test'].join('|')})/`,
+  message: `src/${name} imports downwards only.`,
+});
+const only = (folders, message) => ({ regex: `^(\\.\\./)+(${folders})/`, message });
+
+export default defineConfig(
+  { ignores: ['dist', '.build'] },
+  js.configs.recommended,
+  tseslint.configs.strict,
+  {
+    files: ['{src,preflight,playbooks,scripts}/**/*.ts'],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-floating-promises': 'error',
+      '@typescript-eslint/no-misused-promises': 'error',
+      '@typescript-eslint/await-thenable': 'error',
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
+      eqeqeq: 'error',
+    },
+  },
+  { files: ['test/**'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
+  LAYERS.map((name, index) => forbid([`src/${name}/**`], [layer(name, index)])),
+  forbid(['src/model/**'], [only(`${ABOVE_MODEL}|preflight|playbooks`, 'src/model imports nothing else here.'), noIo]),
+  forbid(['preflight/**'], [only(`src/(${ABOVE_MODEL})|playbooks`, 'Checks import src/model only.'), noIo]),
+  forbid(['playbooks/**'], [only(`src/(${ABOVE_MODEL})|preflight`, 'Playbooks import src/model only.'), noIo]),
+);

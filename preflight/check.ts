@@ -1,0 +1,39 @@
+import type { Explanation, Finding } from '../src/model/finding.ts';
+import type { Settings } from '../src/model/settings.ts';
+import type { Input, Snapshot } from '../src/model/snapshot.ts';
+
+export interface CheckContext {
+  snapshot: Snapshot;
+  /** The oldest API server's version. */
+  from: string;
+  /** The version that this hop leads to. An offline plan may know only its minor: `1.33`. */
+  to: string;
+  /** The nodes that the user chose: every Linux node, without `--node`. */
+  chosen: ReadonlySet<string>;
+  /** The nodes, chosen or not, whose kubelet is still to move, and which must so be drained. In upgrade order. */
+  toDrain: readonly string[];
+  settings: Settings;
+  /** Records that a part of the check could not be judged, which makes the plan incomplete. */
+  missing(reason: string): void;
+  /** Records that nothing at all could be judged. Return its result. */
+  skip(reason: string): [];
+}
+
+export interface Draft extends Pick<Finding, 'severity' | 'message' | 'evidence' | 'impact' | 'fix'> {
+  nodes?: string[];
+  objects?: string[];
+  /** The fault stops only the upgrade of `nodes`, so it is a warning when none of them is chosen. */
+  onlyStopsNodes?: boolean;
+  /** Going on would delete data, so `--ignore` does not lift it. */
+  needsConsent?: boolean;
+}
+
+export interface Check extends Explanation {
+  /** Without any one of these the check is skipped. */
+  needs: Input[];
+  /** Without one of these it runs, and is reported as partial. */
+  uses?: Input[];
+  /** Its findings depend on the target, so it runs again for each later hop. */
+  perHop?: boolean;
+  run(context: CheckContext): Draft[];
+}

@@ -1,0 +1,53 @@
+import type { Readable, Writable } from 'node:stream';
+import { UpgradeError } from '../model/errors.ts';
+import type { HostFailureKind } from '../model/snapshot.ts';
+
+export interface RunOptions {
+  timeoutSeconds?: number;
+  /** Gets standard output and standard error as they arrive. */
+  onOutput?: (text: string) => void;
+  signal?: AbortSignal;
+}
+
+export interface RunResult {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** Root on one node. It connects on first use, and again after a lost connection. */
+export interface Host {
+  readonly node: string;
+  /**
+   * Runs a bash script as root, with LC_ALL=C and no standard input. The result holds the script's own output and
+   * nothing from the login. A script that fails is a result; a script that could not be run throws HostError.
+   */
+  run(script: string, options?: RunOptions): Promise<RunResult>;
+  /** Streams a file's bytes out, and ends the sink. */
+  download(path: string, sink: Writable): Promise<void>;
+  /** Writes a file that only root can read. */
+  upload(path: string, source: Readable): Promise<void>;
+}
+
+export interface HostAddress {
+  name: string;
+  /** The node's InternalIP, used unless the SSH config gives its name a HostName. */
+  address?: string;
+}
+
+/** Holds one connection a node. */
+export interface Hosts {
+  get(node: HostAddress): Host;
+  close(): Promise<void>;
+}
+
+export class HostError extends UpgradeError {
+  readonly kind: HostFailureKind;
+  readonly address: string;
+
+  constructor(kind: HostFailureKind, address: string, message: string, options?: ErrorOptions) {
+    super(message, undefined, options);
+    this.kind = kind;
+    this.address = address;
+  }
+}

@@ -1,0 +1,21 @@
+import type { GateResult } from './gate.ts';
+import type { Plan } from './plan.ts';
+
+export type Outcome = 'done' | 'failed' | 'blocked' | 'gate-failed' | 'interrupted';
+
+/** `step` is a Step's ID. Steps on different nodes can overlap. */
+export type RunEventBody =
+  /** Sent again at the start of each later hop, with the plan as it then stands. */
+  | { type: 'plan'; plan: Plan }
+  | { type: 'step-started'; step: string; node?: string; title: string }
+  | { type: 'step-output'; step: string; text: string }
+  | { type: 'step-waiting'; step: string; reason: string }
+  | { type: 'step-finished'; step: string; result: 'done' | 'already-done' | 'failed'; seconds: number; error?: string }
+  | { type: 'gates'; step: string; results: GateResult[] }
+  | { type: 'evicted'; step: string; pod: string }
+  | { type: 'notice'; level: 'info' | 'warning'; message: string }
+  /** `resume` is the command that carries on. */
+  | { type: 'finished'; outcome: Outcome; message: string; resume?: string };
+
+export type RunEvent = RunEventBody & { time: string };
+export type Emit = (event: RunEventBody) => void;

@@ -1,0 +1,17 @@
+/** The marks that a run leaves in a cluster. They are stored state: later releases must go on reading them. */
+const PREFIX = 'kubeadm-upgrade';
+
+/** Label on every probe pod. */
+export const PROBE_LABEL = `${PREFIX}/probe`;
+/** The namespace of the probe pods, unless the user names one. */
+export const PROBE_NAMESPACE = `${PREFIX}-probes`;
+/** Annotation on a node whose cordon is ours. */
+export const CORDON_MARK = `${PREFIX}/cordoned`;
+/** Annotation on a node from the start of its drain until it has passed its gate. Holds the target version. */
+export const UPGRADING_MARK = `${PREFIX}/upgrading`;
+/** PreferNoSchedule taint on workers that are still to be drained. */
+export const PENDING_TAINT = `${PREFIX}/pending`;
+/** The name of the lock (a Lease) and of the run record (a ConfigMap), both in kube-system. */
+export const STATE_NAME = PREFIX;
+/** On each host: staged packages, backups and the output of detached commands. */
+export const HOST_STATE_DIR = `/var/lib/${PREFIX}`;

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { condition, metadata, text } from './meta.ts';
+
+const withSpec = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.object({ metadata, spec: z.object(shape).partial().optional() });
+
+export const ipPool = withSpec({
+  cidr: text,
+  blockSize: z.number(),
+  ipipMode: text,
+  vxlanMode: text,
+  natOutgoing: z.boolean(),
+  nodeSelector: text,
+  disabled: z.boolean(),
+  allowedUses: z.array(text),
+});
+
+export const bgpPeer = withSpec({ node: text, nodeSelector: text, peerSelector: text, peerIP: text });
+export const bgpConfiguration = withSpec({ nodeToNodeMeshEnabled: z.boolean() });
+export const clusterInformation = withSpec({ calicoVersion: text, clusterType: text });
+export const ciliumNode = withSpec({ ipam: z.object({ podCIDRs: z.array(text).optional() }) });
+
+export const installation = z.object({
+  metadata,
+  spec: z
+    .object({
+      calicoNetwork: z
+        .object({
+          ipPools: z.array(z.object({ name: text.optional(), cidr: text, encapsulation: text.optional() })),
+          nodeAddressAutodetectionV4: z.record(text, z.unknown()),
+        })
+        .partial(),
+    })
+    .partial()
+    .optional(),
+  status: z.object({ calicoVersion: text.optional() }).optional(),
+});
+
+export const tigeraStatus = z.object({
+  metadata,
+  status: z.object({ conditions: z.array(condition).optional() }).optional(),
+});
+
+export type IpPool = z.infer<typeof ipPool>;
+export type BgpPeer = z.infer<typeof bgpPeer>;
+export type Installation = z.infer<typeof installation>;
+export type TigeraStatus = z.infer<typeof tigeraStatus>;

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { condition, labelSelector, metadata, nodeSelector, nodeSelectorTerm, stringMap, text } from './meta.ts';
+
+const envVar = z.object({
+  name: text,
+  /** Kept only where a check reads it. */
+  value: text.optional(),
+  valueFrom: z
+    .object({
+      fieldRef: z.object({ fieldPath: text }),
+      configMapKeyRef: z.object({ name: text.optional(), key: text }),
+    })
+    .partial()
+    .optional(),
+});
+
+const container = z.object({
+  name: text,
+  image: text.optional(),
+  /** `command`, `args` and `env` are kept only for the control plane, the add-ons and the CNI. */
+  command: z.array(text).optional(),
+  args: z.array(text).optional(),
+  env: z.array(envVar).optional(),
+  restartPolicy: text.optional(),
+  resources: z.object({ requests: stringMap, limits: stringMap }).partial().optional(),
+  ports: z.array(z.object({ hostPort: z.number(), protocol: text }).partial()).optional(),
+});
+
+const toleration = z.object({ key: text, operator: text, value: text, effect: text }).partial();
+
+const podAffinity = z.object({
+  requiredDuringSchedulingIgnoredDuringExecution: z
+    .array(
+      z.object({
+        topologyKey: text,
+        labelSelector: labelSelector.optional(),
+        namespaces: z.array(text).optional(),
+        namespaceSelector: labelSelector.optional(),
+      }),
+    )
+    .optional(),
+});
+
+const affinity = z
+  .object({
+    nodeAffinity: z
+      .object({
+        requiredDuringSchedulingIgnoredDuringExecution: nodeSelector,
+        preferredDuringSchedulingIgnoredDuringExecution: z.array(z.object({ preference: nodeSelectorTerm })),
+      })
+      .partial(),
+    podAffinity,
+    podAntiAffinity: podAffinity,
+  })
+  .partial();
+
+const volume = z.object({
+  name: text,
+  emptyDir: z.object({ medium: text.optional() }).optional(),
+  hostPath: z.object({ path: text }).optional(),
+  persistentVolumeClaim: z.object({ claimName: text }).optional(),
+});
+
+export const podSpec = z
+  .object({
+    nodeName: text,
+    serviceAccountName: text,
+    hostNetwork: z.boolean(),
+    priority: z.number(),
+    terminationGracePeriodSeconds: z.number(),
+    nodeSelector: stringMap,
+    affinity,
+    tolerations: z.array(toleration),
+    containers: z.array(container),
+    initContainers: z.array(container),
+    volumes: z.array(volume),
+  })
+  .partial();
+
+const containerStatus = z.object({
+  name: text,
+  ready: z.boolean().optional(),
+  restartCount: z.number().optional(),
+  state: z
+    .object({
+      waiting: z.object({ reason: text, message: text }).partial(),
+      running: z.object({ startedAt: text }).partial(),
+      terminated: z.object({ reason: text, exitCode: z.number() }).partial(),
+    })
+    .partial()
+    .optional(),
+});
+
+export const pod = z.object({
+  metadata,
+  spec: podSpec.optional(),
+  status: z
+    .object({
+      phase: text,
+      podIP: text,
+      conditions: z.array(condition),
+      containerStatuses: z.array(containerStatus),
+      initContainerStatuses: z.array(containerStatus),
+    })
+    .partial()
+    .optional(),
+});
+
+export type Pod = z.infer<typeof pod>;
+export type PodSpec = z.infer<typeof podSpec>;
+export type Container = z.infer<typeof container>;
+export type Toleration = z.infer<typeof toleration>;

@@ -1,0 +1,61 @@
+import type { GateId } from './gate.ts';
+
+export const HOOK_POINTS = ['beforeRun', 'afterRun', 'beforeNode', 'afterNode', 'beforeDrain', 'afterDrain'] as const;
+export type HookPoint = (typeof HOOK_POINTS)[number];
+
+export interface Hook {
+  name?: string;
+  run: string;
+  /** `node` is the node concerned; for a hook of the whole run, the first control plane. */
+  on: 'local' | 'node';
+  timeoutSeconds: number;
+}
+
+/** Options that are handed on to kubeadm. */
+export interface KubeadmOptions {
+  patches?: string;
+  skipPhases?: string[];
+  etcdUpgrade?: boolean;
+  ignorePreflightErrors?: string[];
+}
+
+/** The user's choices, from flags and upgrade.yaml together, as checks and playbooks see them. */
+export interface Settings {
+  /** Check IDs, each with the user's reason or an empty string. */
+  ignore: Record<string, string>;
+  skipGates: GateId[];
+  deleteEmptyDirData: boolean;
+  force: boolean;
+  /** A count, or a percentage of the workers such as `25%`. */
+  maxParallel: number | `${number}%`;
+  gateTimeoutSeconds: number;
+  drainTimeoutSeconds: number;
+  probeImage: string;
+  probeNamespace?: string;
+  probePullSecrets: string[];
+  /** A directory on the nodes, or a URL, that holds plain binaries for nodes without packages. */
+  binaries?: string;
+  /** The user has their own backup of an external etcd. */
+  externalEtcdBackedUp: boolean;
+  keepBackups: number;
+  kubeadm: KubeadmOptions;
+  hooks: Partial<Record<HookPoint, Hook[]>>;
+  /** The objects of `--cni-manifest`. */
+  cniManifest?: Record<string, unknown>[];
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  ignore: {},
+  skipGates: [],
+  deleteEmptyDirData: false,
+  force: false,
+  maxParallel: 1,
+  gateTimeoutSeconds: 180,
+  drainTimeoutSeconds: 600,
+  probeImage: 'registry.k8s.io/e2e-test-images/busybox:1.36.1-1',
+  probePullSecrets: [],
+  externalEtcdBackedUp: false,
+  keepBackups: 3,
+  kubeadm: {},
+  hooks: {},
+};

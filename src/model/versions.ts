@@ -1,0 +1,42 @@
+import coerce from 'semver/functions/coerce.js';
+import compare from 'semver/functions/compare.js';
+
+/** `1.33.4` from `v1.33.4`, `1.33.4-1.1` or `v1.33.4+build`; `1.33.0` from `1.33`. */
+export function parseVersion(text: string | undefined): string | undefined {
+  return coerce(text)?.version;
+}
+
+export function compareVersions(left: string, right: string): number {
+  return compare(parseVersion(left) ?? '0.0.0', parseVersion(right) ?? '0.0.0');
+}
+
+export function atLeast(version: string, floor: string): boolean {
+  return compareVersions(version, floor) >= 0;
+}
+
+/** `1.33` from `1.33.4`. */
+export function minorOf(version: string): string {
+  return (parseVersion(version) ?? version).split('.', 2).join('.');
+}
+
+/** 33 from `1.33.4`. */
+export function minorNumber(version: string): number {
+  return Number(minorOf(version).split('.')[1]);
+}
+
+export function nextMinor(version: string): string {
+  return `${minorOf(version).split('.')[0]}.${minorNumber(version) + 1}`;
+}
+
+export function oldest(versions: readonly string[]): string | undefined {
+  return versions.toSorted(compareVersions)[0];
+}
+
+export function newest(versions: readonly string[]): string | undefined {
+  return versions.toSorted(compareVersions).at(-1);
+}
+
+/** The version in an image's tag; undefined for a bare digest, or a tag such as `latest`. */
+export function imageVersion(image: string | undefined): string | undefined {
+  return parseVersion(/:(v?\d+\.\d+[^/@]*)(@|$)/.exec(image ?? '')?.[1]);
+}

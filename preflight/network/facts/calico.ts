@@ -1,0 +1,55 @@
+import type { Permission } from '../../../src/model/rbac.ts';
+import { atLeast, minorOf } from '../../../src/model/versions.ts';
+import table from './calico-releases.json' with { type: 'json' };
+
+/** A permission, and the stock ClusterRole that holds it. Each role has a service account of the same name. */
+export interface Need extends Permission {
+  role: string;
+}
+
+type RulesByRole = Partial<Record<string, string[]>>;
+
+interface Change {
+  since: string;
+  grants?: RulesByRole;
+  revokes?: RulesByRole;
+  addsCrds?: string[];
+  dropsCrds?: string[];
+}
+
+export const CALICO_COVERED = `${table.oldest} to ${table.newest}`;
+
+export function isCalicoCovered(version: string): boolean {
+  return atLeast(version, table.oldest) && atLeast(table.newest, minorOf(version));
+}
+
+const changesUpTo = (version: string): Change[] => table.changes.filter(({ since }) => atLeast(version, since));
+
+function expand(rulesByRole: RulesByRole = {}): Need[] {
+  return Object.entries(rulesByRole).flatMap(([role, rules = []]) =>
+    rules.flatMap((rule) => {
+      const [verbs = '', groupWord = '', resources = '', name] = rule.split(' ');
+      const group = groupWord === 'core' ? '' : groupWord;
+      return resources
+        .split(',')
+        .flatMap((resource) => verbs.split(',').map((verb) => ({ role, group, resource, verb, name })));
+    }),
+  );
+}
+
+/** All that the stock manifest of this release grants. */
+export function calicoNeeds(version: string): Need[] {
+  const needs = new Map<string, Need>();
+  for (const { grants, revokes } of changesUpTo(version)) {
+    for (const need of expand(revokes)) needs.delete(JSON.stringify(need));
+    for (const need of expand(grants)) needs.set(JSON.stringify(need), need);
+  }
+  return [...needs.values()];
+}
+
+export function calicoCrds(version: string): string[] {
+  return changesUpTo(version).reduce<string[]>(
+    (crds, { addsCrds = [], dropsCrds = [] }) => [...crds.filter((crd) => !dropsCrds.includes(crd)), ...addsCrds],
+    [],
+  );
+}

@@ -12,6 +12,18 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
+export interface ListOptions<Item> extends RequestOptions {
+  /** Turns each item into what is kept of it, page by page, so that a large list is never held whole. */
+  keep?: (item: unknown) => Item | undefined;
+  /** Told after each page how many items have been read. */
+  onPage?: (read: number) => void;
+}
+
+export interface WatchOptions extends RequestOptions {
+  /** Called once no later change can be missed. */
+  onOpen?: () => void;
+}
+
 export interface ExecResult {
   code: number;
   stdout: string;
@@ -36,9 +48,9 @@ export interface Kube {
   /** A GET whose reply is not JSON: logs, metrics, health. */
   text(path: string, options?: RequestOptions): Promise<string>;
   /** Reads every page. */
-  list<Item>(path: string, options?: RequestOptions): Promise<Item[]>;
+  list<Item>(path: string, options?: ListOptions<Item>): Promise<Item[]>;
   /** Reports changes from now on, and settles when the server ends the stream or the signal aborts. */
-  watch<Item>(path: string, onEvent: (event: WatchEvent<Item>) => void, options?: RequestOptions): Promise<void>;
+  watch<Item>(path: string, onEvent: (event: WatchEvent<Item>) => void, options?: WatchOptions): Promise<void>;
   exec(target: ExecTarget, command: string[], options?: RequestOptions): Promise<ExecResult>;
   close(): void;
 }
@@ -47,7 +59,15 @@ export interface ApiStatus {
   reason?: string;
   causes?: { reason?: string; message?: string }[];
   retryAfterSeconds?: number;
+  /** The server was away moments ago, so a refusal may only mean that it has not loaded its RBAC rules yet. */
+  afterOutage?: boolean;
 }
+
+/** The `reason` of an ApiError for a connection that TLS refused. */
+export const TLS_FAILURE = 'TLSFailure';
+
+/** Asks for a list without the objects' bodies. */
+export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 export class ApiError extends UpgradeError {
   /** The HTTP status, or 0 when no answer came. */

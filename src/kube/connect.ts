@@ -1,0 +1,42 @@
+import { UpgradeError } from '../model/errors.ts';
+import { createCredentials } from './credentials.ts';
+import { unlessAborted, withDeadline } from './deadline.ts';
+import { textOf } from './http.ts';
+import type { Kube, RequestOptions } from './kube.ts';
+import { loadLogin, type ConnectOptions } from './kubeconfig.ts';
+import { listAll } from './list.ts';
+import { createTransport } from './transport.ts';
+import { watchChanges } from './watch.ts';
+
+/** Reads the kubeconfig. The server is not contacted until the first call, so this works while the API is down. */
+export async function connect(options: ConnectOptions = {}): Promise<Kube> {
+  const login = await loadLogin(options);
+  const { server } = login.cluster;
+  const credentials = await createCredentials(login);
+  const transport = createTransport(server, credentials);
+
+  const kube: Kube = {
+    server,
+    async request<Reply>(method: string, path: string, request: RequestOptions = {}) {
+      return parseReply(server, await transport(method, path, request, textOf)) as Reply;
+    },
+    text: (path, request) => transport('GET', path, { accept: '*/*', ...request }, textOf),
+    list: (path, request) => listAll(kube, path, request),
+    watch: (path, onEvent, request) => watchChanges(transport, path, onEvent, request),
+    async exec(target, command, request = {}) {
+      const { execInPod } = await import('./exec.ts');
+      const signed = await unlessAborted(credentials.get(), request.signal);
+      return withDeadline(server, request, (signal) => execInPod({ server, signed, target, command, signal }));
+    },
+    close: () => credentials.close(),
+  };
+  return kube;
+}
+
+function parseReply(server: string, body: string): unknown {
+  try {
+    return body ? JSON.parse(body) : undefined;
+  } catch {
+    throw new UpgradeError(`${server} does not answer as a Kubernetes API server. Check the server in the kubeconfig.`);
+  }
+}

@@ -1,0 +1,39 @@
+import { UpgradeError } from '../model/errors.ts';
+import { duration } from '../model/words.ts';
+import { noAnswer } from './failures.ts';
+import type { RequestOptions } from './kube.ts';
+
+const DEFAULT_SECONDS = 30;
+
+/** Runs one exchange with the server under a time limit. The caller's abort is thrown as its own reason. */
+export async function withDeadline<Result>(
+  server: string,
+  { timeoutSeconds = DEFAULT_SECONDS, signal }: RequestOptions,
+  exchange: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  signal?.throwIfAborted();
+  const limit = new AbortController();
+  const abort = (): void => limit.abort();
+  const timer = setTimeout(abort, timeoutSeconds * 1000);
+  signal?.addEventListener('abort', abort);
+  try {
+    return await exchange(limit.signal);
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (error instanceof UpgradeError) throw error;
+    throw noAnswer(server, limit.signal.aborted ? new Error(`no reply within ${duration(timeoutSeconds)}`) : error);
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', abort);
+  }
+}
+
+/** Stops waiting for work that cannot itself be aborted. */
+export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal | undefined): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
+  });
+}

@@ -1,0 +1,113 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { UsageError } from '../model/errors.ts';
+import { listOf } from '../model/words.ts';
+import { readTextFile } from '../system/decode.ts';
+
+export interface ConnectOptions {
+  kubeconfig?: string;
+  context?: string;
+}
+
+const text = z.string().nullish();
+const name = z.coerce.string();
+const exec = z.looseObject({
+  command: z.string(),
+  apiVersion: text,
+  env: z.array(z.object({ name, value: z.coerce.string() })).nullish(),
+});
+const cluster = z.looseObject({ server: text, 'certificate-authority': text, 'proxy-url': text });
+const user = z.looseObject({
+  'client-certificate': text,
+  'client-key': text,
+  tokenFile: text,
+  'as-groups': z.array(z.string()).nullish(),
+  exec: exec.nullish(),
+});
+const kubeconfig = z.object({
+  'current-context': name.nullish(),
+  clusters: z.array(z.object({ name, cluster })).nullish(),
+  users: z.array(z.object({ name, user: user.nullish() })).nullish(),
+  contexts: z.array(z.object({ name, context: z.object({ cluster: name, user: name.nullish() }) })).nullish(),
+});
+
+type Kubeconfig = z.infer<typeof kubeconfig>;
+
+/** The cluster and the user of one context, with absolute paths. */
+export interface Login {
+  cluster: z.infer<typeof cluster> & { server: string };
+  user: z.infer<typeof user>;
+}
+
+/** Chooses as kubectl does: of several files, the first to define a name or a current context wins. */
+export async function loadLogin(options: ConnectOptions, env = process.env): Promise<Login> {
+  const paths = findFiles(options, env);
+  const files = await Promise.all(paths.map(readKubeconfig));
+  const where = `the kubeconfig (${paths.join(', ')})`;
+
+  const contexts = files.flatMap((file) => file.contexts ?? []);
+  const wanted = options.context || files.map((file) => file['current-context']).find(Boolean);
+  const context = contexts.find((each) => each.name === wanted)?.context;
+  if (!context) {
+    const names = listOf(contexts.map((each) => each.name));
+    const advice = names ? `Pass --context; it has ${names}.` : 'Pass the right file with --kubeconfig.';
+    throw new UsageError(`There is no ${wanted ? `context ${wanted}` : 'current context'} in ${where}. ${advice}`);
+  }
+
+  const found = files.flatMap((file) => file.clusters ?? []).find((each) => each.name === context.cluster)?.cluster;
+  if (!found?.server)
+    throw new UsageError(`Context ${wanted} has no server in ${where}. Add cluster ${context.cluster}.`);
+  const account = files.flatMap((file) => file.users ?? []).find((each) => each.name === context.user);
+  if (context.user && !account) throw new UsageError(`There is no user ${context.user} in ${where}. Add it.`);
+
+  const server = found.server.includes('://') ? found.server : `https://${found.server}`;
+  if (!/^https?:/.test(server) || !URL.canParse(server)) {
+    throw new UsageError(
+      `The server of cluster ${context.cluster} in ${where} is not an https:// address. Correct it.`,
+    );
+  }
+  return { cluster: { ...found, server: server.replace(/\/+$/, '') }, user: account?.user ?? {} };
+}
+
+function findFiles({ kubeconfig: named }: ConnectOptions, env: NodeJS.ProcessEnv): string[] {
+  if (named) return [named];
+  const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  const candidates = listed.length > 0 ? listed : [join(env.HOME ?? homedir(), '.kube', 'config')];
+  const present = candidates.filter((path) => existsSync(path));
+  if (present.length > 0) return present;
+  throw new UsageError(
+    `There is no kubeconfig at ${candidates.join(' or ')}. Pass --kubeconfig or set KUBECONFIG ` +
+      '(a control plane has one at /etc/kubernetes/admin.conf), or work offline with --from or --example.',
+  );
+}
+
+async function readKubeconfig(path: string): Promise<Kubeconfig> {
+  const content = await readTextFile(path);
+  let file: Kubeconfig;
+  try {
+    file = kubeconfig.parse(parse(content, { logLevel: 'error', merge: true, uniqueKeys: false }) ?? {});
+  } catch (error) {
+    // The parser's own message quotes the file, which holds keys.
+    const field = error instanceof z.ZodError ? error.issues[0]?.path.join('.') : undefined;
+    const cause = field ? `${field} is missing or malformed` : 'it is not a YAML mapping';
+    throw new UsageError(`${path} is not a kubeconfig: ${cause}. Pass the right file with --kubeconfig.`);
+  }
+  makePathsAbsolute(file, dirname(path));
+  return file;
+}
+
+function makePathsAbsolute({ clusters, users }: Kubeconfig, folder: string): void {
+  for (const { cluster } of clusters ?? []) {
+    cluster['certificate-authority'] &&= resolve(folder, cluster['certificate-authority']);
+  }
+  for (const { user } of users ?? []) {
+    if (!user) continue;
+    for (const key of ['client-certificate', 'client-key', 'tokenFile'] as const) {
+      user[key] &&= resolve(folder, user[key]);
+    }
+    if (user.exec?.command.includes('/')) user.exec.command = resolve(folder, user.exec.command);
+  }
+}

@@ -1,0 +1,73 @@
+import type { IncomingMessage } from 'node:http';
+import type { Credentials } from './credentials.ts';
+import { unlessAborted, withDeadline } from './deadline.ts';
+import { refusal } from './failures.ts';
+import { send, textOf } from './http.ts';
+import { hasStatus, type Query, type RequestOptions } from './kube.ts';
+
+/** Makes one request, and hands a successful answer to `read` within the same time limit. */
+export type Transport = <Result>(
+  method: string,
+  path: string,
+  options: RequestOptions,
+  read: (response: IncomingMessage) => Promise<Result>,
+) => Promise<Result>;
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  json: 'application/json-patch+json',
+};
+
+/** How long after an outage a server may still be loading its RBAC rules. */
+const SETTLING_MS = 20_000;
+
+export function createTransport(server: string, credentials: Credentials): Transport {
+  let lastOutage = -Infinity;
+
+  const once: Transport = async (method, path, options, read) => {
+    const signed = await unlessAborted(credentials.get(), options.signal);
+    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    const call = { method, url: urlOf(server + path, options.query), headers: headersOf(method, options, body), body };
+    return withDeadline(server, options, async (signal) => {
+      const response = await send({ ...call, signal }, signed);
+      const code = response.statusCode ?? 0;
+      if (code >= 200 && code < 300) return read(response);
+      throw refusal(code, await textOf(response), {
+        retryAfterSeconds: Number(response.headers['retry-after']) || undefined,
+        afterOutage: Date.now() - lastOutage < SETTLING_MS,
+      });
+    });
+  };
+
+  return async (...request) => {
+    try {
+      return await once(...request);
+    } catch (error) {
+      if (hasStatus(error, 0)) lastOutage = Date.now();
+      if (!hasStatus(error, 401)) throw error;
+      // The token may have run out since it was read. A request refused with 401 has had no effect.
+      credentials.forget();
+      return once(...request);
+    }
+  };
+}
+
+function urlOf(address: string, query: Query = {}): URL {
+  const url = new URL(address);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined) url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+function headersOf(method: string, options: RequestOptions, body: string | undefined): Record<string, string> {
+  const contentType = method === 'PATCH' ? PATCH_TYPES[options.patchType ?? 'merge'] : 'application/json';
+  return {
+    Accept: options.accept ?? 'application/json',
+    'Accept-Encoding': 'gzip',
+    'User-Agent': 'kubeadm-upgrade',
+    // Node gives a DELETE's body no length by itself.
+    ...(body !== undefined && { 'Content-Type': contentType, 'Content-Length': String(Buffer.byteLength(body)) }),
+  };
+}

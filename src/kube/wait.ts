@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events';
+import { UpgradeError, messageOf } from '../model/errors.ts';
+import { duration } from '../model/words.ts';
+import type { Kube, Query } from './kube.ts';
+import { createPatience, pause, type RetryOptions } from './retry.ts';
+
+export interface WatchTarget {
+  kube: Kube;
+  path: string;
+  query?: Query;
+}
+
+export interface WaitOptions extends RetryOptions {
+  /** Lists whose changes are a reason to look again at once. */
+  wakeOn?: WatchTarget[];
+  pollSeconds?: number;
+}
+
+export class WaitTimeout extends UpgradeError {
+  /** The last thing waited for. */
+  readonly reason: string;
+
+  constructor(reason: string, seconds: number) {
+    super(`Gave up after ${duration(seconds)}: ${reason}`);
+    this.reason = reason;
+  }
+}
+
+/** Keeps a burst of events from becoming a burst of requests. */
+const LEAST_GAP_MS = 100;
+const REWATCH_MS = 1_000;
+
+/** Waits until `look` returns undefined. Until then it returns what it waits for, and `onWait` hears each change of that. */
+export async function waitFor(look: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
+  const { seconds, signal, onWait, wakeOn = [], pollSeconds = wakeOn.length > 0 ? 2 : 1 } = options;
+  const deadline = Date.now() + seconds * 1000;
+  const patience = createPatience();
+  const finished = new AbortController();
+  setMaxListeners(0, finished.signal);
+  let alarm = new AbortController();
+  const wake = (): void => alarm.abort();
+
+  async function lookPatiently(): Promise<string | undefined> {
+    try {
+      const reason = await look();
+      patience.reset();
+      return reason;
+    } catch (error) {
+      if (!patience.bears(error)) throw error;
+      return messageOf(error);
+    }
+  }
+
+  signal?.addEventListener('abort', wake);
+  try {
+    for (let previous: string | undefined; ;) {
+      // Set before looking, so that a change during the look is not slept through.
+      alarm = new AbortController();
+      signal?.throwIfAborted();
+      const reason = await lookPatiently();
+      if (reason === undefined) return;
+      signal?.throwIfAborted();
+      if (Date.now() >= deadline) throw new WaitTimeout(reason, seconds);
+      if (previous === undefined) wakeOn.forEach((target) => void keepWatching(target, wake, finished.signal));
+      if (reason !== previous) onWait?.(reason);
+      previous = reason;
+
+      const sleepMs = Math.min(pollSeconds * 1000, deadline - Date.now());
+      await Promise.all([pause(Math.min(LEAST_GAP_MS, sleepMs), signal), pause(sleepMs, alarm.signal)]);
+    }
+  } finally {
+    signal?.removeEventListener('abort', wake);
+    finished.abort();
+  }
+}
+
+async function keepWatching({ kube, path, query }: WatchTarget, wake: () => void, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      await kube.watch(path, wake, { query, signal, onOpen: wake });
+    } catch {
+      // A watch only saves time: polling carries on without it.
+    }
+    await pause(REWATCH_MS, signal);
+  }
+}

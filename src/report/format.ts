@@ -1,0 +1,1 @@
+export type Format = 'text' | 'json' | 'markdown' | 'html';

@@ -1,0 +1,40 @@
+import type { Finding, SkippedCheck } from '../../model/finding.ts';
+import type { Plan } from '../../model/plan.ts';
+import { capitalise } from '../prose.ts';
+import { tabbed } from '../text/table.ts';
+import { byReason, qualifiersOf, SEVERITY_MARKS, worstFirst } from '../wording.ts';
+import { codeBlock, firstOf, inline, markup, prose, symbol, type Content } from './markup.ts';
+
+const MOST_FINDINGS = 30;
+const MOST_EVIDENCE = 15;
+
+export function findingCards(plan: Plan): Content {
+  return firstOf(worstFirst(plan), MOST_FINDINGS, (findings) => findings.map(card));
+}
+
+function card(finding: Finding): Content {
+  const mark = SEVERITY_MARKS[finding.severity];
+  const evidence = tabbed(finding.evidence);
+  return markup`<article class="card ${mark}">
+<p class="muted">${symbol(mark)} <b class="toned">${capitalise(finding.severity)}</b> · <code>${finding.check}</code></p>
+<h3>${inline(finding.message)}</h3>
+${evidence.length > 0 && firstOf(evidence, MOST_EVIDENCE, (lines) => codeBlock(lines.join('\n')))}
+${prose(finding.impact)}
+${qualifiersOf(finding).map((text) => markup`<p class="toned">${text}</p>`)}
+${prose(finding.fix, 'Fix:')}
+<p class="muted">More: <code>upgrade explain ${finding.check}</code></p>
+</article>\n`;
+}
+
+export function checkList({ passed, skipped, partial }: Plan): Content {
+  const gaps = (label: string, entries: SkippedCheck[]): Content =>
+    byReason(entries).map(
+      ({ checks, reason }) =>
+        markup`<p>${symbol('absent')} <b>${label}</b> ${checks}</p><div class="muted">${prose(reason)}</div>\n`,
+    );
+  return [
+    passed.length > 0 && markup`<p>${symbol('good')} <b>Passed:</b> ${passed.join(', ')}</p>\n`,
+    gaps('Skipped:', skipped),
+    gaps('Partly checked:', partial),
+  ];
+}

@@ -1,0 +1,64 @@
+import { randomBytes } from 'node:crypto';
+import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { isAbsolute, join } from 'node:path';
+import { messageOf, UpgradeError } from '../model/errors.ts';
+import type { RunEvent } from '../model/events.ts';
+import { cleanLine } from './clean.ts';
+import { createLogWriter } from './log-lines.ts';
+
+export interface LogFile {
+  path: string;
+  onEvent(event: RunEvent): void;
+  close(): void;
+}
+
+/** Each event is written before `onEvent` returns, so a kill loses nothing. */
+export function openLog(env: NodeJS.ProcessEnv = process.env): LogFile {
+  const { path, descriptor } = createFile(env);
+  const linesFor = createLogWriter();
+  let state: 'open' | 'failing' | 'closed' = 'open';
+  return {
+    path,
+    onEvent(event) {
+      if (state === 'closed') return;
+      try {
+        writeFileSync(descriptor, linesFor(event));
+      } catch (error) {
+        // A full disk here is no reason to abandon a node half-way.
+        if (state === 'open') process.stderr.write(`The log is incomplete: ${cleanLine(messageOf(error))}\n`);
+        state = 'failing';
+      }
+    },
+    close() {
+      if (state !== 'closed') closeSync(descriptor);
+      state = 'closed';
+    },
+  };
+}
+
+function createFile(env: NodeJS.ProcessEnv): { path: string; descriptor: number } {
+  const name = `${new Date().toISOString().slice(0, 19).replaceAll(':', '')}Z-${randomBytes(3).toString('hex')}.log`;
+  const create = (path: string): { path: string; descriptor: number } => ({
+    path,
+    descriptor: openSync(path, 'wx', 0o600),
+  });
+  try {
+    const folder = join(stateHome(env), 'kubeadm-upgrade', 'logs');
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    return create(join(folder, name));
+  } catch {
+    try {
+      return create(join(env.TMPDIR || tmpdir(), `kubeadm-upgrade-${name}`));
+    } catch (error) {
+      throw new UpgradeError(
+        `Cannot create a log file (${messageOf(error)}). Set XDG_STATE_HOME to a writable folder.`,
+      );
+    }
+  }
+}
+
+/** The XDG specification has a relative path ignored. */
+function stateHome({ XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv): string {
+  return XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(HOME || homedir(), '.local', 'state');
+}

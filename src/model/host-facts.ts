@@ -25,6 +25,65 @@ export interface CniConfigFile {
   nodeName?: string;
 }
 
+/** One file that the kubelet reads as a static pod. Only kubeadm's own components are described in full. */
+export interface Manifest {
+  file: string;
+  /** The pod's name; absent when the file holds no pod. */
+  name?: string;
+  image?: string;
+  /** The first container's flags, with secrets masked. */
+  args?: string[];
+  envNames?: string[];
+  mounts?: { hostPath: string; mountPath: string }[];
+  /** Such as `requests.cpu: 250m`. */
+  resources?: Record<string, string>;
+  /** Containers after the first, and init containers. */
+  otherContainers?: string[];
+}
+
+export interface Certificate {
+  /** The certificate's file, or the kubeconfig that holds it. */
+  path: string;
+  notAfter: string;
+  /** Set on a CA whose key is not on the host: kubeadm cannot renew what it signed. */
+  keyless?: boolean;
+}
+
+export interface EtcdMember {
+  name: string;
+  healthy: boolean;
+  learner?: boolean;
+  version?: string;
+  dbBytes?: number;
+  problem?: string;
+}
+
+/** The etcd cluster as one control plane sees it. */
+export interface EtcdFacts {
+  external?: boolean;
+  /** For an external etcd, the endpoints that the API server is given. */
+  members: EtcdMember[];
+  alarms: string[];
+  /** Why the members could not be listed. */
+  problem?: string;
+}
+
+/** What the upgrade puts on a disk. */
+export type DiskUse = 'state' | 'kubernetes' | 'kubelet' | 'images' | 'etcd' | 'programs';
+
+export interface Disk {
+  mount: string;
+  uses: DiskUse[];
+  totalBytes: number;
+  freeBytes: number;
+}
+
+/** `present` is on the node already, and `found` in its registry. `unknown` means that only a pull would tell. */
+export interface ImageLookup {
+  state: 'present' | 'found' | 'missing' | 'unreachable' | 'unknown';
+  detail?: string;
+}
+
 /** What was read on one host. A field is absent where it could not be read, or does not apply. */
 export interface HostFacts {
   address: string;
@@ -47,4 +106,34 @@ export interface HostFacts {
   /** The image of each manifest in /etc/kubernetes/manifests, by component: `kube-apiserver`, `etcd`. */
   staticPodImages?: Record<string, string>;
   packages?: PackageFacts;
+  /** The Node that the kubelet's client certificate names. */
+  kubeletIdentity?: string;
+  /** The names of the kubelet's flags, by the file that sets them. */
+  kubeletFlagFiles?: Record<string, string[]>;
+  /** The kubelet's configuration file, flattened: see `flattenKubeletConfig`. */
+  kubeletConfig?: Record<string, string>;
+  /** The same for the files of `--config-dir`, which kubeadm leaves alone. */
+  kubeletDropIns?: Record<string, string>;
+  manifests?: Manifest[];
+  /** By patch target, the flags and fields that the user's kubeadm patches name; `missing` without the folder. */
+  patches?: Record<string, string[]> | 'missing';
+  certificates?: Certificate[];
+  cgroupVersion?: 1 | 2;
+  /** The swap devices in use. */
+  swap?: string[];
+  /** The CRI sockets that exist, as paths under /run. */
+  criSockets?: string[];
+  /** What can pull one image as the runtime would: `ctr` only where the runtime has no settings that it would miss. */
+  imageTool?: 'crictl' | 'ctr' | 'none';
+  etcd?: EtcdFacts;
+  /** An `etcdctl` on this host reaches every endpoint of the external etcd. */
+  externalEtcdctl?: boolean;
+  disks?: Disk[];
+  etcdDataBytes?: number;
+  /** The size of the backups that kubeadm has left in /etc/kubernetes/tmp. */
+  kubeadmBackupBytes?: number;
+  /** The host's clock is ahead of ours by at least `min` and at most `max` seconds. */
+  clockOffset?: { min: number; max: number };
+  /** By image reference. */
+  images?: Record<string, ImageLookup>;
 }

@@ -1,6 +1,7 @@
 import { parse } from 'yaml';
 import { configMapOf } from './cluster.ts';
 import type { Snapshot } from './snapshot.ts';
+import { minorOf } from './versions.ts';
 
 export interface ComponentConfig {
   /** A map up to kubeadm's v1beta3, a list from v1beta4. */
@@ -51,4 +52,13 @@ export function extraArgs(component: ComponentConfig | undefined): { name: strin
   const args = component?.extraArgs ?? [];
   const list = Array.isArray(args) ? args : Object.entries(args).map(([name, value]) => ({ name, value }));
   return list.map(({ name, value }) => ({ name, value: String(value) }));
+}
+
+/** The KubeletConfiguration that kubeadm writes to every node, with the name of its ConfigMap. */
+export function sharedKubeletConfig(snapshot: Snapshot): { name: string; config: object } | undefined {
+  // Before 1.24 there is one ConfigMap for each minor, and the old ones stay behind.
+  const minor = minorOf(clusterConfiguration(snapshot)?.kubernetesVersion ?? snapshot.serverVersion ?? '');
+  const configMap = configMapOf(snapshot, 'kubelet-config') ?? configMapOf(snapshot, `kubelet-config-${minor}`);
+  const config = parseMapping(configMap?.data?.kubelet);
+  return configMap && config && { name: configMap.metadata.name, config };
 }

@@ -1,0 +1,61 @@
+import { isControlPlane, nameOf } from '../src/model/cluster.ts';
+import { parseFlags } from '../src/model/flags.ts';
+import type { HostFacts } from '../src/model/host-facts.ts';
+import { KUBEADM_FLAGS_FILE, kubeletFlagsAfter } from '../src/model/kubelet.ts';
+import type { Node } from '../src/model/objects/node.ts';
+import { REDACTED } from '../src/model/redact.ts';
+import type { Settings } from '../src/model/settings.ts';
+import { lines, sh } from '../src/model/shell.ts';
+import type { Snapshot } from '../src/model/snapshot.ts';
+import { kubeadmVersion } from './images.ts';
+import { stagedBinary } from './packages/index.ts';
+import type { Script } from './script.ts';
+
+export interface Rehearsal extends Script {
+  id: string;
+  title: string;
+  why: string;
+  /** The check that a failure counts against. */
+  check: string;
+}
+
+function kubeletCommand(host: HostFacts | undefined, version: string): string {
+  const kubelet = stagedBinary(version, 'kubelet');
+  const args = host && kubeletFlagsAfter(host, version).kubeletArgs;
+  if (!args) {
+    // With no facts to go by, only the user's own flags are tried: kubeadm has yet to tidy the ones that it wrote.
+    return lines(
+      `# kubeadm keeps its own flags in ${KUBEADM_FLAGS_FILE}; these are yours.`,
+      'for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . $file; done',
+      sh`${kubelet} \${KUBELET_EXTRA_ARGS:-} --version`,
+    );
+  }
+  // A masked value might not parse, and would fail the rehearsal for no fault of the node's.
+  const flags = parseFlags(args).filter(({ value }) => !value?.includes(REDACTED));
+  return [sh`${kubelet}`, ...flags.map(({ words }) => sh`${words}`), '--version'].join(' \\\n  ');
+}
+
+/** The diff goes to the log, so this hides env values, passwords in URLs and the values of flags that may be secret. */
+const MASK = sh`sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'`;
+
+/** Asks the target's own binaries, once staged, what our tables may not know. Neither changes anything. */
+export function rehearsals(snapshot: Snapshot, node: Node, version: string, settings: Settings): Rehearsal[] {
+  const kubelet: Rehearsal = {
+    id: 'rehearse-kubelet',
+    title: "Try the new kubelet on this node's flags",
+    why: 'A kubelet that refuses a flag would not come back after the drain. With --version it only reads its flags.',
+    check: 'removed-flags',
+    command: kubeletCommand(snapshot.hosts?.[nameOf(node)], version),
+  };
+  if (!isControlPlane(node)) return [kubelet];
+
+  const patched = settings.kubeadm.patches ? ' It does not apply your patches, so they show as lost.' : '';
+  const diff: Rehearsal = {
+    id: 'rehearse-manifests',
+    title: 'Show what kubeadm will change in the static pods',
+    why: `kubeadm writes the manifests afresh, so any hand edit that shows here with a minus will be lost.${patched}`,
+    check: 'static-pod-drift',
+    command: `${sh`${stagedBinary(version, 'kubeadm')} upgrade diff ${kubeadmVersion(version)} --context-lines 1`} |\n  ${MASK}`,
+  };
+  return [kubelet, diff];
+}

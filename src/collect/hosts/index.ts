@@ -1,0 +1,100 @@
+import pLimit from 'p-limit';
+import { HostError, type HostAddress, type Hosts } from '../../host/host.ts';
+import { nameOf } from '../../model/cluster.ts';
+import { unique } from '../../model/collections.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { HostFacts } from '../../model/host-facts.ts';
+import { imagesByNode } from '../../model/images.ts';
+import { clusterConfiguration } from '../../model/kubeadm-config.ts';
+import { CRI_SOCKET_ANNOTATION } from '../../model/kubelet.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { Settings } from '../../model/settings.ts';
+import type { Gap, Snapshot } from '../../model/snapshot.ts';
+import { collectPackageFacts } from '../packages/index.ts';
+import { readHost, runSections } from './read-host.ts';
+import type { SectionResults } from './section.ts';
+import { images } from './sections/images.ts';
+
+const HOSTS_AT_ONCE = 32;
+
+interface Options {
+  nodes: HostAddress[];
+  settings: Settings;
+  onProgress?(text: string): void;
+}
+
+const nodesByName = (snapshot: Snapshot): Map<string, Node> =>
+  new Map(snapshot.resources.nodes?.map((node) => [nameOf(node), node]));
+
+/** Adds what `read` finds on each host to the snapshot, in the order of `nodes` however the answers arrive. */
+async function visit(
+  snapshot: Snapshot,
+  { nodes, onProgress }: Options,
+  doing: string,
+  read: (node: HostAddress) => Promise<SectionResults>,
+): Promise<Snapshot> {
+  let done = 0;
+  const outcomes = await pLimit(HOSTS_AT_ONCE).map(nodes, async (node) => {
+    const outcome = await read(node).catch((error: unknown) => {
+      if (error instanceof HostError) return error;
+      throw error;
+    });
+    onProgress?.(`${doing}: ${++done} of ${nodes.length}`);
+    return { node, outcome };
+  });
+
+  const hosts = new Map<string, HostFacts>(Object.entries(snapshot.hosts ?? {}));
+  const hostFailures = { ...snapshot.hostFailures };
+  const gaps: Gap[] = [...snapshot.gaps];
+  for (const { node, outcome } of outcomes) {
+    if (outcome instanceof HostError) {
+      hosts.delete(node.name);
+      hostFailures[node.name] = { kind: outcome.kind, address: outcome.address, message: outcome.message };
+    } else {
+      hosts.set(node.name, { address: node.address ?? node.name, ...hosts.get(node.name), ...outcome.facts });
+      gaps.push(...outcome.problems.map((reason): Gap => ({ input: 'hosts', node: node.name, reason })));
+    }
+  }
+  return { ...snapshot, hosts: Object.fromEntries(hosts), hostFailures, gaps };
+}
+
+/** Reads each host, and changes nothing on it. The snapshot may be empty, as it is when the API is down. */
+export function collectHosts(
+  hosts: Hosts,
+  snapshot: Snapshot,
+  options: Options & { minors: string[] },
+): Promise<Snapshot> {
+  const { minors, settings } = options;
+  const known = nodesByName(snapshot);
+  const certificatesDir = clusterConfiguration(snapshot)?.certificatesDir;
+  return visit(snapshot, options, 'Reading hosts', async (node) => {
+    const host = hosts.get(node);
+    const criSocket = known.get(node.name)?.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
+    const results = await readHost(host, { criSocket, certificatesDir, patches: settings.kubeadm.patches });
+    try {
+      results.facts.packages = await collectPackageFacts(host, minors, settings);
+    } catch (error) {
+      if (error instanceof HostError && error.kind !== 'timeout') throw error;
+      results.problems.push(`could not read the packages: ${messageOf(error)}`);
+    }
+    return results;
+  });
+}
+
+/** Looks up, from each host that was reached, the images that it will need at each of `versions`. */
+export function collectImages(
+  hosts: Hosts,
+  snapshot: Snapshot,
+  options: Options & { versions: string[] },
+): Promise<Snapshot> {
+  const { versions, settings } = options;
+  const known = nodesByName(snapshot);
+  const needs = versions.map((version) => imagesByNode(snapshot, version, settings));
+  const nodes = options.nodes.filter(({ name }) => snapshot.hosts?.[name]);
+  return visit(snapshot, { ...options, nodes }, 'Looking up images', (address) => {
+    const node = known.get(address.name);
+    const needed = node ? needs.flatMap((imagesOf) => imagesOf(node)) : [];
+    const references = unique([...needed.map(({ reference }) => reference), settings.probeImage]);
+    return runSections(hosts.get(address), [images(references, snapshot.hosts?.[address.name]?.criSocket)]);
+  });
+}

@@ -1,0 +1,79 @@
+import { messageOf } from '../../model/errors.ts';
+import type { HostFacts } from '../../model/host-facts.ts';
+import { redactText } from '../../model/redact.ts';
+import { lines, sh } from '../../model/shell.ts';
+
+/** A few read-only lines of the host script, and the parser of what they print. */
+export interface Section {
+  /** Completes "could not read …". */
+  name: string;
+  /** Runs in a subshell, under `set -e`. */
+  script: string;
+  parse(output: string): Partial<HostFacts>;
+}
+
+/** `show` marks every line of a file, so that no content can pass for framing, and leaves out private keys. */
+const PRELUDE = sh`set +euo pipefail
+export PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/opt/bin"
+mark() { head -c 262144 | tr -d '\000\r' | sed '/-BEGIN .*PRIVATE KEY-/,/-END .*PRIVATE KEY-/d' | awk '{ print "|" $0 }'; }
+show() { local file; for file; do if [ -f "$file" ]; then echo "> \${file//$'\n'/ }"; mark <"$file"; fi; done; }
+manifest_flag() { sed -n "s/^[ -]*[\"']\?--$2=\([^\"' ]*\).*/\1/p" "/etc/kubernetes/manifests/$1.yaml" 2>/dev/null | tail -1; }`;
+
+/** Each section ends with a line that gives its exit code and, for a failure, its last complaint. */
+export function hostScript(sections: readonly Section[]): string {
+  const blocks = sections.map(({ name, script }) =>
+    lines(
+      `{ complaint=$(exec 2>&1 >&3; set -e\n${script}\n); code=$?; } 3>&1`,
+      sh`printf '\n## %s: %s %s\n' ${name} "$code" "$([ "$code" = 0 ] || tail -1 <<<"$complaint")"`,
+    ),
+  );
+  return lines(PRELUDE, ...blocks);
+}
+
+export interface SectionResults {
+  facts: Partial<HostFacts>;
+  /** One sentence for each section that failed. */
+  problems: string[];
+}
+
+export function parseSections(sections: readonly Section[], stdout: string): SectionResults {
+  const printed = new Map<string, { output: string; code: string; complaint: string }>();
+  let start = 0;
+  for (const match of stdout.matchAll(/^## (.+?): (\d+) (.*)$/gm)) {
+    const [line, name = '', code = '', complaint = ''] = match;
+    printed.set(name, { output: stdout.slice(start, match.index).trim(), code, complaint });
+    start = match.index + line.length;
+  }
+
+  const results: SectionResults = { facts: {}, problems: [] };
+  for (const section of sections) {
+    try {
+      const result = printed.get(section.name);
+      if (!result) throw new Error('the script ended early');
+      if (result.code !== '0') throw new Error(result.complaint || `exit code ${result.code}`);
+      Object.assign(results.facts, section.parse(result.output));
+    } catch (error) {
+      results.problems.push(`could not read ${section.name}: ${redactText(messageOf(error)).slice(0, 200)}`);
+    }
+  }
+  return results;
+}
+
+/** The files that `show` printed, by path and in order. */
+export function filesOf(output: string): Map<string, string> {
+  const files = new Map<string, string>();
+  let path = '';
+  for (const line of output.split('\n')) {
+    if (line.startsWith('> ')) files.set((path = line.slice(2)), '');
+    else if (line.startsWith('|')) files.set(path, `${files.get(path) ?? ''}${line.slice(1)}\n`);
+  }
+  return files;
+}
+
+/** The rest of each line that starts with `key` and a space. */
+export function valuesOf(output: string, key: string): string[] {
+  const matching = output.split('\n').filter((line) => line.startsWith(`${key} `));
+  return matching.map((line) => line.slice(key.length + 1).trim()).filter(Boolean);
+}
+
+export const valueOf = (output: string, key: string): string | undefined => valuesOf(output, key)[0];

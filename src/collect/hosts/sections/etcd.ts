@@ -1,0 +1,106 @@
+import { unique } from '../../../model/collections.ts';
+import { etcdctl, etcdTool } from '../../../model/etcd-shell.ts';
+import type { EtcdFacts, EtcdMember } from '../../../model/host-facts.ts';
+import { redactText } from '../../../model/redact.ts';
+import { raw, sh } from '../../../model/shell.ts';
+import { filesOf, valueOf, valuesOf, type Section } from '../section.ts';
+
+interface EndpointHealth {
+  endpoint: string;
+  health: boolean;
+  error?: string;
+}
+
+interface EndpointStatus {
+  Endpoint: string;
+  Status: { version?: string; dbSize?: number };
+}
+
+/** What etcdctl says when etcd itself is at fault, and not our way of asking. */
+const ETCD_IS_DOWN = /no etcd container is running|deadline exceeded|no leader|connection refused/;
+
+/** etcdctl prints its JSON on one line, among log lines. */
+function jsonList<Item>(text = ''): Item[] {
+  const line = text.split('\n').find((each) => each.startsWith('['));
+  return line ? (JSON.parse(line) as Item[]) : [];
+}
+
+function parseStacked(output: string): EtcdFacts {
+  const files = filesOf(output);
+  const listing = files.get('members') ?? '';
+  const rows = listing.split('\n').filter((line) => /^[0-9a-f]+, /.test(line));
+  if (rows.length === 0) {
+    const problem = listing.trim().split('\n').at(-1) ?? '';
+    const toolFailed = /^(ctr: |.*level=fatal|FATA)/m.test(listing);
+    if (toolFailed || !ETCD_IS_DOWN.test(problem))
+      throw new Error(listing.trim().split('\n')[0] || 'etcdctl printed nothing');
+    return { members: [], alarms: [], problem };
+  }
+
+  const health = jsonList<EndpointHealth>(files.get('health'));
+  const statuses = jsonList<EndpointStatus>(files.get('status'));
+  if (health.length === 0) throw new Error("etcdctl did not report the members' health");
+  const members = rows.map((row): EtcdMember => {
+    const [id = '', state, name, , clientUrls = '', learner] = row.split(', ');
+    const urls = clientUrls.split(',');
+    const answers = health.filter(({ endpoint }) => urls.includes(endpoint));
+    const status = statuses.find(({ Endpoint }) => urls.includes(Endpoint))?.Status;
+    // An alarm makes every member call itself unhealthy; it is reported once, as an alarm.
+    const healthy = answers.some(({ health, error }) => health || error?.startsWith('Active Alarm'));
+    return {
+      name: name || id,
+      healthy,
+      learner: learner === 'true' || undefined,
+      version: status?.version,
+      dbBytes: status?.dbSize,
+      problem: healthy ? undefined : (answers[0]?.error ?? state),
+    };
+  });
+  return { members, alarms: unique(files.get('alarms')?.match(/(?<=alarm:)\w+/g) ?? []) };
+}
+
+export function stackedEtcd(certificatesDir: string | undefined): Section {
+  const ask = (name: string, args: string): string =>
+    `echo '> ${name}'; ${etcdctl(`--command-timeout 3s ${args}`, certificatesDir)} 2>&1 </dev/null | mark`;
+  return {
+    name: "etcd's health",
+    script: sh`[ -f /etc/kubernetes/manifests/etcd.yaml ] || exit 0
+command -v crictl >/dev/null || command -v ctr >/dev/null || { echo 'the host has neither crictl nor ctr' >&2; exit 1; }
+${raw(etcdTool)}
+${raw(ask('members', 'member list'))}
+${raw(ask('health', 'endpoint health --cluster -w json'))}
+${raw(ask('status', 'endpoint status --cluster -w json'))}
+${raw(ask('alarms', 'alarm list'))}`,
+    parse: (output) => (output ? { etcd: parseStacked(output) } : {}),
+  };
+}
+
+function parseEndpoint(line: string): EtcdMember {
+  const [url = '', ...rest] = line.split(' ');
+  const answer = rest.join(' ');
+  const healthy = /"health": ?"true"/.test(answer);
+  const version = /"etcdserver": ?"([^"]+)"/.exec(answer)?.[1];
+  return { name: redactText(url), healthy, version, problem: healthy ? undefined : redactText(answer).slice(0, 120) };
+}
+
+/** Asks as the API server does: at its endpoints, with its certificate. */
+export const externalEtcd: Section = {
+  name: "the external etcd's health",
+  script: sh`[ -f /etc/kubernetes/manifests/kube-apiserver.yaml ] && [ ! -f /etc/kubernetes/manifests/etcd.yaml ] || exit 0
+servers=$(manifest_flag kube-apiserver etcd-servers)
+tls=()
+for pair in cacert:cafile cert:certfile key:keyfile; do
+  file=$(manifest_flag kube-apiserver "etcd-\${pair#*:}")
+  [ -z "$file" ] || tls+=("--\${pair%:*}" "$file")
+done
+if ETCDCTL_API=3 timeout 15 etcdctl --endpoints "$servers" "\${tls[@]}" endpoint health >&2; then echo 'etcdctl yes'; else echo 'etcdctl no'; fi
+command -v curl >/dev/null || exit 0
+for url in \${servers//,/ }; do
+  echo "endpoint $url $(curl -sS --noproxy '*' --max-time 4 "\${tls[@]}" "\${url%/}/health" "\${url%/}/version" 2>&1 | tr '\n' ' ')"
+done`,
+  parse(output) {
+    if (!output) return {};
+    const members = valuesOf(output, 'endpoint').map(parseEndpoint);
+    return { etcd: { external: true, members, alarms: [] }, externalEtcdctl: valueOf(output, 'etcdctl') === 'yes' };
+  },
+};

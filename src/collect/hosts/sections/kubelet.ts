@@ -1,0 +1,55 @@
+import { groupBy, unique } from '../../../model/collections.ts';
+import { flagValue, parseFlags } from '../../../model/flags.ts';
+import type { HostFacts } from '../../../model/host-facts.ts';
+import { parseMapping } from '../../../model/kubeadm-config.ts';
+import { flattenKubeletConfig } from '../../../model/kubelet.ts';
+import { redactArgs } from '../../../model/redact.ts';
+import { sh } from '../../../model/shell.ts';
+import { filesOf, type Section } from '../section.ts';
+import { commandLine } from '../systemd-unit.ts';
+
+const CONFIG_FILE = '/var/lib/kubelet/config.yaml';
+
+function settingsIn(text: string | undefined): Record<string, string> | undefined {
+  const config = parseMapping(text);
+  return config && flattenKubeletConfig(config);
+}
+
+function parse(output: string): Partial<HostFacts> {
+  const files = filesOf(output);
+  const [program, ...words] = commandLine(files.get('unit') ?? '', files);
+  if (!program?.word.endsWith('kubelet')) throw new Error('its unit starts it through another program');
+  const args = words.map(({ word }) => word);
+  const flagFiles = [...groupBy(words, ({ file }) => file)].map(([file, own]) => [
+    file,
+    unique(parseFlags(own.map(({ word }) => word)).map(({ name }) => name)),
+  ]);
+
+  const folder = flagValue(args, 'config-dir');
+  const dropIns = [...files].filter(([path]) => folder && path.startsWith(folder) && path.endsWith('.conf'));
+  const kubeletDropIns: Record<string, string> = Object.assign({}, ...dropIns.map(([, text]) => settingsIn(text)));
+  const kubeletConfig = settingsIn(files.get(CONFIG_FILE));
+  return {
+    kubeletArgs: redactArgs(args),
+    kubeletFlagFiles: Object.fromEntries(flagFiles),
+    kubeletConfig,
+    kubeletDropIns: dropIns.length > 0 ? kubeletDropIns : undefined,
+    criSocket:
+      flagValue(args, 'container-runtime-endpoint') ??
+      kubeletDropIns.containerRuntimeEndpoint ??
+      kubeletConfig?.containerRuntimeEndpoint,
+  };
+}
+
+/** Reads the files on disk, not the running process: an edit that awaits a restart takes effect in the upgrade. */
+export const kubelet: Section = {
+  name: "the kubelet's settings",
+  script: sh`unit=$(systemctl cat kubelet)
+echo '> unit'; mark <<<"$unit"
+files=$(sed -n 's/^ *EnvironmentFile *= *-\?//p' <<<"$unit")
+show $files ${CONFIG_FILE}
+for folder in $({ echo "$unit"; cat $files </dev/null; } | sed -n "s/.*--config-dir[= ]\([^\"' ]*\).*/\1/p"); do
+  show "$folder"/*.conf
+done`,
+  parse,
+};

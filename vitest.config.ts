@@ -2,7 +2,12 @@ import { defineConfig } from 'vitest/config';
 
 const MINUTE = 60_000;
 // There is one lab, so its files run one after another.
-const lab = { fileParallelism: false, testTimeout: 40 * MINUTE, hookTimeout: 15 * MINUTE };
+const lab = {
+  fileParallelism: false,
+  testTimeout: 40 * MINUTE,
+  hookTimeout: 15 * MINUTE,
+  globalSetup: 'test/cluster/support/setup.ts',
+};
 
 export default defineConfig({
   test: {

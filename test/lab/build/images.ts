@@ -1,0 +1,116 @@
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { BUSYBOX_IMAGE, VERSIONS, cached, program } from '../layout.ts';
+import { $ } from '../shell.ts';
+import { CONDA_STAGES, DEBIAN_STAGES } from './downloads.ts';
+import { Registry, type Blob, type LayerContent } from './registry.ts';
+import { codeOf, fingerprint, type Stage } from './stage.ts';
+
+const PAUSE = `#include <signal.h>
+#include <unistd.h>
+static void quit(int signal) { _exit(0); }
+int main(int argc, char **argv) {
+  if (argc > 1) return 0; /* kubeadm's health-check Job runs "pause -v" and waits for it to end */
+  signal(SIGTERM, quit);
+  for (;;) pause();
+}`;
+
+// etcd is 3.5 under every tag: two flags that kubeadm 1.34 writes for 3.6 go back to their 3.5 names.
+const ETCD = `#!/lab/busybox sh
+exec /lab/etcd $(echo "$@" | /lab/busybox sed -e s/--feature-gates=InitialCorruptCheck/--experimental-initial-corrupt-check/ \\
+  -e s/--watch-progress/--experimental-watch-progress/)
+`;
+
+// CoreDNS is 1.8.4 under every tag: it predates the cache plugin's `disable` option.
+const COREDNS = `#!/lab/busybox sh
+/lab/busybox sed '/disable success/d; /disable denial/d' "$2" >/dev/shm/Corefile
+exec /lab/coredns -conf /dev/shm/Corefile
+`;
+
+/** Only a shell and curl: the tests' stand-in for Calico brings its own scripts. */
+const CALICO_STAND_INS = ['calico/node:v3.30.3', 'calico/kube-controllers:v3.30.3'];
+
+const LIB = 'lib/x86_64-linux-gnu';
+const LIBRARIES = [
+  ...['libc.so.6', 'libresolv.so.2', 'libpthread.so.0', 'libdl.so.2', 'libm.so.6', 'libmnl.so.0'],
+  ...['libnftnl.so.11', 'libxtables.so.12', 'libnetfilter_conntrack.so.3', 'libnfnetlink.so.0'],
+];
+const BUSYBOX = cached('rootfs/usr/bin/busybox');
+
+const fromRootfs = (paths: string[]): Record<string, string> =>
+  Object.fromEntries(paths.map((path) => [path, cached('rootfs', path)]));
+
+const linksTo = (target: string, paths: string[]): Record<string, string> =>
+  Object.fromEntries(paths.map((path) => [path, target]));
+
+const withoutHost = (image: string): string => image.slice(image.indexOf('/') + 1);
+
+/** Like the real control-plane images, it has no shell on the PATH. */
+const BASE: LayerContent = {
+  files: {
+    ...fromRootfs(LIBRARIES.map((name) => `${LIB}/${name}`)),
+    'lib64/ld-linux-x86-64.so.2': cached('rootfs', LIB, 'ld-linux-x86-64.so.2'),
+    'lab/busybox': BUSYBOX,
+  },
+};
+
+async function iptables(): Promise<LayerContent> {
+  const extensions = (await readdir(cached('rootfs/usr', LIB, 'xtables'))).map((name) => `usr/${LIB}/xtables/${name}`);
+  const tools = ['iptables', 'ip6tables'].flatMap((tool) => [tool, `${tool}-save`, `${tool}-restore`]);
+  const paths = tools.map((tool) => `usr/sbin/${tool}`);
+  return {
+    files: fromRootfs(['usr/sbin/xtables-nft-multi', 'usr/sbin/conntrack', ...extensions]),
+    links: linksTo('xtables-nft-multi', paths),
+  };
+}
+
+async function curl(): Promise<LayerContent> {
+  const listing = await $`chroot ${cached('rootfs')} /${LIB}/ld-linux-x86-64.so.2 --list /usr/bin/curl`.text();
+  const libraries = listing.match(/(?<==> \/)\S+/g) ?? [];
+  return { files: { ...fromRootfs(libraries), 'usr/local/bin/curl': cached('rootfs/usr/bin/curl') } };
+}
+
+async function addComponent(registry: Registry, reference: string, version: string, base: Blob): Promise<void> {
+  const name = reference.slice(0, reference.indexOf(':'));
+  if (name === 'pause') {
+    const pause = join(registry.folder, 'pause');
+    await $({ input: PAUSE })`gcc -static -Os -xc -o ${pause} -`;
+    return registry.addImage(reference, [await registry.addLayer({ files: { pause } })], ['/pause']);
+  }
+  if (name === 'etcd') {
+    const files = {
+      'lab/etcd': cached('etcd/usr/bin/etcd'),
+      'usr/local/bin/etcdctl': cached('etcd/usr/bin/etcdctl'),
+      'usr/local/bin/etcdutl': cached('etcd/usr/bin/etcdutl'),
+    };
+    const layer = await registry.addLayer({ files, scripts: { 'usr/local/bin/etcd': ETCD } });
+    return registry.addImage(reference, [base, layer]);
+  }
+  if (name === 'coredns/coredns') {
+    const files = { 'lab/coredns': cached('coredns/bin/coredns') };
+    const layer = await registry.addLayer({ files, scripts: { coredns: COREDNS } });
+    return registry.addImage(reference, [base, layer], ['/coredns']);
+  }
+  const tools = name === 'kube-proxy' ? [await registry.addLayer(await iptables())] : [];
+  const layer = await registry.addLayer({ files: { [`usr/local/bin/${name}`]: program(version, name) } });
+  return registry.addImage(reference, [base, ...tools, layer]);
+}
+
+/** Every image that each kubeadm asks for, and busybox. */
+export const images: Stage = {
+  name: 'images',
+  recipe: [codeOf('images.ts', 'registry.ts'), [...CONDA_STAGES, ...DEBIAN_STAGES].map(fingerprint)],
+  async make(folder) {
+    const registry = new Registry(folder);
+    const base = await registry.addLayer(BASE);
+    const applets = (await $`${BUSYBOX} --list`.lines()).map((applet) => `bin/${applet}`);
+    const shell = await registry.addLayer({ links: linksTo('/lab/busybox', applets) });
+    await registry.addImage(withoutHost(BUSYBOX_IMAGE), [base, shell]);
+    const client = await registry.addLayer(await curl());
+    for (const image of CALICO_STAND_INS) await registry.addImage(image, [base, shell, client]);
+    for (const version of VERSIONS) {
+      const wanted = await $`${program(version, 'kubeadm')} config images list --kubernetes-version ${version}`.lines();
+      for (const image of wanted) await addComponent(registry, withoutHost(image), version, base);
+    }
+  },
+};

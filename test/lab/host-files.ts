@@ -1,0 +1,63 @@
+import { SITES } from './build/keys.ts';
+import { GATEWAY_ADDRESS, addressOf } from './layout.ts';
+import { podRangeOf } from './network.ts';
+import type { LabHost, Topology } from './topology.ts';
+
+const BOOT = `#!/bin/sh
+mount --make-rshared /
+ln -s /dev/null /dev/kmsg
+# The kubelet insists on these machine-wide values: it gets private copies, and the real ones stay read-only.
+for kv in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
+  kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+  copy=/run/sysctl-$(basename "\${kv%=*}")
+  echo "\${kv#*=}" >"$copy" && mount --bind "$copy" "/proc/sys/\${kv%=*}"
+done
+exec /sbin/init
+`;
+
+const CONTAINERD = `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "registry.k8s.io/pause:3.10"
+  restrict_oom_score_adj = true
+  disable_hugetlb_controller = true
+  disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+`;
+
+/** Nothing that reaches for the shared kernel or a console may start, nor the gateway's servers. */
+export const MASKED_UNITS = [
+  ...['sysctl', 'udevd', 'udev-trigger', 'modules-load', 'binfmt', 'remount-fs', 'timesyncd', 'logind', 'pstore'].map(
+    (name) => `systemd-${name}.service`,
+  ),
+  ...['getty-static.service', 'console-getty.service', 'getty.target', 'haproxy.service', 'nginx.service'],
+  ...['apt-daily.timer', 'apt-daily-upgrade.timer', 'fstrim.timer', 'e2scrub_all.timer', 'dnf-makecache.timer'],
+  ...['sys-kernel-debug.mount', 'sys-kernel-tracing.mount', 'sys-kernel-config.mount', 'dev-hugepages.mount'],
+  ...['proc-sys-fs-binfmt_misc.automount', 'systemd-journald-audit.socket'],
+];
+
+function podNetwork(host: LabHost): string {
+  const ipam = { type: 'host-local', ranges: [[{ subnet: podRangeOf(host) }]], routes: [{ dst: '0.0.0.0/0' }] };
+  return JSON.stringify({ cniVersion: '1.0.0', name: 'lab', plugins: [{ type: 'ptp', ipam }] });
+}
+
+export function hostFiles(host: LabHost, topology: Topology): Record<string, string> {
+  const names = [
+    '127.0.0.1 localhost',
+    `${GATEWAY_ADDRESS} ${SITES.join(' ')} k8scp`,
+    ...topology.hosts.map(({ name, octet }) => `${addressOf(octet)} ${name}`),
+  ];
+  return {
+    'usr/local/bin/boot': BOOT,
+    'etc/hostname': `${host.name}\n`,
+    'etc/hosts': `${names.join('\n')}\n`,
+    'etc/resolv.conf': `nameserver ${GATEWAY_ADDRESS}\n`,
+    'etc/machine-id': '',
+    'etc/sudoers.d/student': 'student ALL=(ALL) NOPASSWD:ALL\n',
+    'etc/cni/net.d/10-lab.conflist': podNetwork(host),
+    'etc/containerd/config.toml': CONTAINERD,
+    'etc/systemd/system/containerd.service.d/lab.conf':
+      '[Service]\nExecStartPre=\nOOMScoreAdjust=0\nLimitNOFILE=20000\n',
+    'etc/systemd/journald.conf.d/lab.conf': '[Journal]\nReadKMsg=no\n',
+  };
+}

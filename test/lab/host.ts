@@ -1,0 +1,44 @@
+import { mkdir, readFile } from 'node:fs/promises';
+import { retry } from 'zx';
+import { sh } from '../../src/model/shell.ts';
+import { ssh } from './access.ts';
+import { bind, bundleOf, mountRoot, startContainer } from './container.ts';
+import { MASKED_UNITS, hostFiles } from './host-files.ts';
+import { NODE_ON_HOSTS, REPOSITORY, REPOSITORY_ON_HOSTS, cached } from './layout.ts';
+import { connectHost } from './network.ts';
+import { $, writeTree } from './shell.ts';
+import { nodesOf, type LabHost, type Topology } from './topology.ts';
+
+const FIRST_BOOT = sh`
+rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/ssh/ssh_host_*
+ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
+useradd --shell /bin/bash student && chown -R student: /home/student
+cat /usr/local/share/ca-certificates/lab.crt >>/etc/ssl/certs/ca-certificates.crt
+mkdir -p /opt/cni && ln -s /usr/lib/cni /opt/cni/bin
+for unit in ${MASKED_UNITS}; do ln -sf /dev/null "/etc/systemd/system/$unit"; done`;
+
+/** Boots a Debian host with systemd, sshd and containerd, and waits until it lets us in. */
+export async function bootHost(host: LabHost, topology: Topology): Promise<void> {
+  const bundle = bundleOf(host.name);
+  await connectHost(host, nodesOf(topology));
+  const root = await mountRoot(bundle);
+  await $`rm -f ${root}/etc/resolv.conf`;
+  await writeTree(root, {
+    ...hostFiles(host, topology),
+    'usr/local/share/ca-certificates/lab.crt': await readFile(cached('keys/tls.crt')),
+    'etc/apt/keyrings/kubernetes-apt-keyring.gpg': await readFile(cached('keys/signer.gpg')),
+    'home/student/.ssh/authorized_keys': await readFile(cached('keys/ssh.pub')),
+  });
+  await $`chroot ${root} bash -ec ${FIRST_BOOT}`;
+
+  // containerd's overlay snapshots cannot sit on the host's own overlay root.
+  await mkdir(`${bundle}/containerd`);
+  await startContainer(host.name, [
+    bind(`${bundle}/containerd`, '/var/lib/containerd', 'rw'),
+    bind(process.execPath, NODE_ON_HOSTS),
+    bind(REPOSITORY, REPOSITORY_ON_HOSTS),
+    ...(host.role === 'etcd' ? [bind(cached('etcd/usr/bin'), '/opt/etcd')] : []),
+  ]);
+  await retry(60, '500ms', () => ssh(host.name, 'systemctl start containerd'));
+}

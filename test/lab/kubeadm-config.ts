@@ -1,0 +1,35 @@
+import { stringify } from 'yaml';
+import { EXTERNAL_ETCD } from './etcd.ts';
+import { GATEWAY_ADDRESS } from './layout.ts';
+import { withRole, type Topology } from './topology.ts';
+
+export function kubeadmConfig(topology: Topology, certificateKey: string): string {
+  const documents = [
+    { apiVersion: 'kubeadm.k8s.io/v1beta4', kind: 'InitConfiguration', certificateKey },
+    {
+      apiVersion: 'kubeadm.k8s.io/v1beta4',
+      kind: 'ClusterConfiguration',
+      kubernetesVersion: `v${topology.version}`,
+      controlPlaneEndpoint: 'k8scp:6443',
+      apiServer: { certSANs: [GATEWAY_ADDRESS] },
+      networking: { podSubnet: '10.244.0.0/16' },
+      etcd: withRole(topology, 'etcd').length > 0 ? { external: EXTERNAL_ETCD } : undefined,
+    },
+    // The rest keeps the nodes away from the kernel and the disk that they share with the machine.
+    {
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      cgroupDriver: 'cgroupfs',
+      oomScoreAdj: 0,
+      imageGCHighThresholdPercent: 100,
+      evictionHard: { 'nodefs.available': '0%', 'nodefs.inodesFree': '0%', 'imagefs.available': '0%' },
+    },
+    {
+      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+      kind: 'KubeProxyConfiguration',
+      oomScoreAdj: 0,
+      conntrack: { maxPerCore: 0 },
+    },
+  ];
+  return documents.map((document) => stringify(document)).join('---\n');
+}

@@ -1,0 +1,81 @@
+import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { UsageError } from '../../src/model/errors.ts';
+import { KUBECONFIG, kubectl, ssh, writeAccessFiles } from './access.ts';
+import { build, isBuilt } from './build/index.ts';
+import { down } from './down.ts';
+import { startExternalEtcd } from './etcd.ts';
+import { startGateway } from './gateway.ts';
+import { bootHost } from './host.ts';
+import { installScript } from './install.ts';
+import { kubeadmConfig } from './kubeadm-config.ts';
+import { GATEWAY_ADDRESS } from './layout.ts';
+import { ensureGatewayNetwork, isInsideLab } from './network.ts';
+import { together } from './shell.ts';
+import { TOPOLOGY_FILE, topologyOf, withRole, type LabHost, type LabOptions, type Topology } from './topology.ts';
+
+async function prepareHost(host: LabHost, topology: Topology): Promise<void> {
+  await bootHost(host, topology);
+  if (host.manager) await ssh(host.name, `${installScript(host.manager, topology.version)}\nsystemctl enable kubelet`);
+}
+
+/** Returns the command by which a worker joins. */
+async function initialise(first: LabHost, topology: Topology, certificateKey: string): Promise<string> {
+  const etcdHosts = withRole(topology, 'etcd');
+  await together([first, ...etcdHosts].map((host) => prepareHost(host, topology)));
+  if (etcdHosts.length > 0) await startExternalEtcd(first);
+  const input = kubeadmConfig(topology, certificateKey);
+  await ssh(first.name, 'cat >kubeadm.yaml && kubeadm init --upload-certs --config kubeadm.yaml', { input });
+  const kubeconfig = await ssh(first.name, 'cat /etc/kubernetes/admin.conf').text();
+  await writeFile(KUBECONFIG, kubeconfig.replace('k8scp', GATEWAY_ADDRESS), { mode: 0o600 });
+  return (await ssh(first.name, 'kubeadm token create --print-join-command').text()).trim();
+}
+
+async function startCluster(topology: Topology): Promise<void> {
+  await ensureGatewayNetwork();
+  await writeAccessFiles(topology);
+  await startGateway(topology);
+
+  const [first, ...planes] = withRole(topology, 'control-plane') as [LabHost, ...LabHost[]];
+  const certificateKey = randomBytes(32).toString('hex');
+  const joinCommand = initialise(first, topology, certificateKey);
+  const joinWorker = async (worker: LabHost): Promise<void> => {
+    await prepareHost(worker, topology);
+    await ssh(worker.name, await joinCommand);
+  };
+  const joinPlanes = async (): Promise<void> => {
+    await together(planes.map((plane) => prepareHost(plane, topology)));
+    const command = `${await joinCommand} --control-plane --certificate-key ${certificateKey}`;
+    // etcd takes one new member at a time.
+    for (const plane of planes) await ssh(plane.name, command);
+  };
+  await together([
+    joinCommand,
+    joinPlanes(),
+    ...withRole(topology, 'worker').map(joinWorker),
+    ...withRole(topology, 'jump').map((host) => prepareHost(host, topology)),
+  ]);
+
+  await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=180s']);
+  for (const addon of ['deployment/coredns', 'daemonset/kube-proxy']) {
+    await kubectl(['--namespace=kube-system', 'rollout', 'status', addon, '--timeout=180s']);
+  }
+}
+
+/** Replaces whatever is standing with a new cluster. If that fails, nothing is left behind. */
+export async function up(options: LabOptions = {}): Promise<Topology> {
+  const topology = topologyOf(options);
+  if (isInsideLab() && !(await isBuilt())) {
+    throw new UsageError('The lab cannot be built from inside its network: run `npm run lab -- build` first.');
+  }
+  await down();
+  await build();
+  try {
+    await startCluster(topology);
+  } catch (error) {
+    await down();
+    throw error;
+  }
+  await writeFile(TOPOLOGY_FILE, JSON.stringify(topology));
+  return topology;
+}

@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UpgradeError } from '../model/errors.ts';
+import { duration } from '../model/words.ts';
+import { type Host, HostError, type RunOptions, type RunResult } from './host.ts';
+import { followJob, jobOutcome, logPath, RUNNING_JOB, startJob, WAIT_FOR_LOCK } from './job-scripts.ts';
+import { lastWords, oneLine } from './root-failures.ts';
+import { unlessAborted } from './waiting.ts';
+
+const RECONNECT_SECONDS = 300;
+
+export interface Job {
+  /** A running job with the same ID is joined, and not started again. */
+  id: string;
+  script: string;
+  timeoutSeconds: number;
+}
+
+export interface DetachedOptions {
+  onOutput?: (text: string) => void;
+  onWait?: (reason: string) => void;
+  signal?: AbortSignal;
+  /** How long to keep trying after the connection is lost. */
+  reconnectSeconds?: number;
+}
+
+type Run = (script: () => string, onOutput?: RunOptions['onOutput']) => Promise<RunResult>;
+
+const holderIn = (answer: string): string => oneLine(answer.slice('busy'.length)) || 'another job';
+
+/** The ID of the detached job that is running on the node, if there is one. */
+export async function runningJob(host: Host): Promise<string | undefined> {
+  const { stdout } = await host.run(RUNNING_JOB, { timeoutSeconds: 60 });
+  return stdout.startsWith('busy') ? holderIn(stdout) : undefined;
+}
+
+/** Runs scripts that are safe to repeat, across lost connections. */
+function reconnecting(host: Host, { onWait, signal, reconnectSeconds = RECONNECT_SECONDS }: DetachedOptions): Run {
+  return async (script, onOutput) => {
+    let giveUpAt = Infinity;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await host.run(script(), { onOutput, signal });
+      } catch (error) {
+        if (!(error instanceof HostError) || !['dropped', 'connect', 'timeout'].includes(error.kind)) throw error;
+        // A drop means that we had got through again, so it begins a new outage.
+        if (error.kind === 'dropped' || giveUpAt === Infinity) giveUpAt = Date.now() + reconnectSeconds * 1000;
+        if (Date.now() >= giveUpAt) {
+          const message = `${host.node} has been out of reach for ${duration(reconnectSeconds)}. What was started there goes on: run the same command again to pick it up. ${error.message}`;
+          throw new HostError('dropped', error.address, message, { cause: error });
+        }
+        onWait?.(`the connection to ${host.node} to come back`);
+        await unlessAborted(sleep(Math.min(50 * 2 ** failures, 2000)), signal);
+      }
+    }
+  };
+}
+
+async function start(run: Run, node: string, token: string, job: Job, options: DetachedOptions): Promise<void> {
+  for (;;) {
+    const { code, stdout, stderr } = await run(() => startJob(token, job.id, job.script));
+    if (code !== 0) throw new UpgradeError(`Could not start ${job.id} on ${node}: ${lastWords(stderr)}`);
+    if (stdout.startsWith('attached')) options.onWait?.(`${job.id}, which an earlier run started on ${node}`);
+    if (!stdout.startsWith('busy')) return;
+    options.onWait?.(`${holderIn(stdout)} to finish on ${node}`);
+    await run(() => WAIT_FOR_LOCK);
+  }
+}
+
+async function follow(run: Run, node: string, token: string, job: Job, options: DetachedOptions): Promise<RunResult> {
+  let log = '';
+  let repeated = 0;
+  // Resuming by line, and dropping what we had of the last one, holds however the bytes decode.
+  const fromLastLine = (): string => {
+    const seen = log.split('\n');
+    repeated = seen.at(-1)?.length ?? 0;
+    return followJob(token, seen.length);
+  };
+  const record = (text: string): void => {
+    const fresh = text.slice(repeated);
+    repeated = Math.max(0, repeated - text.length);
+    log += fresh;
+    if (fresh) options.onOutput?.(fresh);
+  };
+  for (let tries = 0; tries < 5; tries++) {
+    if ((await run(fromLastLine, record)).code === 0) return { code: 0, stdout: log, stderr: '' };
+    const outcome = (await run(() => jobOutcome(token))).stdout.trim();
+    // Something ended our reader, not the job.
+    if (outcome === 'running') continue;
+    await run(fromLastLine, record);
+    if (/^\d+$/.test(outcome)) return { code: Number(outcome), stdout: log, stderr: '' };
+    throw new UpgradeError(
+      `${job.id} on ${node} ended without an exit code: the node restarted, or the job was killed. Read ${logPath(token)} there, then run the same command again.`,
+    );
+  }
+  throw new UpgradeError(`${job.id} is running on ${node}, but ${logPath(token)} cannot be followed with tail.`);
+}
+
+/**
+ * Runs a script as a transient systemd unit, so that it outlives the connection and this process. Both of its streams
+ * come back in `stdout`, in the order written. An abort or a time-out ends our waiting, never the script.
+ */
+export async function runDetached(host: Host, job: Job, options: DetachedOptions = {}): Promise<RunResult> {
+  const token = `${new Date().toISOString().replace(/\D/g, '').slice(0, 14)}-${randomBytes(4).toString('hex')}`;
+  const limit = new AbortController();
+  const signal = AbortSignal.any([limit.signal, ...(options.signal ? [options.signal] : [])]);
+  const run = reconnecting(host, { ...options, signal });
+  const within = duration(job.timeoutSeconds);
+  let message = `${job.id} could not start on ${host.node} within ${within}: another job holds the node, or it is out of reach. Run the same command again later.`;
+  const timer = setTimeout(() => limit.abort(new HostError('timeout', host.node, message)), job.timeoutSeconds * 1000);
+  try {
+    await start(run, host.node, token, job, options);
+    message = `${job.id} did not finish on ${host.node} within ${within}, and was left running. Its log there is ${logPath(token)}. Run the same command again to pick it up.`;
+    return await follow(run, host.node, token, job, options);
+  } finally {
+    clearTimeout(timer);
+  }
+}

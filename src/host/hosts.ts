@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import type { NodeSsh, SshSettings } from '../config/config.ts';
+import { UsageError } from '../model/errors.ts';
+import { SSH_PASSWORD_VARIABLE, SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
+import { askSecret, confirm } from '../system/prompt.ts';
+import type { Host, HostAddress, Hosts } from './host.ts';
+import { isLocal, localTransport, thisMachine } from './local.ts';
+import { Passwords } from './passwords.ts';
+import { rootHost } from './root-host.ts';
+import { Connections } from './ssh/connections.ts';
+import { Keyring } from './ssh/keyring.ts';
+import { Router } from './ssh/router.ts';
+import { Trust } from './ssh/trust.ts';
+import type { Prompts, Transport } from './transport.ts';
+
+export type { NodeSsh };
+
+export interface HostsOptions extends SshSettings {
+  /** Whether the user may be asked for a password, a passphrase or a new host key. */
+  interactive: boolean;
+  /** Replaces the terminal's prompts, for instance to pause a progress display around them. */
+  prompts?: Prompts;
+}
+
+function requireFiles({ sshConfig, sshKey, perNode = {} }: SshSettings): void {
+  if (sshConfig && sshConfig !== 'none' && !existsSync(sshConfig)) {
+    throw new UsageError(`The SSH config ${sshConfig} does not exist.`);
+  }
+  const missing = [sshKey, ...Object.values(perNode).map(({ key }) => key)].find((key) => key && !existsSync(key));
+  if (missing) throw new UsageError(`The SSH key ${missing} does not exist.`);
+}
+
+export function createHosts(options: HostsOptions): Hosts {
+  requireFiles(options);
+  const prompts = options.interactive ? (options.prompts ?? { askSecret, confirm }) : undefined;
+  const router = new Router(options);
+  const sudoPasswords = new Passwords(SUDO_PASSWORD_VARIABLE, prompts);
+  const connections = new Connections({
+    prompts,
+    passwords: new Passwords(SSH_PASSWORD_VARIABLE, prompts),
+    keyring: new Keyring(prompts),
+    trust: new Trust(prompts),
+  });
+  const hosts = new Map<string, Host>();
+
+  async function findTransport(node: HostAddress): Promise<Transport> {
+    const target = await router.route(node);
+    return (await isLocal(node, target, thisMachine())) ? localTransport(target.hostname) : connections.to(target);
+  }
+
+  return {
+    get(node) {
+      const host = hosts.get(node.name) ?? rootHost(node.name, () => findTransport(node), sudoPasswords);
+      hosts.set(node.name, host);
+      return host;
+    },
+    close: () => connections.close(),
+  };
+}

@@ -1,0 +1,124 @@
+import { createHash } from 'node:crypto';
+import type { Readable, Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { StringDecoder } from 'node:string_decoder';
+import { UpgradeError } from '../model/errors.ts';
+import { lines, sh } from '../model/shell.ts';
+import { duration } from '../model/words.ts';
+import { type Host, HostError, type RunOptions, type RunResult } from './host.ts';
+import type { Passwords } from './passwords.ts';
+import { dropped, lastWords } from './root-failures.ts';
+import { framed, keepFile, LOGIN_PROXIES, receiveFile, supervised } from './root-scripts.ts';
+import { type Login, openRootShell } from './sudo.ts';
+import type { Channel, Transport } from './transport.ts';
+import { unlessAborted } from './waiting.ts';
+
+interface Exchange extends RunOptions {
+  source?: Readable;
+  sink?: Writable;
+}
+
+/** Opens a root shell. A connection can die unnoticed while idle; nothing has run yet, so a second try is safe. */
+async function openShell(login: Login, signal?: AbortSignal): Promise<Channel> {
+  try {
+    return await openRootShell(login, signal);
+  } catch (error) {
+    if (error instanceof HostError && error.kind === 'dropped') return openRootShell(login, signal);
+    throw error;
+  }
+}
+
+async function exchange(login: Login, script: string, options: Exchange = {}): Promise<RunResult> {
+  const { timeoutSeconds, onOutput, signal, source, sink } = options;
+  const { node, transport } = login;
+  if (script.includes('\0'))
+    throw new UpgradeError(`A command for ${node} holds a NUL character, which bash cannot run.`);
+  const shell = await openShell(login, signal);
+  const output = { stdout: '', stderr: '' };
+  let listening = true;
+  for (const name of sink ? (['stderr'] as const) : (['stdout', 'stderr'] as const)) {
+    const decoder = new StringDecoder();
+    shell[name].on('data', (chunk: Buffer) => {
+      const text = decoder.write(chunk);
+      output[name] += text;
+      if (listening && text) onOutput?.(text);
+    });
+  }
+  shell.stdin.write(framed(script));
+  source?.pipe(shell.stdin);
+  if (sink) shell.stdout.pipe(sink, { end: false });
+
+  let timer: NodeJS.Timeout | undefined;
+  const outcome = new Promise<number | undefined>((resolve, reject) => {
+    source?.once('error', reject);
+    sink?.once('error', reject);
+    Promise.all([shell.exit, finished(shell.stdout), finished(shell.stderr)]).then(([code]) => resolve(code), reject);
+    if (timeoutSeconds === undefined) return;
+    const message = `A command on ${node} did not finish within ${duration(timeoutSeconds)}, and was stopped.`;
+    timer = setTimeout(() => reject(new HostError('timeout', transport.address, message)), timeoutSeconds * 1000);
+  });
+  try {
+    const code = await unlessAborted(outcome, signal);
+    if (code === undefined) throw dropped(node, transport.address);
+    return { code, ...output };
+  } finally {
+    listening = false;
+    clearTimeout(timer);
+    source?.unpipe(shell.stdin);
+    if (sink) shell.stdout.unpipe(sink);
+    shell.close();
+  }
+}
+
+/** Root on a node, over whichever transport reaches it. */
+export function rootHost(node: string, findTransport: () => Promise<Transport>, sudoPasswords: Passwords): Host {
+  let firstLogin: Promise<{ login: Login; proxies: string }> | undefined;
+
+  async function logIn(): Promise<{ login: Login; proxies: string }> {
+    const login = { node, transport: await findTransport(), sudoPasswords };
+    return { login, proxies: (await exchange(login, LOGIN_PROXIES, { timeoutSeconds: 60 })).stdout.trim() };
+  }
+
+  // The first command goes alone, so that a wrong password is tried once and not by every command at once.
+  async function send(script: string, options: Exchange = {}): Promise<RunResult> {
+    options.signal?.throwIfAborted();
+    firstLogin ??= logIn().catch((error: unknown) => {
+      firstLogin = undefined;
+      throw error;
+    });
+    const { login, proxies } = await unlessAborted(firstLogin, options.signal);
+    return exchange(login, lines(proxies, script), options);
+  }
+
+  async function transfer(what: string, script: string, streams?: Exchange): Promise<void> {
+    const { code, stderr } = await send(script, streams);
+    if (code !== 0) throw new UpgradeError(`Could not ${what} on ${node}: ${lastWords(stderr)}`);
+  }
+
+  return {
+    node,
+    run: (script, options) => send(supervised(script), options),
+
+    async download(path, sink) {
+      // Listening from the start catches a sink that fails while we are still logging in.
+      const written = finished(sink, { readable: false });
+      const copied = transfer(`read ${path}`, sh`cat -- ${path}`, { sink }).then(() => sink.end());
+      await Promise.all([copied, written]).catch((error: unknown) => {
+        sink.destroy();
+        throw error;
+      });
+    },
+
+    async upload(path, source) {
+      const partial = `${path}.partial`;
+      const hash = createHash('sha256');
+      const read = finished(source.pause(), { writable: false });
+      source.on('data', (chunk: Buffer) => hash.update(chunk));
+      await Promise.all([transfer(`write ${path}`, receiveFile(partial), { source }), read]).catch((error: unknown) => {
+        source.destroy();
+        throw error;
+      });
+      await transfer(`write ${path}`, keepFile(partial, path, hash.digest('hex')));
+    },
+  };
+}

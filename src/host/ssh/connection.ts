@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ClientChannel } from 'ssh2';
+import { HostError } from '../host.ts';
+import { dropped, oneLine } from '../root-failures.ts';
+import type { Channel, Transport } from '../transport.ts';
+import { unlessAborted } from '../waiting.ts';
+import type { Link } from './dial.ts';
+import { describe, type Target } from './target.ts';
+
+/** Below sshd's default MaxSessions of 10, which also counts sessions that are still closing. */
+const MOST_SESSIONS = 8;
+const MOST_REFUSALS = 6;
+
+function exec({ client }: Link, command: string): Promise<Channel> {
+  const wrap = (stream: ClientChannel): Channel => ({
+    stdin: stream,
+    stdout: stream,
+    stderr: stream.stderr,
+    // The code is null after a signal, and undefined when the connection went first.
+    exit: new Promise((resolve) => stream.once('close', (code?: number | null) => resolve(code === null ? 255 : code))),
+    close: () => stream.close(),
+  });
+  return new Promise((resolve, reject) => {
+    client.exec(command, (error, stream) =>
+      error ? reject(error) : resolve(wrap(stream.on('error', () => undefined))),
+    );
+  });
+}
+
+/** The one connection to a machine. It is made on first use, and again after it was lost. */
+export class Connection implements Transport {
+  readonly user: string;
+  readonly address: string;
+  private readonly target: Target;
+  private readonly dial: () => Promise<Link>;
+  private pending?: Promise<Link>;
+  #link?: Link;
+  private readonly sessions = new Set<Promise<unknown>>();
+  private mostSessions = MOST_SESSIONS;
+
+  constructor(target: Target, dial: () => Promise<Link>) {
+    this.target = target;
+    this.dial = dial;
+    this.user = target.user;
+    this.address = target.hostname;
+  }
+
+  get loginPassword(): string | undefined {
+    return this.#link?.password;
+  }
+
+  async link(): Promise<Link> {
+    if (this.#link && !this.#link.wire.destroyed) return this.#link;
+    this.pending ??= this.dial().finally(() => (this.pending = undefined));
+    this.#link = await this.pending;
+    return this.#link;
+  }
+
+  async start(command: string, signal?: AbortSignal): Promise<Channel> {
+    for (let refusals = 0; ;) {
+      const link = await unlessAborted(this.link(), signal);
+      if (this.sessions.size >= this.mostSessions) {
+        await unlessAborted(Promise.race(this.sessions), signal);
+        continue;
+      }
+      const opening = this.open(link, command);
+      try {
+        return await unlessAborted(opening, signal);
+      } catch (error) {
+        opening.then((channel) => discard(channel)).catch(() => undefined);
+        signal?.throwIfAborted();
+        if (link.wire.destroyed || !link.wire.writable) throw dropped(this.target.name, this.address);
+        // The server allows fewer sessions than we thought, or has yet to clear away the last one.
+        if (this.sessions.size > 1) this.mostSessions = this.sessions.size - 1;
+        else if (++refusals > MOST_REFUSALS) throw this.refusal(error as Error);
+        await sleep(10 * 2 ** refusals);
+      }
+    }
+  }
+
+  close(): void {
+    this.#link?.client.end();
+  }
+
+  private open(link: Link, command: string): Promise<Channel> {
+    const opening = exec(link, command);
+    const session: Promise<unknown> = opening
+      .then(({ exit }) => exit)
+      .catch(() => undefined)
+      .finally(() => this.sessions.delete(session));
+    this.sessions.add(session);
+    return opening;
+  }
+
+  private refusal(error: Error): HostError {
+    const message = `${describe(this.target)} let ${this.user} log in, but will not run commands (${oneLine(error.message)}). Check MaxSessions in its sshd_config.`;
+    return new HostError('connect', this.address, message, { cause: error });
+  }
+}
+
+function discard(channel: Channel): void {
+  channel.close();
+  channel.stdout.resume();
+  channel.stderr.resume();
+}

@@ -1,0 +1,52 @@
+import { nameOf } from '../model/cluster.ts';
+import type { GateId, GateResult } from '../model/gate.ts';
+import { lookAtCluster, type ClusterLook } from './cluster-look.ts';
+import type { GateContext, WaitOptions } from './context.ts';
+import { diagnoseCluster } from './diagnose/index.ts';
+import { isTrafficGate } from './probes/targets.ts';
+import { pathOf } from './read/paths.ts';
+import { settle, type Watched } from './settle.ts';
+import { resultOf, skippedResult, verdict } from './verdict.ts';
+
+export interface ClusterOptions extends WaitOptions {
+  /** The nodes about to be touched, which are always probed. */
+  focus: string[];
+  /** Workers that are in the middle of their own upgrade. */
+  outOfService?: string[];
+}
+
+async function run(context: GateContext, gates: GateId[], options: ClusterOptions): Promise<GateResult[]> {
+  const question = { gates, focus: options.focus, outOfService: options.outOfService ?? [], signal: options.signal };
+  const watched: Watched<ClusterLook> = {
+    look: (last) => lookAtCluster(context, question, last),
+    problemsOf: ({ verdicts }) => [...new Set([...verdicts.values()].flatMap(({ problems }) => problems))],
+    wakeOn: [
+      { path: pathOf('pods'), query: { labelSelector: context.fleet.selector } },
+      { path: pathOf('deployments', 'kube-system') },
+      { path: pathOf('daemonsets') },
+    ],
+  };
+  const outcome = await settle(context, watched, options);
+  if ('couldNotRun' in outcome) {
+    return gates.map((gate) => resultOf(gate, verdict({ problems: [`could not run: ${outcome.couldNotRun}`] })));
+  }
+
+  const results = [...outcome.look.verdicts].map(([gate, each]) => resultOf(gate, each));
+  if (results.some(({ status }) => status === 'failed')) {
+    return diagnoseCluster(context, outcome.look, results, options.signal);
+  }
+  if (gates.some(isTrafficGate)) for (const node of outcome.look.scope.probed) context.unproven.delete(nameOf(node));
+  return results;
+}
+
+/** The gates pass together, in one look: one that passed a minute ago says nothing about now. */
+export async function clusterGates(
+  context: GateContext,
+  gates: GateId[],
+  options: ClusterOptions,
+): Promise<GateResult[]> {
+  const wanted = gates.filter((gate) => gate !== 'node');
+  const active = wanted.filter((gate) => !context.settings.skipGates.includes(gate));
+  const results = active.length > 0 ? await run(context, active, options) : [];
+  return wanted.map((gate) => results.find((result) => result.gate === gate) ?? skippedResult(gate));
+}

@@ -1,0 +1,29 @@
+import type { Kube } from '../kube/kube.ts';
+import type { Settings } from '../model/settings.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { History } from './judge/history.ts';
+import type { Fleet } from './probes/fleet.ts';
+
+export interface GatesOptions {
+  settings: Settings;
+  chosen: ReadonlySet<string>;
+  /** The cluster as it was when the run began. */
+  snapshot: Snapshot;
+}
+
+export interface WaitOptions {
+  timeoutSeconds?: number;
+  signal?: AbortSignal;
+  onWait?(reason: string): void;
+}
+
+/** What the gates of one run share. */
+export interface GateContext extends GatesOptions {
+  kube: Kube;
+  fleet: Fleet;
+  history: History;
+  /** How often this run has seen each node's kubelet restart. */
+  restarts: Map<string, number>;
+  /** The nodes whose kubelet has restarted, and whose traffic has not been proven since. */
+  unproven: Set<string>;
+}

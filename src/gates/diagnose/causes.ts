@@ -1,0 +1,114 @@
+import { unique } from '../../model/collections.ts';
+import type { Diagnosis, ProbePath } from '../../model/gate.ts';
+import type { AddressRange } from '../../model/plan.ts';
+import { listOf } from '../../model/words.ts';
+import { API_SERVICE, COREDNS_POD, DNS_SERVICE } from '../probes/targets.ts';
+import type { Quote } from './quotes.ts';
+
+export type Part = 'cni' | 'dns' | 'kube-proxy' | 'probe' | 'node' | 'control-plane';
+
+export interface Evidence {
+  quotes: (Quote & { part: Part })[];
+  /** Those of every gate, since what works says as much as what does not. */
+  paths: ProbePath[];
+  ranges: AddressRange[];
+  usesKubeProxy: boolean;
+  /** The nodes whose kube-proxy is not Ready. */
+  proxyDown: string[];
+}
+
+type Cause = Omit<Diagnosis, 'quotes'>;
+
+const said = ({ quotes }: Evidence, parts: Part[], pattern: RegExp): string[] =>
+  quotes.filter(({ part, text }) => parts.includes(part) && pattern.test(text)).map(({ text }) => text);
+
+const failingNodes = (paths: ProbePath[]): string[] => unique(paths.filter(({ ok }) => !ok).map(({ from }) => from));
+
+function rbac(evidence: Evidence): Cause | undefined {
+  const refusals = said(evidence, ['cni', 'probe'], /cannot \w+ resource|is forbidden|connection is unauthorized/i);
+  if (refusals.length === 0) return undefined;
+  const asked = refusals.flatMap((text) => [...text.matchAll(/cannot (\w+) resource \\?"([^"\\]+)/g)]);
+  const rights = unique(asked.map(([, verb, resource]) => `${verb} ${resource}`));
+  return {
+    cause: 'rbac',
+    summary: `The API refuses the CNI's service account${rights.length > 0 ? `: it may not ${listOf(rights)}` : ''}.`,
+    advice: 'Run upgrade plan: cni-rbac-drift names every missing permission at once, with a ClusterRole to apply.',
+  };
+}
+
+function cniNotInitialised(evidence: Evidence): Cause | undefined {
+  const pattern =
+    /cni (plugin not initiali[sz]ed|config uninitiali[sz]ed)|NetworkPluginNotReady|no CNI configuration|calico\/node container is running/i;
+  if (said(evidence, ['node', 'probe', 'dns', 'cni'], pattern).length === 0) return undefined;
+  return {
+    cause: 'cni-not-initialised',
+    summary: 'The CNI has not set up a node, so no new pod can start there.',
+    advice:
+      "Find out why the CNI's agent has written no config to /etc/cni/net.d; upgrade plan reports that as cni-ready. " +
+      'The not-ready taint is only a symptom: do not remove it.',
+  };
+}
+
+function bgp(evidence: Evidence): Cause | undefined {
+  if (said(evidence, ['cni'], /BGP not established|BIRD is not ready/i).length === 0) return undefined;
+  return {
+    cause: 'bgp',
+    summary: "Calico's BGP sessions are down, so nodes do not learn the routes to each other's pods.",
+    advice:
+      'Check that TCP port 179 is open between the nodes, and see calico-address and removed-labels in upgrade plan.',
+  };
+}
+
+const proxyCause = (summary: string): Cause => ({
+  cause: 'kube-proxy',
+  summary,
+  advice: "Read kube-proxy's log on that node, and look for firewall rules that come before its own.",
+});
+
+function kubeProxy({ paths, proxyDown, usesKubeProxy }: Evidence): Cause | undefined {
+  if (proxyDown.length > 0) return proxyCause(`kube-proxy is not running on ${listOf(proxyDown)}.`);
+  const nodes = failingNodes(paths.filter(({ to }) => to.startsWith(DNS_SERVICE))).filter((node) => {
+    const direct = paths.filter(({ from, to }) => from === node && to.startsWith(COREDNS_POD));
+    return direct.length > 0 && direct.every(({ ok }) => ok);
+  });
+  if (nodes.length === 0 || !usesKubeProxy) return undefined;
+  return proxyCause(
+    `Pods on ${listOf(nodes)} reach CoreDNS directly but not through its Service, which is kube-proxy's work.`,
+  );
+}
+
+function overlap(evidence: Evidence): Cause | undefined {
+  const hosts = evidence.ranges.filter(({ use }) => use === 'nodes' || use === 'route');
+  const collisions = evidence.ranges
+    .filter(({ use }) => use === 'pods' || use === 'services')
+    .flatMap((range) => hosts.filter(({ source }) => range.overlaps.includes(source)).map((host) => ({ range, host })));
+  // An overlap misroutes packets, so it explains only traffic that went unanswered.
+  const lost = failingNodes(evidence.paths).length > 0 || said(evidence, ['cni', 'dns'], /time[ds]? ?out/i).length > 0;
+  const [first] = collisions;
+  if (!first || !lost) return undefined;
+  const { range, host } = first;
+  return {
+    cause: 'overlap',
+    summary: `${range.source} (${range.cidr}) overlaps ${host.source} (${host.cidr}), the likely reason that pod traffic is lost.`,
+    advice: 'Move the range to addresses that no host uses. More: upgrade explain cidr-overlap',
+  };
+}
+
+function unknown({ paths, usesKubeProxy }: Evidence): Cause {
+  const nodes = failingNodes(paths);
+  if (nodes.length === 0) return { summary: 'No known cause fits the evidence.' };
+  const onlyApi = paths.every(({ ok, to }) => ok || to.startsWith(API_SERVICE));
+  const proxy = usesKubeProxy ? "kube-proxy's rules" : "the CNI's Service handling";
+  return {
+    summary: `No known cause fits. Traffic fails from ${listOf(nodes)}.`,
+    advice: onlyApi
+      ? `Look at ${proxy} there, and at masquerading and firewalls between its pods and the API servers.`
+      : 'Look at the firewall, the routes and the network policies between the two ends of each failing path.',
+  };
+}
+
+/** The most specific evidence is tried first: an overlap can lie harmless beside another fault. */
+export function diagnose(evidence: Evidence): Diagnosis {
+  const found = [rbac, cniNotInitialised, bgp, kubeProxy, overlap].map((rule) => rule(evidence)).find(Boolean);
+  return { ...(found ?? unknown(evidence)), quotes: evidence.quotes.map(({ source, text }) => ({ source, text })) };
+}

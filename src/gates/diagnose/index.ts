@@ -1,0 +1,98 @@
+import { isMirror, nameOf } from '../../model/cluster.ts';
+import { unique } from '../../model/collections.ts';
+import type { Diagnosis, GateResult } from '../../model/gate.ts';
+import type { Node } from '../../model/objects/node.ts';
+import { addressRanges } from '../../model/ranges.ts';
+import type { ClusterLook } from '../cluster-look.ts';
+import type { GateContext } from '../context.ts';
+import { nodeTrouble } from '../judge/cni.ts';
+import { isAgentPod, type NodeState } from '../judge/node.ts';
+import type { LivePod, LiveWorkload } from '../objects.ts';
+import { isServing, nodeOf } from '../pod-state.ts';
+import { createReader, podsOf, type Reader } from '../read/reader.ts';
+import { diagnose, type Evidence, type Part } from './causes.ts';
+import { quoteOf, quotesOf } from './quotes.ts';
+
+/** Pods of one kind mostly fail alike, so two of them tell the story. */
+const WITNESSES = 2;
+
+const unready = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !isServing(pod));
+
+async function hear(reader: Reader, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
+  const quotes = await Promise.all(pods.slice(0, WITNESSES).map((pod) => quotesOf(reader, pod)));
+  return quotes.flat().map((quote) => ({ ...quote, part }));
+}
+
+function hearNodes(nodes: Node[]): Evidence['quotes'] {
+  const troubled = nodes.filter(nodeTrouble).slice(0, WITNESSES);
+  return troubled.map((node) => ({ ...quoteOf(`Node ${nameOf(node)}`, nodeTrouble(node) ?? ''), part: 'node' }));
+}
+
+async function networkEvidence(context: GateContext, reader: Reader, look: ClusterLook): Promise<Evidence> {
+  const { state, scope, verdicts, stuckProbes } = look;
+  const paths = [...verdicts.values()].flatMap((each) => each.paths);
+  const failing = new Set([...paths.filter(({ ok }) => !ok).map(({ from }) => from), ...stuckProbes.map(nodeOf)]);
+  const counted = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !scope.leftOut.has(nodeOf(pod)));
+  // A Ready pod is heard too where traffic fails: it may be logging why.
+  const suspects = (pods: LivePod[]): LivePod[] =>
+    counted(unique([...unready(pods), ...pods.filter((pod) => failing.has(nodeOf(pod)))]));
+  const hearWorkload = async (part: Part, workload: LiveWorkload | undefined): Promise<Evidence['quotes']> =>
+    workload ? hear(reader, part, suspects(await podsOf(reader, workload).catch(() => []))) : [];
+
+  const heard = await Promise.all([
+    hearWorkload('cni', state.cni?.agents.daemonSet),
+    ...(state.cni?.controllers ?? []).map((controller) => hearWorkload('cni', controller)),
+    hearWorkload('kube-proxy', state.kubeProxy?.daemonSet),
+    hear(reader, 'dns', suspects(state.dns.pods)),
+    hear(reader, 'probe', stuckProbes),
+  ]);
+  const alive = new Set(scope.judged.filter((node) => !nodeTrouble(node)).map(nameOf));
+  return {
+    quotes: [...hearNodes(scope.judged), ...heard.flat()],
+    paths,
+    ranges: addressRanges(context.snapshot),
+    usesKubeProxy: state.kubeProxy !== undefined,
+    proxyDown: unique(unready(state.kubeProxy?.pods ?? []).map(nodeOf)).filter((node) => alive.has(node)),
+  };
+}
+
+async function diagnosePlane(reader: Reader, pods: LivePod[]): Promise<Diagnosis> {
+  const quotes = await Promise.all(unready(pods).map((pod) => quotesOf(reader, pod)));
+  return {
+    summary: 'The control plane is not steady.',
+    quotes: quotes.flat(),
+    advice: 'On that node, read journalctl -u kubelet, and the logs of its static pods in /var/log/pods.',
+  };
+}
+
+/** The network gates fail together for one reason, so its diagnosis is given once, with the first of them. */
+export async function diagnoseCluster(
+  context: GateContext,
+  look: ClusterLook,
+  results: GateResult[],
+  signal?: AbortSignal,
+): Promise<GateResult[]> {
+  const reader = createReader(context.kube, signal);
+  const failed = results.filter(({ status }) => status === 'failed');
+  const firstOfNetwork = failed.find(({ gate }) => gate !== 'control-plane');
+  const explain = async (result: GateResult): Promise<GateResult> => {
+    if (result === firstOfNetwork)
+      return { ...result, diagnosis: diagnose(await networkEvidence(context, reader, look)) };
+    if (result.gate !== 'control-plane' || result.status !== 'failed') return result;
+    return { ...result, diagnosis: await diagnosePlane(reader, look.state.plane.pods) };
+  };
+  return Promise.all(results.map(explain));
+}
+
+export async function diagnoseNode(context: GateContext, state: NodeState, signal?: AbortSignal): Promise<Diagnosis> {
+  const reader = createReader(context.kube, signal);
+  const { node, pods, agent } = state;
+  const heard = await Promise.all([
+    hear(reader, 'cni', unready(pods.filter((pod) => agent && isAgentPod(pod, agent)))),
+    hear(reader, 'control-plane', unready(pods.filter(isMirror))),
+  ]);
+  const quotes = [...hearNodes([node]), ...heard.flat()];
+  const ranges = addressRanges(context.snapshot);
+  const diagnosis = diagnose({ quotes, paths: [], ranges, usesKubeProxy: false, proxyDown: [] });
+  return { advice: `On ${nameOf(node)}, read journalctl -u kubelet.`, ...diagnosis };
+}

@@ -1,0 +1,70 @@
+import type { Explanation } from '../model/finding.ts';
+import type { GateId } from '../model/gate.ts';
+
+export const GATE_EXPLANATIONS: (Explanation & { id: GateId })[] = [
+  {
+    id: 'control-plane',
+    title: 'The control plane is healthy and steady',
+    looksAt:
+      "Each API server's own /readyz and each etcd member's pod, which must have been healthy for 5 seconds, and the " +
+      'leases of the scheduler and the controller manager, which must be seen to be renewed.',
+    why:
+      'The API answers well before the scheduler and the controller manager have their leases back. A drain in that ' +
+      'gap evicts pods that nothing replaces. Behind a load balancer, one dead API server goes unnoticed.',
+    fix: 'On the node that the gate names, read journalctl -u kubelet and the logs of its static pods in /var/log/pods.',
+  },
+  {
+    id: 'cni',
+    title: "The CNI's agents are running",
+    looksAt:
+      'The DaemonSet of Calico, Canal, Cilium or Flannel, which must be rolled out and Ready on every node; its ' +
+      "controllers, such as calico-kube-controllers; and each node's Ready condition. Any other CNI is left to the probes.",
+    why: 'Pods that a drain moves need new addresses and routes. Without a working agent they never start.',
+    fix:
+      "Follow the diagnosis, which quotes the agent's log and events. upgrade plan names missing permissions " +
+      '(cni-rbac-drift) and missing CNI config (cni-ready).',
+  },
+  {
+    id: 'dns',
+    title: 'Pods resolve names',
+    looksAt:
+      'The rollouts of CoreDNS and kube-proxy. Then a pod on each node looks up kubernetes.default.svc in the ' +
+      "cluster's domain, through the DNS Service and through each CoreDNS pod.",
+    why:
+      'kubeadm replaces CoreDNS and kube-proxy without waiting for them, and a Ready CoreDNS pod may still be ' +
+      'unreachable from one node. A drain would move working pods onto that node.',
+    fix:
+      'Read the table of paths. If only the Service fails, look at kube-proxy on that node. If CoreDNS pods on other ' +
+      'nodes fail, look at the pod network. If CoreDNS is not Ready, see whether the api-service gate fails too.',
+  },
+  {
+    id: 'api-service',
+    title: 'Pods reach the API',
+    looksAt: 'A pod on each node connects to the kubernetes Service, and must get an answer from an API server.',
+    why:
+      'CoreDNS, calico-kube-controllers and every operator need the API. A node whose pods cannot reach it looks ' +
+      'healthy until a drain moves one of them there.',
+    fix:
+      "Look for a pod network that contains the nodes' addresses (upgrade explain cidr-overlap), then at kube-proxy " +
+      'and the firewall on that node.',
+  },
+  {
+    id: 'pod-network',
+    title: 'Pods on different nodes reach each other',
+    looksAt:
+      'A pod on each node fetches a page from the pods on the other nodes, over each address family that they have.',
+    why: 'calico-node is Ready with a single BGP peer, or with none. Only traffic shows that the routes are whole.',
+    fix: "Check the routes between the two nodes, and that the firewall passes the CNI's traffic: BGP, IPIP or VXLAN.",
+  },
+  {
+    id: 'node',
+    title: 'A node is back after its kubelet restarted',
+    looksAt:
+      "The kubelet's version, a heartbeat newer than its start, the node's Ready condition and its CNI agent. On a " +
+      'control plane, also that each static pod is the one that the new kubelet wants, and is Ready.',
+    why:
+      'A Node reports Ready with its new version a few seconds before the kubelet restarts the static pods, and with ' +
+      'them the API server.',
+    fix: 'On the node, read journalctl -u kubelet. The node stays cordoned until it has passed.',
+  },
+];

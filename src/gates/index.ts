@@ -1,0 +1,37 @@
+import type { Kube } from '../kube/kube.ts';
+import { retrying } from '../kube/retry.ts';
+import type { GateId, GateResult } from '../model/gate.ts';
+import { clusterGates, type ClusterOptions } from './cluster.ts';
+import type { GateContext, GatesOptions } from './context.ts';
+import { History } from './judge/history.ts';
+import { nodeGate, type NodeOptions } from './node.ts';
+import { Fleet } from './probes/fleet.ts';
+
+/** How long the probes' removal is retried while the API is away. The next run sweeps up what is left. */
+const CLOSE_SECONDS = 5;
+
+/** The gates of one run. A failed gate is a result; only a deleted Node and an interruption are thrown. */
+export interface Gates {
+  /** May be called again before an earlier call has ended. */
+  cluster(gates: GateId[], options: ClusterOptions): Promise<GateResult[]>;
+  node(name: string, options: NodeOptions): Promise<GateResult>;
+  /** Removes the probes. Throws if the API stays away. */
+  close(): Promise<void>;
+}
+
+export function createGates(kube: Kube, options: GatesOptions): Gates {
+  const fleet = new Fleet(kube, options.settings);
+  const context: GateContext = {
+    ...options,
+    kube,
+    fleet,
+    history: new History(),
+    restarts: new Map(),
+    unproven: new Set(),
+  };
+  return {
+    cluster: (gates, each) => clusterGates(context, gates, each),
+    node: (name, each) => nodeGate(context, name, each),
+    close: () => retrying(() => fleet.close(), { seconds: CLOSE_SECONDS }),
+  };
+}

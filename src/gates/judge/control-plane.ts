@@ -1,0 +1,74 @@
+import { componentPods, conditionOf, isControlPlane, nameOf } from '../../model/cluster.ts';
+import type { Node } from '../../model/objects/node.ts';
+import { count } from '../../model/words.ts';
+import type { LivePod, PlaneState } from '../objects.ts';
+import { isServing, nodeOf, runningSince, troubleOf } from '../pod-state.ts';
+import { combine, verdict, type Verdict } from '../verdict.ts';
+import type { History, Moment } from './history.ts';
+import { judgeLeaders } from './leaders.ts';
+
+export const STEADY_SECONDS = 5;
+
+export interface PlaneLook {
+  nodes: readonly Node[];
+  plane: PlaneState;
+  /** The nodes that should run an etcd member: none, when etcd is external. */
+  etcdNodes: ReadonlySet<string>;
+  history: History;
+  moment: Moment;
+}
+
+type Member = 'kube-apiserver' | 'etcd';
+
+/** How long a pod had been Ready at its node's last heartbeat. All three times come from that node's clock. */
+function secondsReadyByNodeClock(pod: LivePod, plane: PlaneState): number {
+  const heartbeat = Date.parse(plane.heartbeats.get(nodeOf(pod))?.spec?.renewTime ?? '');
+  const changes = [runningSince(pod), conditionOf(pod, 'Ready')?.lastTransitionTime];
+  return (heartbeat - Math.max(...changes.map((time) => Date.parse(time ?? '')))) / 1000 || 0;
+}
+
+function isSteady(member: string, pod: LivePod, { plane, history, moment }: PlaneLook): boolean {
+  const instance = [pod.metadata.uid, runningSince(pod), conditionOf(pod, 'Ready')?.lastTransitionTime].join();
+  const seen = history.secondsSeenHealthy(member, instance, moment.answered);
+  const healthy = Math.max(seen, secondsReadyByNodeClock(pod, plane));
+  return Math.min(healthy, history.secondsSinceFault(member, moment.answered)) >= STEADY_SECONDS;
+}
+
+function memberProblem(component: Member, node: Node, look: PlaneLook): string | undefined {
+  const member = `${component} on ${nameOf(node)}`;
+  const fault = (trouble: string): string => {
+    look.history.noteFault(member, look.moment.answered);
+    return `${member} ${trouble}`;
+  };
+  const pod = componentPods(look.plane.pods, component).find((each) => nodeOf(each) === nameOf(node));
+  const readiness = component === 'kube-apiserver' ? look.plane.readiness.get(nameOf(node)) : undefined;
+
+  if (!pod) return fault('has no pod');
+  if (conditionOf(node, 'Ready')?.status === 'Unknown') return fault('is on a node that has stopped reporting');
+  if (!isServing(pod)) return fault(`is not Ready: ${troubleOf(pod)}`);
+  if (readiness?.state === 'unready') return fault(`fails /readyz: ${readiness.detail}`);
+  return isSteady(member, pod, look) ? undefined : `${member} has been healthy for less than ${STEADY_SECONDS}s`;
+}
+
+export function judgeControlPlane(look: PlaneLook): Verdict {
+  const { nodes, plane, etcdNodes } = look;
+  const withApiServer = new Set(componentPods(plane.pods, 'kube-apiserver').map(nodeOf));
+  const planes = nodes.filter((node) => isControlPlane(node) || withApiServer.has(nameOf(node)));
+  const members = nodes.filter((node) => etcdNodes.has(nameOf(node)));
+
+  const problems = [
+    planes.length === 0 ? 'no control-plane node was found' : undefined,
+    ...members.map((node) => memberProblem('etcd', node, look)),
+    ...planes.map((node) => memberProblem('kube-apiserver', node, look)),
+    plane.endpoint.state === 'unready' ? `the API fails /readyz: ${plane.endpoint.detail}` : undefined,
+  ].filter((problem) => problem !== undefined);
+
+  const notes = [...plane.readiness]
+    .filter(([, { state }]) => state === 'unknown')
+    .map(([node, { detail }]) => `The API server on ${node} is judged by its kubelet's probe alone: ${detail}.`);
+  if (members.length === 0) notes.push("etcd is external, so it is judged by the API servers' /readyz.");
+
+  const etcd = members.length > 0 ? count(members.length, 'etcd member') : 'external etcd';
+  const proven = [`${count(planes.length, 'API server')} and ${etcd} are healthy`];
+  return combine(verdict({ problems, notes, proven }), judgeLeaders(plane, look.history, look.moment));
+}

@@ -1,0 +1,65 @@
+import { nameOf } from '../../model/cluster.ts';
+import { listOf } from '../../model/words.ts';
+import type { Agents, LivePod, LiveWorkload } from '../objects.ts';
+import { isLeaving, isServing, nodeOf, troubleOf } from '../pod-state.ts';
+import { verdict, type Verdict } from '../verdict.ts';
+
+const isObserved = ({ metadata, status }: LiveWorkload): boolean =>
+  (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+
+export function isRolledOut(daemonSet: LiveWorkload): boolean {
+  const { desiredNumberScheduled: desired = 0, updatedNumberScheduled = 0, numberReady = 0 } = daemonSet.status ?? {};
+  return isObserved(daemonSet) && desired > 0 && updatedNumberScheduled >= desired && numberReady >= desired;
+}
+
+/** `calico-node is not Ready on a and b: CrashLoopBackOff`, once for each kind of trouble. */
+export function describeUnready(name: string, pods: readonly LivePod[]): string[] {
+  const troubles = new Set(pods.map(troubleOf));
+  return [...troubles].map((trouble) => {
+    const nodes = new Set(pods.filter((pod) => troubleOf(pod) === trouble).map(nodeOf));
+    return `${name} is not Ready on ${listOf([...nodes])}: ${trouble}`;
+  });
+}
+
+export function judgeDaemonSet({ daemonSet, pods }: Agents, leftOut: ReadonlySet<string>): Verdict {
+  const name = nameOf(daemonSet);
+  const proven = [`${name} is rolled out and Ready`];
+  if (isRolledOut(daemonSet)) return verdict({ proven });
+  if (!isObserved(daemonSet)) return verdict({ problems: [`${name} has changed, and its rollout has not begun`] });
+
+  const { desiredNumberScheduled: desired = 0, updatedNumberScheduled: updated = 0 } = daemonSet.status ?? {};
+  if (desired === 0) return verdict({ problems: [`${name} is scheduled on no node`] });
+
+  const unready = pods.filter((pod) => !isServing(pod));
+  const counted = unready.filter((pod) => !leftOut.has(nodeOf(pod)));
+  if (counted.length > 0) return verdict({ problems: describeUnready(name, counted) });
+  if (pods.length < desired) return verdict({ problems: [`${name} has ${pods.length} of its ${desired} pods`] });
+  if (updated >= desired) return verdict({ proven });
+
+  // Neither of these rollouts would ever finish, and every agent that counts is Ready.
+  const progress = `${name} is up to date on ${updated} of ${desired} nodes`;
+  const ready = [`${name} is Ready`];
+  if (daemonSet.spec?.updateStrategy?.type === 'OnDelete') {
+    return verdict({ proven: ready, notes: [`${progress}: its update strategy is OnDelete.`] });
+  }
+  if (unready.length > 0) {
+    return verdict({ proven: ready, notes: [`${progress}: its rollout waits for ${listOf(unready.map(nodeOf))}.`] });
+  }
+  return verdict({ problems: [`${progress}`] });
+}
+
+/** Every replica is of the current template and Ready, and no older one is left. */
+export function judgeDeployment(deployment: LiveWorkload, pods: readonly LivePod[]): Verdict {
+  const name = nameOf(deployment);
+  const wanted = deployment.spec?.replicas ?? 1;
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = deployment.status ?? {};
+  const unready = pods.filter((pod) => !isLeaving(pod) && !isServing(pod));
+
+  if (wanted === 0) return verdict({ problems: [`${name} is scaled to 0 replicas`] });
+  if (!isObserved(deployment)) return verdict({ problems: [`${name} has changed, and its rollout has not begun`] });
+  if (updatedReplicas >= wanted && replicas <= updatedReplicas && availableReplicas >= wanted) {
+    return verdict({ proven: [`${name} is rolled out`] });
+  }
+  const progress = `${name} has ${availableReplicas} of ${wanted} replicas available, and ${updatedReplicas} up to date`;
+  return verdict({ problems: unready.length > 0 ? describeUnready(name, unready) : [progress] });
+}

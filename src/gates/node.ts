@@ -1,0 +1,81 @@
+import { componentPods, conditionOf, isControlPlane, isMirror, nameOf } from '../model/cluster.ts';
+import type { GateResult } from '../model/gate.ts';
+import type { Node } from '../model/objects/node.ts';
+import type { GateContext, WaitOptions } from './context.ts';
+import { diagnoseNode } from './diagnose/index.ts';
+import { isAgentPod, judgeNode, type NodeState } from './judge/node.ts';
+import type { LivePod } from './objects.ts';
+import { nodeOf, runningSince } from './pod-state.ts';
+import { readNode } from './read/node.ts';
+import { pathOf } from './read/paths.ts';
+import { COMPONENTS } from './read/plane.ts';
+import { createReader } from './read/reader.ts';
+import { settle, type Watched } from './settle.ts';
+import { stillThere } from './vanished.ts';
+import { resultOf, skippedResult, verdict, type Verdict } from './verdict.ts';
+
+export interface NodeOptions extends WaitOptions {
+  version: string;
+}
+
+interface NodeLook {
+  state: NodeState;
+  verdict: Verdict;
+}
+
+const instanceOf = (pod: LivePod): unknown[] => [pod.metadata.uid, runningSince(pod), conditionOf(pod, 'Ready')];
+
+function watchNode(context: GateContext, name: string, { version, signal }: NodeOptions): Watched<NodeLook> {
+  const { kube, snapshot, history } = context;
+  const reader = createReader(kube, signal);
+  const podsAtStart = (snapshot.resources.pods ?? []).filter((pod) => nodeOf(pod) === name);
+  const nodeAtStart = snapshot.resources.nodes?.find((node) => nameOf(node) === name);
+  const member = `static pods on ${name}`;
+  let first: NodeState | undefined;
+  history.noteFault(member, performance.now());
+
+  const look = async (): Promise<NodeLook> => {
+    const node = stillThere(name, await reader.get<Node>('nodes', undefined, name), nodeAtStart);
+    const isPlane = isControlPlane(node);
+    const state = await readNode(reader, node, isPlane);
+    first ??= state;
+
+    // A pod that the restart has taken away for the moment is still expected.
+    const known = [...podsAtStart, ...first.pods, ...state.pods];
+    const hasEtcd = componentPods(known, 'etcd').length > 0;
+    const { agent } = state;
+    const now = performance.now();
+    const instances = JSON.stringify(state.pods.filter(isMirror).map(instanceOf));
+    const expected = {
+      version,
+      components: isPlane ? COMPONENTS.filter((component) => component !== 'etcd' || hasEtcd) : [],
+      hasAgent: agent !== undefined && known.some((pod) => isAgentPod(pod, agent)),
+      firstHeartbeat: first.heartbeat?.spec?.renewTime,
+      quietSeconds: Math.min(
+        history.secondsSeenHealthy(member, instances, now),
+        history.secondsSinceFault(member, now),
+      ),
+    };
+    return { state, verdict: judgeNode(state, expected) };
+  };
+
+  const wakeOn = [
+    { path: pathOf('nodes'), query: { fieldSelector: `metadata.name=${name}` } },
+    { path: pathOf('pods'), query: { fieldSelector: `spec.nodeName=${name}` } },
+  ];
+  return { look, problemsOf: (each) => each.verdict.problems, wakeOn };
+}
+
+export async function nodeGate(context: GateContext, name: string, options: NodeOptions): Promise<GateResult> {
+  context.restarts.set(name, (context.restarts.get(name) ?? 0) + 1);
+  context.unproven.add(name);
+  if (context.settings.skipGates.includes('node')) return skippedResult('node');
+
+  const outcome = await settle(context, watchNode(context, name, options), options);
+  if ('couldNotRun' in outcome) {
+    return resultOf('node', verdict({ problems: [`${name}: could not run: ${outcome.couldNotRun}`] }));
+  }
+  const result = resultOf('node', outcome.look.verdict);
+  if (result.status === 'passed') return result;
+  return { ...result, diagnosis: await diagnoseNode(context, outcome.look.state, options.signal) };
+}

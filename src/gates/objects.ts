@@ -1,0 +1,64 @@
+import type { Metadata } from '../model/objects/meta.ts';
+import type { Node } from '../model/objects/node.ts';
+import type { Pod } from '../model/objects/pod.ts';
+import type { Workload } from '../model/objects/workloads.ts';
+
+// The gates read the API directly, and so see some fields that a Snapshot drops.
+
+export type LivePod = Pod & { status?: { podIPs?: { ip: string }[]; reason?: string; message?: string } };
+
+export type LiveWorkload = Workload & { spec?: { updateStrategy?: { type?: string } } };
+
+export interface LiveService {
+  metadata: Metadata;
+  spec?: { clusterIP?: string; ports?: { port: number; protocol?: string; targetPort?: number | string }[] };
+}
+
+export interface Lease {
+  metadata: Metadata;
+  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
+}
+
+/** A DaemonSet. Its pods are read only while its own status shows that something is amiss. */
+export interface Agents {
+  daemonSet: LiveWorkload;
+  pods: LivePod[];
+}
+
+export interface CniState {
+  name: string;
+  agents: Agents;
+  /** The CNI's Deployments, such as calico-kube-controllers. */
+  controllers: LiveWorkload[];
+}
+
+/** One API server's own answer at /readyz. `unknown` means that it cannot be asked. */
+export interface Readiness {
+  state: 'ready' | 'unready' | 'unknown';
+  detail?: string;
+}
+
+export interface PlaneState {
+  /** The mirror pods of the control plane. */
+  pods: LivePod[];
+  /** By node name. */
+  readiness: Map<string, Readiness>;
+  /** The answer of whichever API server the kubeconfig leads to. */
+  endpoint: Readiness;
+  /** The kubelets' leases, by node name. */
+  heartbeats: Map<string, Lease>;
+  /** The leader leases, by component. */
+  leases: Map<string, Lease>;
+}
+
+export interface NetworkState {
+  cni?: CniState;
+  kubeProxy?: Agents;
+  dns: { deployments: LiveWorkload[]; pods: LivePod[]; service?: LiveService };
+  apiService?: LiveService;
+}
+
+export interface ClusterState extends NetworkState {
+  nodes: Node[];
+  plane: PlaneState;
+}

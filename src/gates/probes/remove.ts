@@ -1,0 +1,59 @@
+import pLimit from 'p-limit';
+import { hasStatus, type Kube } from '../../kube/kube.ts';
+import { nameOf } from '../../model/cluster.ts';
+import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
+import type { Metadata } from '../../model/objects/meta.ts';
+import { pathOf, type Kind } from '../read/paths.ts';
+
+interface Named {
+  metadata: Metadata;
+}
+
+const QUICK = { timeoutSeconds: 5 };
+
+/** With no grace period, so that a probe on a dead node goes too. */
+export async function remove(kube: Kube, kind: Kind, namespace: string | undefined, name: string): Promise<void> {
+  try {
+    await kube.request('DELETE', pathOf(kind, namespace, name), { ...QUICK, query: { gracePeriodSeconds: 0 } });
+  } catch (error) {
+    if (!hasStatus(error, 404, 409)) throw error;
+  }
+}
+
+/** What the kubeconfig may not list, it did not create. */
+async function labelled(kube: Kube, kind: Kind, labelSelector: string, namespace?: string): Promise<Named[]> {
+  try {
+    return await kube.list<Named>(pathOf(kind, namespace), { ...QUICK, query: { labelSelector } });
+  } catch (error) {
+    if (kind === 'pods' || !hasStatus(error, 403)) throw error;
+    return [];
+  }
+}
+
+/** Deletes the probe pods, policies and copied secrets that a label selector picks. */
+export async function removeLabelled(kube: Kube, labelSelector: string, home?: string): Promise<void> {
+  const removeAll = async (kind: Kind, namespace?: string): Promise<void> => {
+    const found = await labelled(kube, kind, labelSelector, namespace);
+    await pLimit(16).map(found, ({ metadata }) => remove(kube, kind, metadata.namespace, metadata.name));
+  };
+  await Promise.all([
+    removeAll('pods'),
+    ...(home ? [removeAll('networkpolicies', home), removeAll('secrets', home)] : []),
+  ]);
+}
+
+/** Deletes the namespaces that a run made, except where another run's probes are at work. */
+export async function removeNamespaces(kube: Kube): Promise<void> {
+  const [namespaces, pods] = await Promise.all([
+    labelled(kube, 'namespaces', PROBE_LABEL),
+    labelled(kube, 'pods', PROBE_LABEL),
+  ]);
+  const inUse = new Set(
+    pods.filter(({ metadata }) => !metadata.deletionTimestamp).map((pod) => pod.metadata.namespace),
+  );
+  const idle = namespaces.filter(
+    ({ metadata }) =>
+      metadata.name.startsWith(PROBE_NAMESPACE) && !inUse.has(metadata.name) && !metadata.deletionTimestamp,
+  );
+  await Promise.all(idle.map((namespace) => remove(kube, 'namespaces', undefined, nameOf(namespace))));
+}

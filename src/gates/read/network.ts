@@ -1,0 +1,51 @@
+import { isFinished, nameOf } from '../../model/cluster.ts';
+import { findCni } from '../../model/cni.ts';
+import { isRolledOut } from '../judge/rollout.ts';
+import type { Agents, CniState, LivePod, LiveService, LiveWorkload, NetworkState } from '../objects.ts';
+import { podsOf, type Reader } from './reader.ts';
+
+const CNI_CONTROLLERS = ['calico-kube-controllers', 'calico-typha', 'cilium-operator'];
+const DNS = { labelSelector: 'k8s-app=kube-dns' };
+
+async function readAgents(reader: Reader, daemonSet: LiveWorkload): Promise<Agents> {
+  return { daemonSet, pods: isRolledOut(daemonSet) ? [] : await podsOf(reader, daemonSet) };
+}
+
+async function readCni(reader: Reader, daemonSets: LiveWorkload[]): Promise<CniState | undefined> {
+  const cni = findCni(daemonSets);
+  if (!cni) return undefined;
+  const [agents, deployments] = await Promise.all([
+    readAgents(reader, cni.agent),
+    reader.list<LiveWorkload>('deployments', cni.agent.metadata.namespace),
+  ]);
+  return { name: cni.name, agents, controllers: deployments.filter((each) => CNI_CONTROLLERS.includes(nameOf(each))) };
+}
+
+async function readDns(reader: Reader): Promise<NetworkState['dns']> {
+  const [deployments, pods, services] = await Promise.all([
+    reader.list<LiveWorkload>('deployments', 'kube-system', DNS),
+    reader.list<LivePod>('pods', 'kube-system', DNS),
+    reader.list<LiveService>('services', 'kube-system'),
+  ]);
+  const routed = services.filter(({ spec }) => spec?.clusterIP && spec.clusterIP !== 'None');
+  const service = ['kube-dns', 'coredns'].map((name) => routed.find((each) => nameOf(each) === name)).find(Boolean);
+  return { deployments, pods: pods.filter((pod) => !isFinished(pod)), service };
+}
+
+export async function readNetwork(reader: Reader): Promise<NetworkState> {
+  const [daemonSets, dns, apiService] = await Promise.all([
+    reader.list<LiveWorkload>('daemonsets'),
+    readDns(reader),
+    reader.get<LiveService>('services', 'default', 'kubernetes'),
+  ]);
+  const proxy = daemonSets.find(
+    ({ metadata }) => metadata.namespace === 'kube-system' && metadata.name === 'kube-proxy',
+  );
+  // Where the CNI has replaced kube-proxy, its DaemonSet is often kept, with a selector that no node matches.
+  const proxyInUse = proxy && proxy.status?.desiredNumberScheduled !== 0;
+  const [cni, kubeProxy] = await Promise.all([
+    readCni(reader, daemonSets),
+    proxyInUse ? readAgents(reader, proxy) : undefined,
+  ]);
+  return { cni, kubeProxy, dns, apiService };
+}

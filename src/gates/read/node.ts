@@ -1,0 +1,47 @@
+import { ApiError, hasStatus } from '../../kube/kube.ts';
+import { componentPods, nameOf } from '../../model/cluster.ts';
+import { findCni } from '../../model/cni.ts';
+import type { Node } from '../../model/objects/node.ts';
+import { redactText } from '../../model/redact.ts';
+import type { KubeletView, NodeState } from '../judge/node.ts';
+import type { Lease, LivePod, LiveWorkload } from '../objects.ts';
+import { pathOf } from './paths.ts';
+import { askApiServer } from './plane.ts';
+import type { Reader } from './reader.ts';
+
+async function readStaticPods(reader: Reader, proxy: string): Promise<LivePod[]> {
+  const { items } = JSON.parse(await reader.text(`${proxy}/pods`)) as { items: LivePod[] | null };
+  return (items ?? []).filter((pod) => pod.metadata.annotations?.['kubernetes.io/config.source'] === 'file');
+}
+
+async function askKubelet(reader: Reader, node: string, withStaticPods: boolean): Promise<KubeletView | undefined> {
+  const proxy = `${pathOf('nodes', undefined, node)}/proxy`;
+  try {
+    const [metrics, staticPods] = await Promise.all([
+      reader.text(`${proxy}/metrics`),
+      withStaticPods ? readStaticPods(reader, proxy) : undefined,
+    ]);
+    const seconds = /^process_start_time_seconds (\S+)$/m.exec(metrics)?.[1];
+    return { startedAt: seconds ? Number(seconds) * 1000 : undefined, staticPods };
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+/** A kubelet that does not answer is a finding, not an error: the rest may say why. */
+export async function readNode(reader: Reader, node: Node, isPlane: boolean): Promise<NodeState> {
+  const name = nameOf(node);
+  const [heartbeat, pods, daemonSets, view] = await Promise.all([
+    reader.get<Lease>('leases', 'kube-node-lease', name),
+    reader.list<LivePod>('pods', undefined, { fieldSelector: `spec.nodeName=${name}` }),
+    reader.list<LiveWorkload>('daemonsets'),
+    askKubelet(reader, name, isPlane).catch((error: unknown): KubeletView => {
+      if (!(error instanceof ApiError)) throw error;
+      return { silence: redactText(error.message) };
+    }),
+  ]);
+  const [apiServer] = componentPods(pods, 'kube-apiserver');
+  const readiness = isPlane && apiServer ? await askApiServer(reader, apiServer) : undefined;
+  return { node, heartbeat, pods, agent: findCni(daemonSets)?.agent, kubelet: view, readiness };
+}

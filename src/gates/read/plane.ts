@@ -1,0 +1,52 @@
+import { isIP } from 'node:net';
+import { ApiError, hasStatus } from '../../kube/kube.ts';
+import { componentPods, isMirror, nameOf } from '../../model/cluster.ts';
+import { isDefined, unique } from '../../model/collections.ts';
+import { redactText } from '../../model/redact.ts';
+import { LEADERS } from '../judge/leaders.ts';
+import type { Lease, LivePod, PlaneState, Readiness } from '../objects.ts';
+import { addressesOf, flagOf, nodeOf } from '../pod-state.ts';
+import { pathOf } from './paths.ts';
+import type { Reader } from './reader.ts';
+
+export const COMPONENTS = ['etcd', 'kube-apiserver', ...LEADERS] as const;
+
+async function askReadyz(reader: Reader, path: string): Promise<Readiness> {
+  try {
+    await reader.text(path);
+    return { state: 'ready' };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (hasStatus(error, 401, 403)) return { state: 'unknown', detail: `asking it was refused with ${error.status}` };
+    const failing = [...error.message.matchAll(/\[-\](\S+) failed/g)].map(([, check]) => check);
+    return { state: 'unready', detail: failing.join(', ') || redactText(error.message).slice(0, 200) };
+  }
+}
+
+/** Asks one API server in particular, through the pod proxy, whichever one the load balancer gave us. */
+export async function askApiServer(reader: Reader, pod: LivePod): Promise<Readiness> {
+  const bound = flagOf(pod, 'bind-address') ?? '';
+  if (isIP(bound) && !['0.0.0.0', '::', addressesOf(pod)[0]].includes(bound)) {
+    return { state: 'unknown', detail: `it listens on ${bound} only` };
+  }
+  const port = Number(flagOf(pod, 'secure-port')) || 6443;
+  return askReadyz(reader, `${pathOf('pods', 'kube-system')}/https:${nameOf(pod)}:${port}/proxy/readyz`);
+}
+
+async function readLeases(reader: Reader, namespace: string, names: readonly string[]): Promise<Map<string, Lease>> {
+  const leases = await Promise.all(names.map((name) => reader.get<Lease>('leases', namespace, name)));
+  return new Map(leases.filter(isDefined).map((lease) => [nameOf(lease), lease]));
+}
+
+export async function readPlane(reader: Reader): Promise<PlaneState> {
+  const labelSelector = `component in (${COMPONENTS.join()})`;
+  const pods = (await reader.list<LivePod>('pods', 'kube-system', { labelSelector })).filter(isMirror);
+  const ask = async (pod: LivePod): Promise<[string, Readiness]> => [nodeOf(pod), await askApiServer(reader, pod)];
+  const [readiness, endpoint, heartbeats, leases] = await Promise.all([
+    Promise.all(componentPods(pods, 'kube-apiserver').map(ask)),
+    askReadyz(reader, '/readyz'),
+    readLeases(reader, 'kube-node-lease', unique(pods.map(nodeOf))),
+    readLeases(reader, 'kube-system', LEADERS),
+  ]);
+  return { pods, readiness: new Map(readiness), endpoint, heartbeats, leases };
+}

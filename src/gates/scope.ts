@@ -1,0 +1,63 @@
+import { isControlPlane, isReady, isWindows, nameOf } from '../model/cluster.ts';
+import { unique } from '../model/collections.ts';
+import type { Node } from '../model/objects/node.ts';
+import { listOf } from '../model/words.ts';
+
+/** How many nodes are probed besides those about to be touched. */
+export const SAMPLE_SIZE = 10;
+export const MOST_FOCUS = 40;
+
+export interface ScopeChoice {
+  chosen: ReadonlySet<string>;
+  focus: readonly string[];
+  outOfService: readonly string[];
+  /** The nodes as they were when the run began. */
+  atStart: readonly Node[];
+}
+
+export interface Scope {
+  /** The nodes that the gates answer for. */
+  judged: Node[];
+  /** Those of them that traffic is sent from. */
+  probed: Node[];
+  leftOut: ReadonlySet<string>;
+  /** Which nodes were left out, and why. */
+  notes: string[];
+}
+
+/** Evenly spaced, so that a sample spans the racks and zones that names tend to follow. */
+function spread(nodes: readonly Node[], size: number): Node[] {
+  const step = Math.max(1, nodes.length / size);
+  return Array.from({ length: size }, (_, index) => nodes[Math.floor(index * step)] ?? []).flat();
+}
+
+function sample(judged: readonly Node[], focus: readonly string[]): Node[] {
+  const inFocus = new Set(focus.slice(0, MOST_FOCUS));
+  // Drawn without regard to the focus, so that the same probe pods serve the whole run.
+  const planes = judged.filter(isControlPlane).slice(0, 3);
+  const workers = judged.filter((node) => !isControlPlane(node));
+  const drawn = new Set([...planes, ...spread(workers, SAMPLE_SIZE - planes.length)]);
+  return judged.filter((node) => inFocus.has(nameOf(node)) || drawn.has(node));
+}
+
+export function scopeOf(nodes: readonly Node[], { chosen, focus, outOfService, atStart }: ScopeChoice): Scope {
+  // A node that stopped being Ready during this run may be our doing, so it does not count as dead.
+  const wasReady = new Set(atStart.filter(isReady).map(nameOf));
+  const isDead = (node: Node): boolean => !isReady(node) && !chosen.has(nameOf(node)) && !wasReady.has(nameOf(node));
+  const reasons: [string, (node: Node) => boolean][] = [
+    ['Windows', isWindows],
+    ['being upgraded', (node) => outOfService.includes(nameOf(node))],
+    ['not Ready, and not part of this upgrade', isDead],
+  ];
+
+  const leftOut = new Set<string>();
+  const notes: string[] = [];
+  for (const [reason, applies] of reasons) {
+    const names = nodes.filter((node) => !leftOut.has(nameOf(node)) && applies(node)).map(nameOf);
+    for (const name of names) leftOut.add(name);
+    if (names.length > 0) notes.push(`Left out ${listOf(names)}: ${reason}.`);
+  }
+
+  const judged = nodes.filter((node) => !leftOut.has(nameOf(node)));
+  return { judged, probed: sample(judged, unique(focus)), leftOut, notes };
+}

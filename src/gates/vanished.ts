@@ -1,0 +1,31 @@
+import { nameOf } from '../model/cluster.ts';
+import { EXIT, UpgradeError } from '../model/errors.ts';
+import type { Node } from '../model/objects/node.ts';
+
+function why(before: Node | undefined): string {
+  const general = 'A cloud controller deletes a Node whose instance it cannot find while the kubelet is down';
+  return before?.spec?.providerID
+    ? `${general}; so do autoscalers, and people. Check that the instance ${before.spec.providerID} still exists`
+    : `${general}, and this Node had no provider ID, so it could be looked up only by its name. ` +
+        "Make the Node's name match the cloud's, or give the kubelet a --provider-id";
+}
+
+/** Stops the run if a Node is no longer the object that it was when the run began. */
+export function stillThere(name: string, node: Node | undefined, before: Node | undefined): Node {
+  const replaced = node && before?.metadata.uid !== undefined && node.metadata.uid !== before.metadata.uid;
+  if (node && !replaced) return node;
+  const [what, next] = replaced
+    ? [', and has registered again without its labels, taints or cordon', 'put those back']
+    : ['', 'restart its kubelet so that it registers again'];
+  throw new UpgradeError(
+    `The Node ${name} was deleted during the run${what}. ${why(before)}; then ${next}. ` +
+      'More: upgrade explain node-identity',
+    EXIT.gate,
+  );
+}
+
+export function assertStillThere(names: Iterable<string>, now: readonly Node[], atStart: readonly Node[]): void {
+  const byName = (nodes: readonly Node[]): Map<string, Node> => new Map(nodes.map((node) => [nameOf(node), node]));
+  const [current, original] = [byName(now), byName(atStart)];
+  for (const name of names) stillThere(name, current.get(name), original.get(name));
+}

@@ -1,0 +1,43 @@
+import type { GateId, GateResult, ProbePath } from '../model/gate.ts';
+import { count } from '../model/words.ts';
+
+/** What one look at the cluster says about one gate. It passes when there are no problems. */
+export interface Verdict {
+  problems: string[];
+  notes: string[];
+  paths: ProbePath[];
+  /** What was shown to be well, should there be no problems. */
+  proven: string[];
+}
+
+export const verdict = (parts: Partial<Verdict> = {}): Verdict => ({
+  problems: [],
+  notes: [],
+  paths: [],
+  proven: [],
+  ...parts,
+});
+
+export function combine(...verdicts: Verdict[]): Verdict {
+  return {
+    problems: verdicts.flatMap((each) => each.problems),
+    notes: verdicts.flatMap((each) => each.notes),
+    paths: verdicts.flatMap((each) => each.paths),
+    proven: verdicts.flatMap((each) => each.proven),
+  };
+}
+
+/** The first problem, and how many follow it. */
+export function headline(problems: readonly string[]): string | undefined {
+  const [first, ...rest] = problems;
+  return rest.length > 0 ? `${first} (and ${count(rest.length, 'more problem')})` : first;
+}
+
+export function resultOf(gate: GateId, { problems, notes, paths, proven }: Verdict): GateResult {
+  const status = problems.length > 0 ? 'failed' : 'passed';
+  return { gate, status, summary: headline(problems) ?? proven.join('; '), problems, paths, notes };
+}
+
+export function skippedResult(gate: GateId): GateResult {
+  return { gate, status: 'skipped', summary: `skipped with --skip-gate ${gate}`, problems: [], paths: [], notes: [] };
+}

@@ -12,7 +12,7 @@ export function renderGates(results: GateResult[], format: Format, style: Style)
   const { mark, headline, caveat } = gatesVerdict(results);
   switch (format) {
     case 'json':
-      return `${toJson({ formatVersion: 1, verdict: mark === 'bad' ? 'failed' : 'passed', complete: !caveat, gates: results }, 2)}\n`;
+      return `${toJson({ formatVersion: 1, verdict: overall(results), complete: !caveat, gates: results }, 2)}\n`;
     case 'markdown':
       return renderGatesMarkdown(results);
     case 'html':
@@ -26,4 +26,9 @@ export function renderGates(results: GateResult[], format: Format, style: Style)
         ],
       ]);
   }
+}
+
+function overall(results: GateResult[]): GateResult['status'] {
+  if (results.some((result) => result.status === 'failed')) return 'failed';
+  return results.some((result) => result.status === 'passed') ? 'passed' : 'skipped';
 }

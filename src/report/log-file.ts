@@ -6,6 +6,7 @@ import { messageOf, UpgradeError } from '../model/errors.ts';
 import type { RunEvent } from '../model/events.ts';
 import { cleanLine } from './clean.ts';
 import { createLogWriter } from './log-lines.ts';
+import { createEventRedactor } from './redact-events.ts';
 
 export interface LogFile {
   path: string;
@@ -13,24 +14,29 @@ export interface LogFile {
   close(): void;
 }
 
-/** Each event is written before `onEvent` returns, so a kill loses nothing. */
+/** Each whole line is written before `onEvent` returns, so a kill cannot lose it. */
 export function openLog(env: NodeJS.ProcessEnv = process.env): LogFile {
   const { path, descriptor } = createFile(env);
+  const redactor = createEventRedactor();
   const linesFor = createLogWriter();
   let state: 'open' | 'failing' | 'closed' = 'open';
+
+  function write(events: RunEvent[]): void {
+    if (state === 'closed') return;
+    try {
+      writeFileSync(descriptor, events.map(linesFor).join(''));
+    } catch (error) {
+      // A full disk here is no reason to abandon a node half-way.
+      if (state === 'open') process.stderr.write(`The log is incomplete: ${cleanLine(messageOf(error))}\n`);
+      state = 'failing';
+    }
+  }
+
   return {
     path,
-    onEvent(event) {
-      if (state === 'closed') return;
-      try {
-        writeFileSync(descriptor, linesFor(event));
-      } catch (error) {
-        // A full disk here is no reason to abandon a node half-way.
-        if (state === 'open') process.stderr.write(`The log is incomplete: ${cleanLine(messageOf(error))}\n`);
-        state = 'failing';
-      }
-    },
+    onEvent: (event) => write(redactor.accept(event)),
     close() {
+      write(redactor.flush());
       if (state !== 'closed') closeSync(descriptor);
       state = 'closed';
     },

@@ -22,9 +22,7 @@ export function createLogWriter(): (event: RunEvent) => string {
         const step = planned.get(event.step);
         waits.delete(event.step);
         if (!step) return [`started: ${event.title}${event.node ? ` (${event.node})` : ''}`];
-        const place =
-          step.action.type === 'shell' || step.action.type === 'local' ? placeOf(step) : 'the equivalent of';
-        return [`started: ${event.title} (${place})`, ...prefixed('$', step.command)];
+        return [`started: ${event.title} (${howRun(step)})`, ...prefixed('$', step.command)];
       }
       case 'step-output':
         return prefixed('|', event.text);
@@ -53,6 +51,11 @@ export function createLogWriter(): (event: RunEvent) => string {
       .map((line) => `${cleanLine(`${event.time} [${source}]`)} ${clean(redactText(line)).replaceAll('\n', ' ')}\n`)
       .join('');
   };
+}
+
+function howRun(step: Step): string {
+  if (step.action.type === 'shell') return placeOf(step);
+  return step.action.type === 'local' ? 'on this machine' : 'built in; by hand it would be as follows';
 }
 
 function describePlan(plan: Plan): string[] {

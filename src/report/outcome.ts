@@ -1,4 +1,5 @@
 import type { Outcome, RunEventBody } from '../model/events.ts';
+import { redactText } from '../model/redact.ts';
 import { MARKS, type Mark, type Style } from './style.ts';
 import { page, prose, verbatim, wrap } from './text/layout.ts';
 
@@ -17,7 +18,7 @@ export function renderOutcome({ outcome, message, resume }: FinishedEvent, style
   const { symbol, tone } = MARKS[OUTCOME_MARKS[outcome]];
   return page([
     [
-      ...prose(style, message, { label: `${symbol} `, labelTone: tone }),
+      ...prose(style, redactText(message), { label: `${symbol} `, labelTone: tone }),
       ...(resume ? [...wrap(style, 'To carry on:', { indent: 2 }), ...verbatim(style, resume, 4, 'cyan')] : []),
     ],
   ]);

@@ -3,6 +3,7 @@ import { toJson } from './clean.ts';
 import { toPlanJson } from './json.ts';
 import { createLines } from './progress/lines.ts';
 import { createLive } from './progress/live.ts';
+import { createEventRedactor } from './redact-events.ts';
 import { styleFor } from './style.ts';
 
 export interface Progress {
@@ -20,7 +21,20 @@ export interface ProgressOptions {
   stream?: NodeJS.WriteStream;
 }
 
-export function createProgress({ mode, explain = false, stream }: ProgressOptions): Progress {
+export function createProgress(options: ProgressOptions): Progress {
+  const display = createDisplay(options);
+  const redactor = createEventRedactor();
+  return {
+    onEvent: (event) => redactor.accept(event).forEach(display.onEvent),
+    pause: display.pause,
+    close() {
+      redactor.flush().forEach(display.onEvent);
+      return display.close();
+    },
+  };
+}
+
+function createDisplay({ mode, explain = false, stream }: ProgressOptions): Progress {
   if (mode === 'json') return createJsonLines(stream ?? process.stdout);
   const output = stream ?? process.stderr;
   return (mode === 'live' ? createLive : createLines)(output, styleFor(output), explain);

@@ -3,7 +3,9 @@ import type { RunEvent } from '../model/events.ts';
 import type { GateResult } from '../model/gate.ts';
 import { count, duration } from '../model/words.ts';
 import { OUTCOME_MARKS } from './outcome.ts';
+import { redactEvent } from './redact-events.ts';
 import type { Mark } from './style.ts';
+import { momentOf } from './wording.ts';
 
 /** One go at a step. A step that failed can have another. */
 export interface Attempt {
@@ -47,7 +49,7 @@ export function timelineOf(events: readonly RunEvent[]): Timeline | undefined {
   const timeline: Timeline = { began, seconds, outcome, attempts: [], gateRounds: [], warnings: [] };
   const latest = new Map<string, Attempt>();
 
-  for (const event of events) {
+  for (const event of events.map(redactEvent)) {
     const attempt = 'step' in event ? latest.get(event.step) : undefined;
     if (event.type === 'step-started') {
       const start = secondsAt(event);
@@ -87,5 +89,5 @@ export function resultOf({ result, evicted }: Attempt): string {
 }
 
 export function whenOf({ began, seconds }: Timeline): string {
-  return `The run began at ${began.slice(0, 19).replace('T', ' ')} UTC and lasted ${duration(seconds)}.`;
+  return `The run began at ${momentOf(began)} and lasted ${duration(seconds)}.`;
 }

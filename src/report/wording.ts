@@ -120,6 +120,11 @@ export function movesOf(moves: string[]): string {
   return moves.length === 0 ? 'Moves no pods.' : `Moves ${count(moves.length, 'pod')}: ${listOf(moves, 12)}.`;
 }
 
+/** `2025-03-01 09:30 UTC` from an ISO time in UTC. Any other text stays as it is. */
+export function momentOf(time: string): string {
+  return time.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)[\d:.]*Z$/, '$1 $2 UTC');
+}
+
 export const NODE_COLUMNS = ['Node', 'Role', 'Now', 'After'];
 
 export function nodeRows({ nodes, to }: Plan): string[][] {

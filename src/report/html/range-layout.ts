@@ -26,7 +26,6 @@ export interface RangeLayout {
   omitted: number;
 }
 
-const MOST_UNMERGED = 12;
 const MOST_ROWS = 24;
 const GAP_WEIGHT = 2;
 
@@ -38,7 +37,7 @@ const collides = (extent: Extent): boolean => extent.ranges[0].overlaps.length >
 export function layOutRanges(ranges: AddressRange[]): RangeLayout[] {
   const extents = ranges.map(extentOf).filter(isDefined).sort(inAddressOrder);
   return [...groupBy(extents, (extent) => extent.family)].map(([family, all]) => {
-    const merged = all.length > MOST_UNMERGED ? mergeNeighbours(all) : all;
+    const merged = all.length > MOST_ROWS ? mergeNeighbours(all) : all;
     const byNeed = merged.toSorted((left, right) => need(right) - need(left));
     const shown = byNeed.slice(0, MOST_ROWS).sort(inAddressOrder);
     const spanOf = createScale(shown);

@@ -1,8 +1,8 @@
 import type { Diagnosis, GateResult } from '../../model/gate.ts';
 import { diagnosedUnder, GATE_MARKS, historyOf, PATH_COLUMNS, pathRows, problemsOf } from '../gate-wording.ts';
-import { paint, type Style } from '../style.ts';
+import type { Style } from '../style.ts';
 import { marked, prose, wrap } from './layout.ts';
-import { table } from './table.ts';
+import { headedTable } from './table.ts';
 
 const indent = 2;
 
@@ -25,20 +25,13 @@ function failureBlock(result: GateResult, sameCauseAs: string | undefined, style
   return [
     ...marked(style, 'bad', result.summary, { label: `${result.gate}  `, tone: 'bold' }),
     ...problemsOf(result).flatMap((problem) => wrap(style, problem, { indent: indent + 2, label: '- ' })),
-    ...pathLines(result, style),
+    ...headedTable(style, PATH_COLUMNS, pathRows(result), indent + 2),
     ...result.notes.flatMap((note) => wrap(style, note, { indent, tone: 'dim' })),
     ...(history ? wrap(style, history, { indent, tone: 'yellow' }) : []),
     ...(sameCauseAs ? wrap(style, `Cause: as for ${sameCauseAs}, above.`, { indent }) : []),
     ...(result.diagnosis && !sameCauseAs ? diagnosisLines(result.diagnosis, style) : []),
     ...wrap(style, `More: upgrade explain ${result.gate}`, { indent, tone: 'dim' }),
   ];
-}
-
-function pathLines(result: GateResult, style: Style): string[] {
-  const rows = pathRows(result);
-  if (rows.length === 0) return [];
-  const lines = table([PATH_COLUMNS, ...rows], indent + 2);
-  return lines.map((line, index) => paint(style, index === 0 ? 'dim' : undefined, line));
 }
 
 function diagnosisLines({ summary, quotes, advice }: Diagnosis, style: Style): string[] {

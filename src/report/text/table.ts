@@ -1,9 +1,10 @@
 import { cleanLine } from '../clean.ts';
+import { paint, type Style } from '../style.ts';
 
 const GAP = '   ';
 
 /** Aligns rows of cells. A row's last cell widens no column, so a plain line can stand among the rows. */
-export function table(rows: readonly (readonly string[])[], indent = 0): string[] {
+function table(rows: readonly (readonly string[])[], indent = 0): string[] {
   const cleaned = rows.map((row) => row.map(cleanLine));
   const widths: number[] = [];
   for (const row of cleaned) {
@@ -13,6 +14,11 @@ export function table(rows: readonly (readonly string[])[], indent = 0): string[
     const cells = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
     return (' '.repeat(indent) + cells.join(GAP)).trimEnd();
   });
+}
+
+export function headedTable(style: Style, columns: string[], rows: string[][], indent: number): string[] {
+  if (rows.length === 0) return [];
+  return table([columns, ...rows], indent).map((line, index) => (index === 0 ? paint(style, 'dim', line) : line));
 }
 
 /** Aligns lines whose cells are separated by tabs. */

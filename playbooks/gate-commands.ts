@@ -113,15 +113,14 @@ function agentReady({ resources }: Snapshot, node: string): string | undefined {
   return sh`retry kubectl -n ${agent.metadata.namespace ?? 'kube-system'} wait pod -l ${labels.join()} --field-selector ${`spec.nodeName=${node}`} --for=condition=Ready --timeout=20s`;
 }
 
-export function nodeGateCommand(snapshot: Snapshot, node: Node | string, version: string, settings: Settings): string {
+export function nodeGateCommand(snapshot: Snapshot, node: Node, version: string, settings: Settings): string {
   if (settings.skipGates.includes('node')) return ': skipped with --skip-gate: node';
-  const name = typeof node === 'string' ? node : nameOf(node);
-  const object = typeof node === 'string' ? snapshot.resources.nodes?.find((each) => nameOf(each) === node) : node;
+  const name = nameOf(node);
   return lines(
     retry(settings),
     sh`upgraded() { kubectl get node ${name} --no-headers | grep -w Ready | grep -wF ${`v${version}`}; }`,
     'retry upgraded',
-    object && isControlPlane(object) && staticPodsBack(name),
+    isControlPlane(node) && staticPodsBack(name),
     agentReady(snapshot, name),
   );
 }

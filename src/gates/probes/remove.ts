@@ -34,7 +34,8 @@ async function labelled(kube: Kube, kind: Kind, labelSelector: string, namespace
 export async function removeLabelled(kube: Kube, labelSelector: string, home?: string): Promise<void> {
   const removeAll = async (kind: Kind, namespace?: string): Promise<void> => {
     const found = await labelled(kube, kind, labelSelector, namespace);
-    await pLimit(16).map(found, ({ metadata }) => remove(kube, kind, metadata.namespace, metadata.name));
+    const limit = pLimit(16);
+    await Promise.all(found.map(({ metadata }) => limit(remove, kube, kind, metadata.namespace, metadata.name)));
   };
   await Promise.all([
     removeAll('pods'),

@@ -40,7 +40,7 @@ async function sendFrom(kube: Kube, pod: LivePod, targets: Target[], signal?: Ab
 export async function sendTraffic(kube: Kube, muster: Muster, errand: Errand): Promise<Traffic> {
   const { gates, state, dnsDomain, signal } = errand;
   const silent = new Map(muster.silent);
-  const paths = await pLimit(EXECS_AT_ONCE).map(muster.running, async (pod, position) => {
+  const send = async (pod: LivePod, position: number): Promise<Traffic['paths']> => {
     const targets = targetsOf(muster.running, position, state, dnsDomain).filter(({ gate }) => gates.includes(gate));
     try {
       return await sendFrom(kube, pod, targets, signal);
@@ -49,6 +49,8 @@ export async function sendTraffic(kube: Kube, muster: Muster, errand: Errand): P
       silent.set(nodeOf(pod), `exec failed: ${redactText(messageOf(error))}`);
       return [];
     }
-  });
+  };
+  const limit = pLimit(EXECS_AT_ONCE);
+  const paths = await Promise.all(muster.running.map((pod, position) => limit(send, pod, position)));
   return { paths: paths.flat(), silent, notes: muster.notes };
 }

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { ApiError, hasStatus } from '../../kube/kube.ts';
+import { ApiError } from '../../kube/kube.ts';
 import { componentPods, isMirror, nameOf } from '../../model/cluster.ts';
 import { isDefined, unique } from '../../model/collections.ts';
 import { redactText } from '../../model/redact.ts';
@@ -17,7 +17,8 @@ async function askReadyz(reader: Reader, path: string): Promise<Readiness> {
     return { state: 'ready' };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    if (hasStatus(error, 401, 403)) return { state: 'unknown', detail: `asking it was refused with ${error.status}` };
+    if ([401, 403].includes(error.status))
+      return { state: 'unknown', detail: `asking it was refused with ${error.status}` };
     const failing = [...error.message.matchAll(/\[-\](\S+) failed/g)].map(([, check]) => check);
     return { state: 'unready', detail: failing.join(', ') || redactText(error.message).slice(0, 200) };
   }

@@ -38,6 +38,8 @@ export interface Settings {
   /** The user has their own backup of an external etcd. */
   externalEtcdBackedUp: boolean;
   keepBackups: number;
+  /** End an API server that can no longer serve, rather than wait for the kubelet to. */
+  fastRestart: boolean;
   kubeadm: KubeadmOptions;
   hooks: Partial<Record<HookPoint, Hook[]>>;
   /** The objects of `--cni-manifest`. */
@@ -56,6 +58,7 @@ export const DEFAULT_SETTINGS: Settings = {
   probePullSecrets: [],
   externalEtcdBackedUp: false,
   keepBackups: 3,
+  fastRestart: true,
   kubeadm: {},
   hooks: {},
 };

@@ -27,6 +27,12 @@ export type Action =
   | { type: 'copy'; from: string; path: string }
   | { type: 'forget-run' };
 
+/**
+ * How neighbouring steps of the same pace share time; a node's own steps always run in order. `together`: many nodes
+ * at once. `window`: as many as --max-parallel and the budgets allow. `background`: while the next phase runs.
+ */
+export type Pace = 'together' | 'window' | 'background';
+
 export interface Step {
   /** Unique within a plan, and the same each time that the plan is made. */
   id: string;
@@ -39,6 +45,10 @@ export interface Step {
   /** The version that this step's hop leads to. */
   hop: string;
   action: Action;
+  /** Without one, the step runs alone. */
+  pace?: Pace;
+  /** Its node is out of service, so a run that is stopping still does this step. */
+  restoresService?: boolean;
   /** For a drain: the pods that it would move, as `namespace/name`. */
   moves?: string[];
 }

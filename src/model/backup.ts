@@ -1,0 +1,40 @@
+import { HOST_STATE_DIR } from './marks.ts';
+
+export const BACKUP_FORMAT = 1;
+export const BACKUPS_DIR = `${HOST_STATE_DIR}/backups`;
+
+/** A backup is named after the version that its hop leads to. */
+export const backupDir = (hop: string): string => `${BACKUPS_DIR}/${hop}`;
+
+/** Empty files in a backup's folder that record how far a rollback has got on that node. */
+export const ROLLBACK_MARKS = ['kubelet-restored', 'stopped', 'data-restored', 'rolled-back'] as const;
+export type RollbackMark = (typeof ROLLBACK_MARKS)[number];
+
+export interface BackedUpNode {
+  name: string;
+  address?: string;
+  controlPlane: boolean;
+}
+
+/** backup.json, on each control plane. */
+export interface BackupManifest {
+  formatVersion: typeof BACKUP_FORMAT;
+  from: string;
+  to: string;
+  etcd: 'stacked' | 'external';
+  nodes: BackedUpNode[];
+}
+
+/** One node's share of a backup, as found on its disk. */
+export interface StoredBackup {
+  path: string;
+  takenAt: string;
+  kilobytes: number;
+  /** The versions that were installed. */
+  kubeadm?: string;
+  kubelet?: string;
+  hasSnapshot: boolean;
+  marks: RollbackMark[];
+  /** Only control planes have one. */
+  manifest?: BackupManifest;
+}

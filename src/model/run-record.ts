@@ -1,0 +1,27 @@
+import type { GateId } from './gate.ts';
+
+export const RUN_RECORD_FORMAT = 1;
+
+/** What the cluster remembers of an upgrade until every node has it. How far it got is read from the nodes instead. */
+export interface RunRecord {
+  formatVersion: typeof RUN_RECORD_FORMAT;
+  from: string;
+  to: string;
+  startedAt: string;
+  /** `partial`: the last run ended well, and nodes outside its `--node` remain. */
+  state: 'running' | 'stopped' | 'partial';
+  /** Why it stopped. */
+  message?: string;
+  /** The gates that failed before anything had moved. Absent until the first gates have run. */
+  failedAtFirst?: GateId[];
+  /** Something has restarted, so `failedAtFirst` is final. */
+  moved: boolean;
+}
+
+export interface LockHolder {
+  /** `user@host (pid 123)`. */
+  identity: string;
+  since?: string;
+  /** It has renewed the lock in time, and is not known to be dead. */
+  alive: boolean;
+}

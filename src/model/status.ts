@@ -1,0 +1,37 @@
+import type { LockHolder, RunRecord } from './run-record.ts';
+
+export interface NodeStatus {
+  name: string;
+  role: 'control-plane' | 'worker';
+  ready: boolean;
+  /** Who cordoned it, if anyone. */
+  cordonedBy?: 'upgrade' | 'user';
+  kubelet?: string;
+  kubeProxy?: string;
+  apiServer?: string;
+  controllerManager?: string;
+  scheduler?: string;
+  etcd?: string;
+}
+
+export interface BackupStatus {
+  node: string;
+  path: string;
+  from: string;
+  to: string;
+  takenAt: string;
+  kilobytes: number;
+  state: 'ready' | 'rollback-unfinished' | 'rolled-back';
+}
+
+export interface Status {
+  formatVersion: 1;
+  nodes: NodeStatus[];
+  /** The version that an unfinished upgrade leads to, whether this tool or a person began it. */
+  unfinished?: string;
+  run?: RunRecord;
+  lock?: LockHolder;
+  backups: BackupStatus[];
+  /** What could not be read. */
+  notes: string[];
+}

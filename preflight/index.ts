@@ -1,0 +1,16 @@
+import { accessChecks } from './access/index.ts';
+import type { Check } from './check.ts';
+import { hostChecks } from './hosts/index.ts';
+import { networkChecks } from './network/index.ts';
+import { packageChecks } from './packages/index.ts';
+import { versionSkew } from './versions/version-skew.ts';
+import { workloadChecks } from './workloads/index.ts';
+
+export const CHECKS: readonly Check[] = [
+  versionSkew,
+  ...networkChecks,
+  ...workloadChecks,
+  ...hostChecks,
+  ...packageChecks,
+  ...accessChecks,
+];

@@ -1,0 +1,102 @@
+import { unique } from '../src/model/collections.ts';
+import { messageOf } from '../src/model/errors.ts';
+import type { Finding, PreflightResult } from '../src/model/finding.ts';
+import { describeInput } from '../src/model/inputs.ts';
+import type { Input, Snapshot } from '../src/model/snapshot.ts';
+import { listOf } from '../src/model/words.ts';
+import type { Check, CheckContext, Draft } from './check.ts';
+import { CHECKS } from './index.ts';
+
+export type PreflightInput = Omit<CheckContext, 'missing' | 'skip'>;
+
+function has(snapshot: Snapshot, input: Input): boolean {
+  const value =
+    input === 'hosts' || input === 'apiUses' || input === 'access' ? snapshot[input] : snapshot.resources[input];
+  return value !== undefined;
+}
+
+function gapsIn(snapshot: Snapshot, input: Input): string[] {
+  return unique(snapshot.gaps.filter((gap) => gap.input === input).map((gap) => gap.reason));
+}
+
+function whyAbsent(snapshot: Snapshot, input: Input): string {
+  const { label, collectWith } = describeInput(input);
+  const gaps = gapsIn(snapshot, input);
+  return `no ${label}${gaps.length > 0 ? ` (${listOf(gaps, 3)})` : ''}; collect with \`${collectWith}\``;
+}
+
+/** What a check that can run still lacks. Checks of hosts know which facts they need, and say so themselves. */
+function shortfalls(check: Check, snapshot: Snapshot): string[] {
+  return [...check.needs, ...(check.uses ?? [])].flatMap((input) => {
+    if (!has(snapshot, input)) return [whyAbsent(snapshot, input)];
+    return input === 'hosts' ? [] : gapsIn(snapshot, input);
+  });
+}
+
+function whyLowered(check: Check, draft: Draft, { chosen, settings }: PreflightInput): string | undefined {
+  if (draft.onlyStopsNodes && draft.nodes?.length && !draft.nodes.some((node) => chosen.has(node))) {
+    return 'it stops only nodes outside --node';
+  }
+  if (draft.needsConsent || !Object.hasOwn(settings.ignore, check.id)) return undefined;
+  const reason = settings.ignore[check.id];
+  return reason ? `ignored: ${reason}` : `ignored with --ignore ${check.id}`;
+}
+
+function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
+  const { severity, message, nodes = [], objects = [], evidence, impact, fix } = draft;
+  const lowered = severity === 'blocker' ? whyLowered(check, draft, input) : undefined;
+  return {
+    check: check.id,
+    severity: lowered ? 'warning' : severity,
+    message,
+    nodes,
+    objects,
+    evidence,
+    impact,
+    fix,
+    lowered,
+  };
+}
+
+/** A check that trips over odd data has not passed, and must not hide what the others find. */
+function draftsOf(check: Check, context: CheckContext): Draft[] {
+  try {
+    return check.run(context);
+  } catch (error) {
+    const draft: Draft = {
+      severity: 'blocker',
+      message: 'This check could not judge the cluster',
+      evidence: [messageOf(error)],
+      fix: `This is a fault in kubeadm-upgrade; please report it with a snapshot. To go on without the check, add --ignore ${check.id}.`,
+    };
+    context.missing(messageOf(error));
+    return [draft];
+  }
+}
+
+export function runPreflight(input: PreflightInput, checks: readonly Check[] = CHECKS): PreflightResult {
+  const result: PreflightResult = { findings: [], passed: [], skipped: [], partial: [] };
+  for (const check of checks) {
+    const skipped = check.needs
+      .filter((need) => !has(input.snapshot, need))
+      .map((need) => whyAbsent(input.snapshot, need));
+    const missing = shortfalls(check, input.snapshot);
+    const context: CheckContext = {
+      ...input,
+      missing: (reason) => void missing.push(reason),
+      skip: (reason) => {
+        skipped.push(reason);
+        return [];
+      },
+    };
+    const drafts = skipped.length > 0 ? [] : draftsOf(check, context);
+    result.findings.push(...drafts.map((draft) => toFinding(check, draft, input)));
+    if (skipped.length > 0) {
+      result.skipped.push({ check: check.id, reason: skipped.join('; ') });
+      continue;
+    }
+    if (missing.length > 0) result.partial.push({ check: check.id, reason: unique(missing).join('; ') });
+    if (drafts.length === 0) result.passed.push(check.id);
+  }
+  return result;
+}

@@ -1,0 +1,36 @@
+import { DEFAULT_SETTINGS, type Settings } from './model/settings.ts';
+import type { Snapshot } from './model/snapshot.ts';
+import { makePlan } from './plan/plan.ts';
+import { toPlanJson } from './report/json.ts';
+
+export { UpgradeError } from './model/errors.ts';
+export type { Finding, Severity } from './model/finding.ts';
+export type { Snapshot } from './model/snapshot.ts';
+export { readExample } from './read/examples.ts';
+export { readSnapshot } from './read/snapshot.ts';
+
+/** What `upgrade plan -o json` prints. */
+export type Plan = ReturnType<typeof toPlanJson>;
+
+export interface PlanOptions {
+  /** As `--to`. */
+  to?: string;
+  /** As `--node`. */
+  nodes?: string[];
+  /** As `--ignore`. */
+  ignore?: string[];
+  deleteEmptyDirData?: boolean;
+  force?: boolean;
+}
+
+/** Runs the checks on a snapshot and works out the steps. It does no I/O, and throws UpgradeError on bad options. */
+export function plan(snapshot: Snapshot, options: PlanOptions = {}): Plan {
+  const { to, nodes, ignore = [], deleteEmptyDirData = false, force = false } = options;
+  const settings: Settings = {
+    ...DEFAULT_SETTINGS,
+    ignore: Object.fromEntries(ignore.map((id) => [id, ''])),
+    deleteEmptyDirData,
+    force,
+  };
+  return toPlanJson(makePlan(snapshot, { to, nodes, settings }));
+}

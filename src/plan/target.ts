@@ -1,0 +1,107 @@
+import { isDefined, unique } from '../model/collections.ts';
+import { UsageError } from '../model/errors.ts';
+import type { RunRecord } from '../model/run-record.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import {
+  type ApiVersions,
+  apiVersions,
+  isBehind,
+  needsUpgrade,
+  type Standing,
+  standingsOf,
+} from '../model/standing.ts';
+import { minorNumber, minorOf, newest, nextMinor } from '../model/versions.ts';
+import { chooseNodes } from './choose-nodes.ts';
+
+export interface Request {
+  to?: string;
+  nodes?: readonly string[];
+  record?: RunRecord;
+}
+
+/** Where a cluster stands, which nodes are to move, and through which versions. */
+export interface Route {
+  standings: Standing[];
+  chosen: Set<string>;
+  api: ApiVersions;
+  /** A hop is a bare minor where no host says which patches it can get. */
+  hops: string[];
+  to: string;
+  /** The target of an upgrade that was begun and not finished. */
+  unfinished?: string;
+}
+
+const MOST_HOPS = 30;
+
+/** `1.33.4` or `1.33`, from what a user typed. */
+export function parseTarget(text: string): string {
+  const version = /^v?(1\.(?:0|[1-9]\d{0,2})(?:\.(?:0|[1-9]\d{0,3}))?)$/.exec(text.trim())?.[1];
+  if (!version)
+    throw new UsageError(`"${text}" is not a Kubernetes release; write it like 1.33.4, or 1.33 for the newest patch.`);
+  return version;
+}
+
+export function unfinishedTarget(
+  standings: readonly Standing[],
+  api: ApiVersions,
+  record?: RunRecord,
+): string | undefined {
+  if (record && !isBehind(record.to, api.newest)) {
+    if (record.state !== 'partial' || standings.some((each) => needsUpgrade(each, record.to))) return record.to;
+  }
+  // A kubelet some patches behind is how `kubeadm init` leaves most clusters, and no sign of an upgrade.
+  const lags = (each: Standing): boolean =>
+    each.leftAt !== undefined ||
+    (each.controlPlane && isBehind(each.components, api.newest)) ||
+    isBehind(each.kubelet ?? api.newest, minorOf(api.newest));
+  return standings.some(lags) ? api.newest : undefined;
+}
+
+/** The newest patch of a minor that every chosen node with a repository can get. */
+function newestCommonPatch(snapshot: Snapshot, chosen: ReadonlySet<string>, minor: string): string | undefined {
+  const offers = [...chosen]
+    .map((node) => snapshot.hosts?.[node]?.packages?.available[minor])
+    .filter((offer) => offer?.length)
+    .filter(isDefined);
+  return newest((offers[0] ?? []).filter((version) => offers.every((offer) => offer.includes(version))));
+}
+
+function choosePatch(snapshot: Snapshot, route: Omit<Route, 'hops' | 'to'>, minor: string): string {
+  const { standings, chosen, api, unfinished } = route;
+  if (unfinished && minorOf(unfinished) === minor) return unfinished;
+  const recorded = snapshot.target && minorOf(snapshot.target) === minor ? snapshot.target : undefined;
+  const offered = newestCommonPatch(snapshot, chosen, minor) ?? recorded;
+  if (minorOf(api.newest) !== minor) return offered ?? minor;
+  const movesPlanes = standings.every((each) => !each.controlPlane || chosen.has(each.name));
+  return offered && movesPlanes && !isBehind(offered, api.newest) ? offered : api.newest;
+}
+
+/** The minors that lie between the control plane and the target, since kubeadm may not skip one. */
+function minorsBetween(from: string, to: string): string[] {
+  const gap = minorNumber(to) - minorNumber(from);
+  if (gap > MOST_HOPS)
+    throw new UsageError(`${to} is ${gap} minors ahead of this cluster's ${from}; check the version.`);
+  return Array.from({ length: Math.max(0, gap - 1) }, (_, index) => `1.${minorNumber(from) + index + 1}`);
+}
+
+export function findRoute(snapshot: Snapshot, request: Request): Route {
+  const standings = standingsOf(snapshot);
+  const api = apiVersions(snapshot, standings);
+  if (!api) {
+    throw new UsageError("The input does not show the cluster's version; add the output of: kubectl get nodes -o json");
+  }
+  const chosen = chooseNodes(snapshot, standings, request.nodes);
+  const unfinished = unfinishedTarget(standings, api, request.record);
+  const known = { standings, chosen, api, unfinished };
+  const asked = parseTarget(request.to ?? snapshot.target ?? unfinished ?? nextMinor(api.newest));
+  const to = asked === minorOf(asked) ? choosePatch(snapshot, known, asked) : asked;
+
+  const midMinor = standings.some(
+    (each) =>
+      chosen.has(each.name) &&
+      [each.kubelet, each.components].some((part) => part && isBehind(part, minorOf(api.newest))),
+  );
+  const catchUp = midMinor && minorNumber(to) > minorNumber(api.newest) ? [api.newest] : [];
+  const between = minorsBetween(api.newest, to).map((minor) => choosePatch(snapshot, known, minor));
+  return { ...known, to, hops: unique([...catchUp, ...between, to]) };
+}

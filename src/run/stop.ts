@@ -1,0 +1,40 @@
+import { EXIT, UpgradeError } from '../model/errors.ts';
+
+export class Interrupted extends UpgradeError {
+  constructor() {
+    super('Stopped at a safe point, as asked.', EXIT.interrupted);
+  }
+}
+
+/** Asks a run to end. The first cause is the one reported; later ones are usually its echoes. */
+export class Stop {
+  readonly #controller = new AbortController();
+  #atOnce = false;
+
+  /** Aborts the waits that can be given up without harm. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get requested(): boolean {
+    return this.signal.aborted;
+  }
+
+  /** Not even a node that is out of service may be finished, since the cluster is no longer ours. */
+  get atOnce(): boolean {
+    return this.#atOnce;
+  }
+
+  request(cause: unknown): void {
+    this.#controller.abort(cause);
+  }
+
+  demand(cause: unknown): void {
+    this.#atOnce = true;
+    this.request(cause);
+  }
+
+  throwIfRequested(): void {
+    this.signal.throwIfAborted();
+  }
+}

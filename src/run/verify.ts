@@ -1,0 +1,27 @@
+import { collectCluster } from '../collect/cluster.ts';
+import { createGates } from '../gates/index.ts';
+import { CLUSTER_GATES, type GateResult } from '../model/gate.ts';
+import { standingsOf } from '../model/standing.ts';
+import { chooseNodes } from '../plan/choose-nodes.ts';
+import { withHistory } from './gate-step.ts';
+import { readRecord } from './record.ts';
+import type { Session } from './session.ts';
+
+/** Runs the gates alone. It creates probe pods, and nothing else. */
+export async function verify(session: Session, nodes: readonly string[], signal: AbortSignal): Promise<GateResult[]> {
+  const { kube, settings, onProgress } = session;
+  const [snapshot, record] = await Promise.all([collectCluster(kube, { settings, onProgress }), readRecord(kube)]);
+  const chosen = chooseNodes(snapshot, standingsOf(snapshot), nodes);
+  const gates = createGates(kube, { settings, chosen, snapshot });
+  try {
+    const onWait = (reason: string): void => onProgress(`Waiting for ${reason}`);
+    const results = await gates.cluster([...CLUSTER_GATES], {
+      focus: nodes.length > 0 ? [...chosen] : [],
+      signal,
+      onWait,
+    });
+    return withHistory(results, record?.moved ? record.failedAtFirst : undefined);
+  } finally {
+    await gates.close();
+  }
+}

@@ -1,0 +1,18 @@
+import { type ExitCode, UsageError } from '../../model/errors.ts';
+import { dryRun } from '../dry-run.ts';
+import type { Flags } from '../flags.ts';
+import { resolveInvocation } from '../invocation.ts';
+import { obtainPlan } from '../obtain-plan.ts';
+
+export async function run(flags: Flags): Promise<ExitCode> {
+  const invocation = await resolveInvocation(flags);
+  if (flags.dryRun) return dryRun(await obtainPlan(invocation), flags);
+  if (flags.from || flags.example !== undefined) {
+    throw new UsageError(
+      `${flags.from ? '--from' : '--example'} works offline, where nothing can be upgraded; add --dry-run.`,
+    );
+  }
+  const [{ realRun }, { Apply }] = await Promise.all([import('../real-run.ts'), import('../../run/apply.ts')]);
+  const request = { to: invocation.to, nodes: invocation.nodes, yes: flags.yes === true };
+  return realRun(invocation, (session, operator) => new Apply(session, request, operator).run());
+}

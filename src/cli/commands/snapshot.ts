@@ -1,0 +1,29 @@
+import { EXIT, type ExitCode } from '../../model/errors.ts';
+import { count } from '../../model/words.ts';
+import { findRoute } from '../../plan/target.ts';
+import { writeSnapshot } from '../../read/snapshot.ts';
+import { clean } from '../../report/clean.ts';
+import { requireKubeadm, survey } from '../../run/survey.ts';
+import type { Flags } from '../flags.ts';
+import { resolveInvocation } from '../invocation.ts';
+import { withSession } from '../live.ts';
+import { say } from '../terminal.ts';
+
+export async function run(flags: Flags, file = '-'): Promise<ExitCode> {
+  const invocation = await resolveInvocation(flags);
+  const { to, nodes } = invocation;
+  const { snapshot, record } = await withSession(invocation, async (session) => {
+    await requireKubeadm(session.kube);
+    return survey(session, { to, nodes });
+  });
+  await writeSnapshot({ ...snapshot, target: findRoute(snapshot, { to, nodes, record }).to }, file);
+
+  const unread = [
+    ...Object.values(snapshot.hostFailures ?? {}).map(({ message }) => message),
+    ...snapshot.gaps.map(({ reason }) => reason),
+  ];
+  new Set(unread).forEach((reason) => say(clean(`Not read: ${reason}`)));
+  const hosts = Object.keys(snapshot.hosts ?? {}).length;
+  say(clean(`Saved ${count(snapshot.resources.nodes?.length ?? 0, 'node')} and ${count(hosts, 'host')} to ${file}.`));
+  return EXIT.ok;
+}

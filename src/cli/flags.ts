@@ -1,0 +1,167 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { parseDuration, parseMaxParallel } from '../config/values.ts';
+import { messageOf } from '../model/errors.ts';
+import type { Settings } from '../model/settings.ts';
+
+export type Format = 'text' | 'json' | 'markdown' | 'html';
+
+/** Every flag, as commander hands it over. A flag that was not given is absent, so that upgrade.yaml can supply it. */
+export interface Flags {
+  output: Format;
+  config?: string;
+  kubeconfig?: string;
+  context?: string;
+  sshConfig?: string;
+  sshUser?: string;
+  sshKey?: string;
+  ssh?: boolean;
+  host?: string;
+  to?: string;
+  node?: string[];
+  from?: string[];
+  example?: string;
+  ignore?: string[];
+  skipGate?: string[];
+  deleteEmptydirData?: boolean;
+  force?: boolean;
+  maxParallel?: Settings['maxParallel'];
+  gateTimeout?: number;
+  drainTimeout?: number;
+  probeImage?: string;
+  probeNamespace?: string;
+  probePullSecret?: string[];
+  cniManifest?: string;
+  binaries?: string;
+  keepBackups?: number;
+  fastRestart?: boolean;
+  externalEtcdBackedUp?: boolean;
+  externalEtcdRestored?: boolean;
+  patches?: string;
+  skipPhases?: string[];
+  etcdUpgrade?: boolean;
+  ignorePreflightErrors?: string[];
+  dryRun?: boolean;
+  yes?: boolean;
+  explain?: boolean;
+  step?: boolean;
+  report?: string;
+}
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function list(value: string, earlier: string[] = []): string[] {
+  const items = value.split(',').map((item) => item.trim());
+  // An unset shell variable must not turn `--node "$NODE"` into every node.
+  if (items.includes('')) throw new InvalidArgumentError('It has an empty name.');
+  return [...earlier, ...items];
+}
+
+function checked<Value>(parse: (text: string) => Value): (text: string) => Value {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
+}
+
+function positiveCount(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number, 1 or more.');
+  return Number(text);
+}
+
+function trueOrFalse(text: string): boolean {
+  if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Give true or false.');
+  return text === 'true';
+}
+
+function group(heading: string, options: Option[]): Option[] {
+  return options.map((option) => option.helpGroup(`${heading}:`));
+}
+
+export const globalOptions = (): Option[] => [
+  new Option('-o, --output <format>', 'format of the result')
+    .choices(['text', 'json', 'markdown', 'html'])
+    .default('text'),
+  new Option('--config <file>', 'settings and hooks (default: upgrade.yaml, if there is one)'),
+  new Option('--kubeconfig <file>', 'as in kubectl'),
+  new Option('--context <name>', 'as in kubectl'),
+  new Option('--ssh-config <file>', 'as ssh -F'),
+  new Option('--ssh-user <name>', 'as ssh -l'),
+  new Option('--ssh-key <file>', 'as ssh -i'),
+  new Option('--host <address>', 'a control plane to reach over SSH when the API is down'),
+];
+
+export const nodeOption = (): Option =>
+  new Option('--node <name>', 'only these nodes, or the groups cp and workers; repeatable').argParser(list);
+
+export const noSshOption = (): Option => new Option('--no-ssh', 'read the API only, and leave the hosts out');
+
+export const targetOptions = (): Option[] => [
+  new Option(
+    '--to <version>',
+    '1.33.4, or 1.33 for its newest patch (default: finish an upgrade, else the next minor)',
+  ),
+  nodeOption(),
+];
+
+export const offlineOptions = (): Option[] =>
+  group('Offline', [
+    new Option('--from <path>', 'a snapshot or kubectl dump, or - for standard input; repeatable').argParser(repeated),
+    new Option('--example <name>', 'a bundled cluster; "upgrade explain" lists them').conflicts('from'),
+  ]);
+
+export const gateOptions = (): Option[] =>
+  group('Gates', [
+    new Option('--skip-gate <id>', 'go on without this gate; repeatable').argParser(list),
+    new Option('--gate-timeout <duration>', 'how long a gate may take to pass (default: 3m)').argParser(
+      checked(parseDuration),
+    ),
+    new Option('--probe-image <image>', 'a busybox image for the probe pods'),
+    new Option('--probe-namespace <name>', 'an existing namespace for the probe pods'),
+    new Option('--probe-pull-secret <name>', 'a pull secret for the probe image; repeatable').argParser(list),
+  ]);
+
+export const binariesOption = (): Option =>
+  new Option('--binaries <dir or url>', 'where nodes without packages get kubeadm, kubelet and kubectl');
+
+export const upgradeOptions = (): Option[] => [
+  ...group('Checks', [
+    new Option('--ignore <id>', "lower this check's blockers to warnings; repeatable").argParser(list),
+    new Option('--cni-manifest <file>', 'compare the running CNI with this manifest'),
+    new Option('--external-etcd-backed-up', 'you have your own fresh backup of an external etcd'),
+  ]),
+  ...group('Drains', [
+    new Option('--max-parallel <n>', 'most workers out of service at once: 3, or 10% (default: 1)').argParser(
+      checked(parseMaxParallel),
+    ),
+    new Option('--drain-timeout <duration>', 'how long a drain may take (default: 10m)').argParser(
+      checked(parseDuration),
+    ),
+    new Option('--delete-emptydir-data', 'evict pods with emptyDir volumes, whose data is lost'),
+    new Option('--force', 'evict pods without a controller, which do not come back'),
+  ]),
+  ...gateOptions(),
+  ...group('Hosts', [
+    binariesOption(),
+    new Option('--keep-backups <n>', 'how many backups each node keeps (default: 3)').argParser(positiveCount),
+    new Option('--no-fast-restart', 'wait for the kubelet to end an API server that can no longer serve'),
+  ]),
+  ...group('Passed to kubeadm', [
+    new Option('--patches <dir>', 'a folder of patches on each node'),
+    new Option('--skip-phases <list>', 'phases to leave out').argParser(list),
+    new Option('--etcd-upgrade <true|false>', 'whether kubeadm upgrades etcd').argParser(trueOrFalse),
+    new Option('--ignore-preflight-errors <list>', "kubeadm's own checks to ignore").argParser(list),
+  ]),
+];
+
+export const explainOption = (): Option => new Option('--explain', 'say why each step is there');
+
+export const runOptions = (): Option[] => [
+  new Option('--dry-run', 'walk through the run, and change nothing'),
+  new Option('-y, --yes', 'ask nothing'),
+  explainOption(),
+  new Option('--step', 'wait for Enter before each step'),
+  new Option('--report <file>', 'write the run as an HTML page, or as Markdown if the name ends in .md'),
+];

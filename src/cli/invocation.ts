@@ -1,0 +1,91 @@
+import { existsSync } from 'node:fs';
+import { CHECKS } from '../../preflight/index.ts';
+import type { Config } from '../config/load.ts';
+import { didYouMean } from '../config/suggest.ts';
+import { UsageError } from '../model/errors.ts';
+import { type GateId, GATES } from '../model/gate.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../model/settings.ts';
+import { parseTarget } from '../plan/target.ts';
+import type { Flags } from './flags.ts';
+
+const DEFAULT_CONFIG = 'upgrade.yaml';
+
+/** What the user asked for: the flags, over upgrade.yaml, over the defaults. */
+export interface Invocation {
+  flags: Flags;
+  settings: Settings;
+  to?: string;
+  nodes?: string[];
+  kube: { kubeconfig?: string; context?: string };
+  ssh: Config['ssh'];
+}
+
+function given<Values extends object>(values: Values): Partial<Values> {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Partial<Values>;
+}
+
+function requireKnown(ids: readonly string[], known: readonly string[], noun: string): void {
+  const unknown = ids.find((id) => !known.includes(id));
+  if (unknown !== undefined) {
+    throw new UsageError(
+      `There is no ${noun} "${unknown}"; "upgrade explain" lists them.${didYouMean(unknown, [...known])}`,
+    );
+  }
+}
+
+async function readConfig(path: string | undefined): Promise<Config> {
+  if (path === undefined && !existsSync(DEFAULT_CONFIG)) return { settings: {}, ssh: {} };
+  return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG);
+}
+
+function settingsFrom(flags: Flags, config: Config): Settings {
+  const base = { ...DEFAULT_SETTINGS, ...given(config.settings) };
+  const { patches, skipPhases, etcdUpgrade, ignorePreflightErrors } = flags;
+  const ignore = { ...Object.fromEntries((flags.ignore ?? []).map((id) => [id, ''])), ...base.ignore };
+  const skipGates = [...base.skipGates, ...(flags.skipGate ?? [])];
+  requireKnown(
+    Object.keys(ignore),
+    CHECKS.map((check) => check.id),
+    'check',
+  );
+  requireKnown(skipGates, GATES, 'gate');
+  return {
+    ...base,
+    ...given({
+      deleteEmptyDirData: flags.deleteEmptydirData,
+      force: flags.force,
+      maxParallel: flags.maxParallel,
+      gateTimeoutSeconds: flags.gateTimeout,
+      drainTimeoutSeconds: flags.drainTimeout,
+      probeImage: flags.probeImage,
+      probeNamespace: flags.probeNamespace,
+      probePullSecrets: flags.probePullSecret,
+      binaries: flags.binaries,
+      keepBackups: flags.keepBackups,
+      externalEtcdBackedUp: flags.externalEtcdBackedUp,
+    }),
+    fastRestart: base.fastRestart && flags.fastRestart !== false,
+    ignore,
+    skipGates: [...new Set(skipGates)] as GateId[],
+    kubeadm: { ...base.kubeadm, ...given({ patches, skipPhases, etcdUpgrade, ignorePreflightErrors }) },
+  };
+}
+
+export async function resolveInvocation(flags: Flags): Promise<Invocation> {
+  const config = await readConfig(flags.config);
+  const settings = settingsFrom(flags, config);
+  const manifest = flags.cniManifest ?? config.cniManifest;
+  if (manifest !== undefined) settings.cniManifest = await (await import('../read/objects.ts')).readObjects(manifest);
+  // An example is another cluster than the one that the config describes, and carries its own target.
+  const scope: Pick<Config, 'to' | 'nodes'> = flags.example === undefined ? config : {};
+  const to = flags.to ?? scope.to;
+  const { sshConfig, sshUser, sshKey } = flags;
+  return {
+    flags,
+    settings,
+    to: to === undefined ? undefined : parseTarget(to),
+    nodes: flags.node ?? scope.nodes,
+    kube: { kubeconfig: flags.kubeconfig ?? config.kubeconfig, context: flags.context ?? config.context },
+    ssh: { ...config.ssh, ...given({ sshConfig, sshUser, sshKey }) },
+  };
+}

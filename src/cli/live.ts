@@ -1,0 +1,48 @@
+import { createHosts } from '../host/hosts.ts';
+import { connect } from '../kube/connect.ts';
+import { ApiError } from '../kube/kube.ts';
+import type { Plan } from '../model/plan.ts';
+import { makePlan } from '../plan/plan.ts';
+import { planWithoutApi } from '../run/api-down.ts';
+import type { HostSession, Session } from '../run/session.ts';
+import { requireKubeadm, survey } from '../run/survey.ts';
+import type { Invocation } from './invocation.ts';
+import { canAsk, statusLine } from './terminal.ts';
+
+/** Opens the connections, lends them, and always closes them. */
+export async function withHosts<Value>(
+  invocation: Invocation,
+  use: (session: HostSession) => Promise<Value>,
+): Promise<Value> {
+  const { flags, settings, ssh } = invocation;
+  const kube = await connect(invocation.kube);
+  const hosts = createHosts({ ...ssh, interactive: canAsk() });
+  try {
+    return await use({ kube, hosts, settings, fallbackHost: flags.host, onProgress: statusLine() });
+  } finally {
+    kube.close();
+    await hosts.close();
+  }
+}
+
+/** As withHosts, for the commands that take --no-ssh. Hosts connect on first use, so unused ones cost nothing. */
+export function withSession<Value>(invocation: Invocation, use: (session: Session) => Promise<Value>): Promise<Value> {
+  return withHosts(invocation, (session) =>
+    use(invocation.flags.ssh === false ? { ...session, hosts: undefined } : session),
+  );
+}
+
+export function planLive(invocation: Invocation): Promise<Plan> {
+  const { to, nodes, settings } = invocation;
+  return withSession(invocation, async (session) => {
+    const { hosts, fallbackHost } = session;
+    try {
+      await requireKubeadm(session.kube);
+    } catch (error) {
+      if (!(error instanceof ApiError && hosts && fallbackHost)) throw error;
+      return planWithoutApi({ ...session, hosts }, fallbackHost, to, error);
+    }
+    const { snapshot, record } = await survey(session, { to, nodes });
+    return makePlan(snapshot, { to, nodes, record, settings });
+  });
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { EXIT, messageOf, UpgradeError } from '../model/errors.ts';
+import { clean } from '../report/clean.ts';
+import { createProgram } from './program.ts';
+
+function report(error: unknown): number {
+  // Commander has printed its own message, or the help that was asked for.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  const expected = error instanceof UpgradeError;
+  const hint = expected ? '' : ' This is a fault in kubeadm-upgrade; UPGRADE_DEBUG=1 shows where.';
+  console.error(`error: ${messageOf(error).split('\n').map(clean).join('\n')}${hint}`);
+  if (process.env.UPGRADE_DEBUG) console.error(error);
+  return expected ? error.exitCode : EXIT.failed;
+}
+
+// A closed pipe or terminal must not end a run in the middle of a step.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}

@@ -1,0 +1,126 @@
+import pLimit from 'p-limit';
+import { EXIT, type ExitCode, messageOf, UpgradeError, UsageError } from '../model/errors.ts';
+import type { Emit, Outcome, RunEvent } from '../model/events.ts';
+import type { Plan } from '../model/plan.ts';
+import { sh } from '../model/shell.ts';
+import { clean } from '../report/clean.ts';
+import { renderSummary } from '../report/findings.ts';
+import { openLog } from '../report/log-file.ts';
+import { renderOutcome } from '../report/outcome.ts';
+import { createProgress } from '../report/progress.ts';
+import { styleFor } from '../report/style.ts';
+import { Declined, inform, type Operator, warn } from '../run/operator.ts';
+import type { HostSession } from '../run/session.ts';
+import { Stop } from '../run/stop.ts';
+import { confirm, waitForEnter } from '../system/prompt.ts';
+import type { Flags } from './flags.ts';
+import { stopOnSignals } from './interrupts.ts';
+import type { Invocation } from './invocation.ts';
+import { withHosts } from './live.ts';
+import { renderReport, requireWritable, writeReport } from './report-file.ts';
+import { canAsk, print, say, statusLine } from './terminal.ts';
+
+type Progress = ReturnType<typeof createProgress>;
+type Work = (session: HostSession, operator: Operator) => Promise<string>;
+type Finished = Extract<RunEvent, { type: 'finished' }>;
+
+const OUTCOMES: Partial<Record<ExitCode, Outcome>> = {
+  [EXIT.ok]: 'done',
+  [EXIT.blocked]: 'blocked',
+  [EXIT.gate]: 'gate-failed',
+  [EXIT.interrupted]: 'interrupted',
+};
+
+function createOperator(flags: Flags, progress: Progress, emit: Emit): Operator {
+  const onePromptAtATime = pLimit(1);
+  return {
+    emit,
+    stop: new Stop(),
+    review(plan) {
+      const stream = flags.output === 'text' ? process.stdout : process.stderr;
+      return progress.pause(async () =>
+        (stream === process.stdout ? print : say)(renderSummary(plan, styleFor(stream))),
+      );
+    },
+    async consent(question) {
+      if (!flags.yes && !(await progress.pause(() => confirm(clean(question))))) throw new Declined();
+    },
+    async beforeStep({ title }) {
+      if (flags.step)
+        await onePromptAtATime(() => progress.pause(() => waitForEnter(`Next: ${clean(title)}. Press Enter`)));
+    },
+  };
+}
+
+async function attempt(
+  invocation: Invocation,
+  operator: Operator,
+  work: Work,
+): Promise<{ code: ExitCode; message: string }> {
+  try {
+    const onProgress = statusLine((text) => inform(operator, text));
+    return {
+      code: EXIT.ok,
+      message: await withHosts(invocation, (session) => work({ ...session, onProgress }, operator)),
+    };
+  } catch (error) {
+    if (process.env.UPGRADE_DEBUG) console.error(error);
+    const cause: unknown = operator.stop.requested ? operator.stop.signal.reason : error;
+    return { code: cause instanceof UpgradeError ? cause.exitCode : EXIT.failed, message: messageOf(cause) };
+  }
+}
+
+async function publish({ output, report }: Flags, plan: Plan | undefined, events: RunEvent[]): Promise<void> {
+  if (!plan) return;
+  if (report) await writeReport(report, plan, events);
+  if (output === 'markdown' || output === 'html') await print(await renderReport(output, plan, events));
+}
+
+/** Everything around a run that changes a cluster: consent, progress, the log, signals and the report. */
+export async function realRun(invocation: Invocation, work: Work): Promise<ExitCode> {
+  const { flags } = invocation;
+  if (!flags.yes && !canAsk()) {
+    throw new UsageError(
+      'There is no terminal to ask on; add --yes to run without asking, or --dry-run to see the steps.',
+    );
+  }
+  if (flags.report) await requireWritable(flags.report);
+
+  const log = openLog();
+  const shown = process.stderr.isTTY ? 'live' : 'lines';
+  const progress = createProgress({ mode: flags.output === 'json' ? 'json' : shown, explain: flags.explain === true });
+  const history: RunEvent[] = [];
+  const emit: Emit = (body) => {
+    const event = { ...body, time: new Date().toISOString() };
+    log.onEvent(event);
+    progress.onEvent(event);
+    if (event.type !== 'step-output' && event.type !== 'step-waiting') history.push(event);
+  };
+  const operator = createOperator(flags, progress, emit);
+  const again = sh`upgrade ${process.argv.slice(2)}`;
+  const stopListening = stopOnSignals(
+    operator.stop,
+    () => warn(operator, 'Stopping at the next safe point. Press Ctrl-C again to stop at once.'),
+    `Stopped at once. A command that had started on a node runs on there, and a node may be left cordoned. Carry on with:\n  ${again}`,
+  );
+
+  const { code, message } = await attempt(invocation, operator, work);
+  stopListening();
+  const begun = history.some((event) => event.type === 'step-started');
+  emit({
+    type: 'finished',
+    outcome: OUTCOMES[code] ?? 'failed',
+    message,
+    resume: code !== EXIT.ok && begun ? again : undefined,
+  });
+  await progress.close();
+  log.close();
+
+  const plan = history.find((event) => event.type === 'plan')?.plan;
+  if (!plan && code !== EXIT.ok) throw new UpgradeError(message, code);
+  const stream = code === EXIT.ok && flags.output === 'text' ? process.stdout : process.stderr;
+  stream.write(`${renderOutcome(history.at(-1) as Finished, styleFor(stream)).trimEnd()}\n`);
+  say(`Log: ${log.path}`);
+  await publish(flags, plan, history);
+  return code;
+}

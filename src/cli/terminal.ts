@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import { clean } from '../report/clean.ts';
+
+/** A read that is over within this time needs no word. */
+const QUIET_MS = 1500;
+const REPEAT_MS = 15_000;
+
+export const canAsk = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
+
+const withNewline = (text: string): string => (text === '' || text.endsWith('\n') ? text : `${text}\n`);
+
+/** Writes a result, and waits until a slow pipe has taken it. */
+export async function print(text: string): Promise<void> {
+  if (process.stdout.write(withNewline(text)) || process.stdout.destroyed) return;
+  await once(process.stdout, 'drain').catch(() => undefined);
+}
+
+export function say(text: string): void {
+  process.stderr.write(withNewline(text));
+}
+
+/** Progress of a slow read or wait, as plain lines that neither flood a log nor fight with a prompt. */
+export function statusLine(write: (text: string) => void = (text) => say(clean(text))): (text: string) => void {
+  let last = { text: '', time: Date.now() };
+  return (text) => {
+    if (Date.now() - last.time < (text === last.text ? REPEAT_MS : QUIET_MS)) return;
+    last = { text, time: Date.now() };
+    write(text);
+  };
+}

@@ -53,7 +53,7 @@ const targetsOf = (targets: string[]): string => (targets.length === 1 ? targets
 
 export function historyOf({ failedBefore }: GateResult): string | undefined {
   if (failedBefore === undefined) return undefined;
-  return failedBefore ? 'This fault was there before the upgrade.' : 'This gate passed before the upgrade began.';
+  return failedBefore ? 'This fault was there before the upgrade.' : 'This fault was not seen before the upgrade.';
 }
 
 /** Several gates often fail for one cause. Returns the earlier gate that has this one's diagnosis already. */

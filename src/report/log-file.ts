@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
-import { isAbsolute, join } from 'node:path';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { messageOf, UpgradeError } from '../model/errors.ts';
 import type { RunEvent } from '../model/events.ts';
+import { stateDir } from '../system/state-dir.ts';
 import { cleanLine } from './clean.ts';
 import { createLogWriter } from './log-lines.ts';
 import { createEventRedactor } from './redact-events.ts';
@@ -15,8 +16,8 @@ export interface LogFile {
 }
 
 /** Each whole line is written before `onEvent` returns, so a kill cannot lose it. */
-export function openLog(env: NodeJS.ProcessEnv = process.env): LogFile {
-  const { path, descriptor } = createFile(env);
+export function openLog(): LogFile {
+  const { path, descriptor } = createFile();
   const redactor = createEventRedactor();
   const linesFor = createLogWriter();
   let state: 'open' | 'failing' | 'closed' = 'open';
@@ -43,28 +44,23 @@ export function openLog(env: NodeJS.ProcessEnv = process.env): LogFile {
   };
 }
 
-function createFile(env: NodeJS.ProcessEnv): { path: string; descriptor: number } {
+function createFile(): { path: string; descriptor: number } {
   const name = `${new Date().toISOString().slice(0, 19).replaceAll(':', '')}Z-${randomBytes(3).toString('hex')}.log`;
   const create = (path: string): { path: string; descriptor: number } => ({
     path,
     descriptor: openSync(path, 'wx', 0o600),
   });
   try {
-    const folder = join(stateHome(env), 'kubeadm-upgrade', 'logs');
+    const folder = join(stateDir(), 'logs');
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     return create(join(folder, name));
   } catch {
     try {
-      return create(join(env.TMPDIR || tmpdir(), `kubeadm-upgrade-${name}`));
+      return create(join(tmpdir(), `kubeadm-upgrade-${name}`));
     } catch (error) {
       throw new UpgradeError(
         `Cannot create a log file (${messageOf(error)}). Set XDG_STATE_HOME to a writable folder.`,
       );
     }
   }
-}
-
-/** The XDG specification has a relative path ignored. */
-function stateHome({ XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv): string {
-  return XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(HOME || homedir(), '.local', 'state');
 }

@@ -18,13 +18,15 @@ function card(finding: Finding): Content {
   return markup`<article class="card ${mark}">
 <p class="muted">${symbol(mark)} <b class="toned">${capitalise(finding.severity)}</b> · <code>${finding.check}</code></p>
 <h3>${inline(finding.message)}</h3>
-${evidence.length > 0 && firstOf(evidence, MOST_EVIDENCE, (lines) => codeBlock(lines.join('\n')))}
+${evidence.length > 0 && firstOf(evidence, MOST_EVIDENCE, evidenceBlock)}
 ${prose(finding.impact)}
 ${qualifiersOf(finding).map((text) => markup`<p class="toned">${text}</p>`)}
 ${prose(finding.fix, 'Fix:')}
 <p class="muted">More: <code>upgrade explain ${finding.check}</code></p>
 </article>\n`;
 }
+
+const evidenceBlock = (lines: string[]): Content => markup`<div class="evidence">${codeBlock(lines.join('\n'))}</div>`;
 
 export function checkList({ passed, skipped, partial }: Plan): Content {
   const gaps = (label: string, entries: SkippedCheck[]): Content =>

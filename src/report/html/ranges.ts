@@ -24,10 +24,14 @@ ${hasClash && 'A red band marks addresses that two ranges both claim.'}</p>`,
 }
 
 function familyChart({ rows, clashes, omitted }: RangeLayout): Content {
-  const distinct = new Map(clashes.map((span) => [`${span.from} ${span.to}`, span]));
-  const bands = [...distinct.values()].map((span) => shape('clash', span));
+  const distinct = [...new Map(clashes.map((span) => [`${span.from} ${span.to}`, span])).values()];
+  const shapes = (row: RangeRow): Content => {
+    const [{ use, overlaps }] = row.ranges;
+    const own = distinct.filter((span) => overlaps.length > 0 && span.from >= row.from && span.to <= row.to);
+    return [own.map((span) => shape('clash', span)), shape(`bar ${use}`, row)];
+  };
   return [
-    chart(rows.map((row) => chartRow(label(row), [bands, shape(`bar ${row.ranges[0].use}`, row)]))),
+    chart(rows.map((row) => chartRow(label(row), shapes(row)))),
     omitted > 0 && markup`<p class="muted">Not drawn: ${count(omitted, 'more range')}.</p>`,
   ];
 }

@@ -21,7 +21,6 @@ h2 { margin: 2.5rem 0 .75rem; padding-bottom: .25rem; border-bottom: 1px solid v
 h3 { margin: 1.5rem 0 .5rem; font-size: 1rem; }
 p, ul { margin: .5rem 0; }
 ul { padding-left: 1.25rem; }
-a { color: inherit; }
 code { font: .875em var(--mono); }
 pre { margin: .5rem 0; padding: .6rem .8rem; overflow-x: auto; background: var(--panel); border-radius: 6px; line-height: 1.35; }
 summary { padding: .25rem 0; cursor: pointer; }
@@ -55,6 +54,7 @@ td:first-child { white-space: nowrap; }
 @media (max-width: 40rem) {
   .row { grid-template-columns: minmax(0, 1fr); }
   .banner, .card { padding: .5rem .7rem; }
+  .evidence pre { white-space: pre-wrap; }
   th, td { padding-right: .75rem; }
 }
 @media print { pre { white-space: pre-wrap; } .card, .row { break-inside: avoid; } }

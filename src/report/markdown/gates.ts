@@ -31,7 +31,7 @@ function diagnosisBlocks(diagnosis: Diagnosis | undefined): string[] {
   if (!diagnosis) return [];
   return [
     ...prose(diagnosis.summary, 'Cause:'),
-    ...diagnosis.quotes.flatMap(({ source, text }) => [`From ${inline(source)}:`, fence(text)]),
+    ...diagnosis.quotes.flatMap(({ source, text }) => [inline(`${source}:`), fence(text)]),
     ...prose(diagnosis.advice, 'Fix:'),
   ];
 }

@@ -13,7 +13,7 @@ export function inline(text: string): string {
   return parts
     .map((part, index) => (index % 2 === 1 ? part : escaped(part)))
     .join('')
-    .replace(/^[-+=]/, '\\$&')
+    .replace(/^(?:[-=]|\+(?=\s|$))/, '\\$&')
     .replace(/^(\d+)([.)])(?=\s|$)/, '$1\\$2');
 }
 

@@ -4,11 +4,13 @@ import { duration } from '../../model/words.ts';
 import { cleanLine } from '../clean.ts';
 import { excerpt } from '../prose.ts';
 import { paint, type Style } from '../style.ts';
+import { wrap } from '../text/layout.ts';
 
 type Task = ListrTaskObject<unknown, typeof BoardRenderer>;
 
-const MOST_TASKS = 6;
-const LINES_PER_TASK = 2;
+/** For all tasks together. Each has a line for its title, and at least one for its news. */
+const MOST_LINES = 12;
+const MOST_NEWS_LINES = 3;
 /** The footer, the count of tasks not shown, and room for the cursor. */
 const OTHER_LINES = 5;
 
@@ -74,10 +76,11 @@ export class Board {
     if (this.pauses > 0) return;
     if (this.tasks.size === 0) return this.erase();
     this.spinner.spin();
-    const room = Math.floor(((this.stream.rows || 24) - OTHER_LINES) / LINES_PER_TASK);
-    const { shown, rest } = excerpt([...this.tasks], Math.max(1, Math.min(MOST_TASKS, room)));
+    const room = Math.min(MOST_LINES, (this.stream.rows || 24) - OTHER_LINES);
+    const { shown, rest } = excerpt([...this.tasks], Math.max(1, Math.floor(room / 2)));
+    const newsLines = Math.min(MOST_NEWS_LINES, Math.max(1, Math.floor(room / shown.length) - 1));
     const lines = [
-      ...shown.flatMap(([task, started]) => this.taskLines(task, started)),
+      ...shown.flatMap(([task, started]) => this.taskLines(task, started, newsLines)),
       ...(rest ? [this.fit(`  ${rest}`)] : []),
       paint(this.style, 'bold', this.fit(`${this.footer()}, ${since(this.opened)}`)),
     ];
@@ -85,15 +88,26 @@ export class Board {
     this.drawn = true;
   }
 
-  private taskLines({ title = '', output }: Task, started: number): string[] {
+  private taskLines({ title = '', output }: Task, started: number, newsLines: number): string[] {
     const spinner = paint(this.style, 'cyan', this.spinner.fetch());
     const time = ` (${since(started)})`;
-    const line = `${spinner} ${this.fit(title, time.length + 2)}${paint(this.style, 'dim', time)}`;
-    return output ? [line, paint(this.style, 'dim', this.fit(`    ${output}`))] : [line];
+    const news = output ? wrap({ width: this.width(), colour: false }, output, { indent: 4 }) : [];
+    // What does not fit joins the last line, which is then cut.
+    const overflow = news.splice(newsLines).map((line) => ` ${line.trim()}`);
+    if (overflow.length > 0) news.push(news.pop() + overflow.join(''));
+    return [
+      `${spinner} ${this.fit(title, time.length + 2)}${paint(this.style, 'dim', time)}`,
+      ...news.map((line) => paint(this.style, 'dim', this.fit(line))),
+    ];
+  }
+
+  /** Read each time, as the window can be resized. */
+  private width(): number {
+    return (this.stream.columns || this.style.width) - 1;
   }
 
   private fit(text: string, reserved = 0): string {
-    const room = (this.stream.columns || this.style.width) - reserved - 1;
+    const room = this.width() - reserved;
     const line = cleanLine(text);
     return line.length > room ? `${line.slice(0, room - 1)}…` : line;
   }

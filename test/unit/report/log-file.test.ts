@@ -1,18 +1,26 @@
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { afterEach, beforeEach, expect, it } from 'vitest';
+import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import type { RunEvent } from '../../../src/model/events.ts';
 import { openLog } from '../../../src/report/log-file.ts';
 import { at, finding, gate, plan, stoppedRun } from './samples.ts';
 
 let folder: string;
 beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), 'upgrade-log-'))));
-afterEach(() => rmSync(folder, { recursive: true }));
+afterEach(() => {
+  vi.unstubAllEnvs();
+  rmSync(folder, { recursive: true });
+});
+
+function openWith(env: NodeJS.ProcessEnv) {
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  return openLog();
+}
 
 /** Reads the file before it is closed, as after a kill. */
 function logged(events: RunEvent[]) {
-  const log = openLog({ XDG_STATE_HOME: folder });
+  const log = openWith({ XDG_STATE_HOME: folder });
   events.forEach(log.onEvent);
   const text = readFileSync(log.path, 'utf8');
   log.close();
@@ -20,7 +28,7 @@ function logged(events: RunEvent[]) {
 }
 
 function pathFor(env: NodeJS.ProcessEnv) {
-  const log = openLog(env);
+  const log = openWith(env);
   log.close();
   return log.path;
 }
@@ -54,7 +62,7 @@ it('is a new file for each run, for its owner only, under the state folder', () 
   expect(dirname(path)).toBe(join(folder, 'kubeadm-upgrade/logs'));
   expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(pathFor({ XDG_STATE_HOME: folder })).not.toBe(path);
-  expect(dirname(pathFor({ XDG_STATE_HOME: 'relative', HOME: folder }))).toBe(
+  expect(dirname(pathFor({ XDG_STATE_HOME: '', HOME: folder }))).toBe(
     join(folder, '.local/state/kubeadm-upgrade/logs'),
   );
 });
@@ -63,5 +71,5 @@ it('falls back to the temporary folder, and says what to do when that fails too'
   const notFolder = join(folder, 'file');
   writeFileSync(notFolder, '');
   expect(dirname(pathFor({ XDG_STATE_HOME: notFolder, TMPDIR: folder }))).toBe(folder);
-  expect(() => openLog({ XDG_STATE_HOME: notFolder, TMPDIR: notFolder })).toThrow('Set XDG_STATE_HOME');
+  expect(() => openWith({ XDG_STATE_HOME: notFolder, TMPDIR: notFolder })).toThrow('Set XDG_STATE_HOME');
 });

@@ -127,6 +127,13 @@ describe('the live display', () => {
     await progress.close();
   });
 
+  it('gives a lone step three lines for what it waits for', async () => {
+    const progress = watch('live');
+    [started('a'), waiting(0, 'word '.repeat(100))].forEach(progress.onEvent);
+    expect((await frame(progress)).slice(1, -1).map((line) => line.at(-1))).toEqual(['d', 'd', '…']);
+    await progress.close();
+  });
+
   it.each([10, 24, 100])('stays small in a window of %i rows, however many steps run', async (rows) => {
     const progress = watch('live', { rows });
     for (let index = 0; index < 200; index += 1) {

@@ -1,5 +1,14 @@
 import { z } from 'zod';
-import { condition, labelSelector, metadata, nodeSelector, nodeSelectorTerm, stringMap, text } from './meta.ts';
+import {
+  condition,
+  intOrString,
+  labelSelector,
+  metadata,
+  nodeSelector,
+  nodeSelectorTerm,
+  stringMap,
+  text,
+} from './meta.ts';
 
 const envVar = z.object({
   name: text,
@@ -14,6 +23,13 @@ const envVar = z.object({
     .optional(),
 });
 
+const probe = z
+  .object({
+    exec: z.object({ command: z.array(text).optional() }),
+    httpGet: z.object({ path: text, port: intOrString }).partial(),
+  })
+  .partial();
+
 const container = z.object({
   name: text,
   image: text.optional(),
@@ -21,6 +37,14 @@ const container = z.object({
   command: z.array(text).optional(),
   args: z.array(text).optional(),
   env: z.array(envVar).optional(),
+  /** These six are kept only for the CNI. */
+  imagePullPolicy: text.optional(),
+  envFrom: z.array(z.object({ configMapRef: z.object({ name: text.optional() }).optional() })).optional(),
+  volumeMounts: z.array(z.object({ name: text, mountPath: text, readOnly: z.boolean().optional() })).optional(),
+  securityContext: z.object({ privileged: z.boolean().optional() }).optional(),
+  readinessProbe: probe.optional(),
+  livenessProbe: probe.optional(),
+
   restartPolicy: text.optional(),
   resources: z.object({ requests: stringMap, limits: stringMap }).partial().optional(),
   ports: z.array(z.object({ hostPort: z.number(), protocol: text }).partial()).optional(),
@@ -28,18 +52,14 @@ const container = z.object({
 
 const toleration = z.object({ key: text, operator: text, value: text, effect: text }).partial();
 
-const podAffinity = z.object({
-  requiredDuringSchedulingIgnoredDuringExecution: z
-    .array(
-      z.object({
-        topologyKey: text,
-        labelSelector: labelSelector.optional(),
-        namespaces: z.array(text).optional(),
-        namespaceSelector: labelSelector.optional(),
-      }),
-    )
-    .optional(),
+const podAffinityTerm = z.object({
+  topologyKey: text,
+  labelSelector: labelSelector.optional(),
+  namespaces: z.array(text).optional(),
+  namespaceSelector: labelSelector.optional(),
 });
+
+const podAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: z.array(podAffinityTerm).optional() });
 
 const affinity = z
   .object({
@@ -57,6 +77,7 @@ const affinity = z
 const volume = z.object({
   name: text,
   emptyDir: z.object({ medium: text.optional() }).optional(),
+  configMap: z.object({ name: text.optional() }).optional(),
   hostPath: z.object({ path: text }).optional(),
   persistentVolumeClaim: z.object({ claimName: text }).optional(),
 });
@@ -67,6 +88,7 @@ export const podSpec = z
     serviceAccountName: text,
     hostNetwork: z.boolean(),
     priority: z.number(),
+    priorityClassName: text,
     terminationGracePeriodSeconds: z.number(),
     nodeSelector: stringMap,
     affinity,
@@ -110,3 +132,4 @@ export type Pod = z.infer<typeof pod>;
 export type PodSpec = z.infer<typeof podSpec>;
 export type Container = z.infer<typeof container>;
 export type Toleration = z.infer<typeof toleration>;
+export type PodAffinityTerm = z.infer<typeof podAffinityTerm>;

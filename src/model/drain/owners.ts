@@ -1,0 +1,34 @@
+import { controllerOf, isFinished, keyOf } from '../cluster.ts';
+import type { Resources } from '../objects/catalog.ts';
+import type { Pod } from '../objects/pod.ts';
+import type { Workload } from '../objects/workloads.ts';
+
+export interface Owner {
+  kind: string;
+  /** `Kind/namespace/name`. */
+  ref: string;
+}
+
+/** A pod's controller, or the Deployment behind its ReplicaSet, which the template's hash gives away. */
+export function ownerOf(pod: Pod): Owner | undefined {
+  const controller = controllerOf(pod);
+  if (!controller) return undefined;
+  const suffix = `-${pod.metadata.labels?.['pod-template-hash']}`;
+  const deployed = controller.kind === 'ReplicaSet' && controller.name.endsWith(suffix);
+  const kind = deployed ? 'Deployment' : controller.kind;
+  const name = deployed ? controller.name.slice(0, -suffix.length) : controller.name;
+  return { kind, ref: `${kind}/${pod.metadata.namespace}/${name}` };
+}
+
+/** How a finding names a pod: by its owner, so that replicas share a line. */
+export const workloadRef = (pod: Pod): string => ownerOf(pod)?.ref ?? `Pod/${keyOf(pod)}`;
+
+export const isLive = (pod: Pod): boolean => !isFinished(pod) && !pod.metadata.deletionTimestamp;
+
+/** Deployments and StatefulSets by `Owner.ref`. */
+export function indexWorkloads({ deployments = [], statefulSets = [] }: Resources): Map<string, Workload> {
+  return new Map([
+    ...deployments.map((each) => [`Deployment/${keyOf(each)}`, each] as const),
+    ...statefulSets.map((each) => [`StatefulSet/${keyOf(each)}`, each] as const),
+  ]);
+}

@@ -8,6 +8,7 @@ export interface ListFilter {
   labelSelector?: string;
   fieldSelector?: string;
   signal?: AbortSignal;
+  cniObjects?: ReadonlySet<string>;
   /** Sees each object before it is trimmed. */
   onRaw?: (object: unknown) => void;
   onPage?: (read: number) => void;
@@ -25,7 +26,7 @@ export function listPath(apiVersion: string, plural: string, namespace?: string)
 export async function listResource<Name extends ResourceName>(
   kube: Kube,
   name: Name,
-  { namespace, labelSelector, fieldSelector, signal, onRaw, onPage }: ListFilter = {},
+  { namespace, labelSelector, fieldSelector, signal, cniObjects, onRaw, onPage }: ListFilter = {},
 ): Promise<Resource<Name>[]> {
   const { plural, apiVersions, custom } = KINDS[name];
   let notServed: unknown;
@@ -38,7 +39,7 @@ export async function listResource<Name extends ResourceName>(
         onPage,
         keep(object) {
           onRaw?.(object);
-          return trim(name, object, apiVersion);
+          return trim(name, object, { apiVersion, cniObjects });
         },
       });
     } catch (error) {

@@ -1,4 +1,5 @@
 import { UpgradeError } from '../model/errors.ts';
+import { certificateExpiry } from './certificate.ts';
 import { createCredentials } from './credentials.ts';
 import { unlessAborted, withDeadline } from './deadline.ts';
 import { textOf } from './http.ts';
@@ -17,6 +18,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Kube> {
 
   const kube: Kube = {
     server,
+    certificateExpires: await certificateExpiry(login),
     async request<Reply>(method: string, path: string, request: RequestOptions = {}) {
       return parseReply(server, await transport(method, path, request, textOf)) as Reply;
     },

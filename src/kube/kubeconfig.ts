@@ -22,6 +22,7 @@ const exec = z.looseObject({
 const cluster = z.looseObject({ server: text, 'certificate-authority': text, 'proxy-url': text });
 const user = z.looseObject({
   'client-certificate': text,
+  'client-certificate-data': text,
   'client-key': text,
   tokenFile: text,
   'as-groups': z.array(z.string()).nullish(),

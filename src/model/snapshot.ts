@@ -8,7 +8,7 @@ export interface ApiUse {
   apiVersion: string;
   kind?: string;
   resource?: string;
-  source: 'metrics' | 'managed-fields' | 'last-applied' | 'helm';
+  source: 'metrics' | 'managed-fields' | 'last-applied' | 'helm' | 'manifest';
   /** `Kind/namespace/name` of the object, or of the Helm release, that names the version. */
   object?: string;
   /** The client that wrote the object, for managed fields. */
@@ -21,9 +21,13 @@ export interface ApiUse {
 export interface AccessReview {
   verb: string;
   group: string;
+  /** With its subresource, if any: `pods/exec`. */
   resource: string;
   namespace?: string;
+  name?: string;
   allowed: boolean;
+  /** A run can do without it, though it is then slower or says less about a failure. */
+  optional?: boolean;
 }
 
 /** Something that a check can ask for. */

@@ -1,15 +1,18 @@
 import { isMap, isScalar, parseDocument, visit, type Scalar } from 'yaml';
+import { CNI_CONFIG_MAPS } from '../../model/cni.ts';
 import { REDACTED, isSecretName, redactText, redactValue } from '../../model/redact.ts';
+import { rawRef, textAt } from './raw.ts';
 
 const KUBEADM_MAPS = /^(kubeadm-config|kubelet-config(-[\d.]+)?|kube-proxy|coredns)$/;
-/** These live wherever their CNI was installed. */
-export const CNI_MAPS = ['calico-config', 'canal-config', 'cilium-config', 'kube-flannel-cfg'];
 
 /** The keys under which kubeadm stores YAML. */
 const YAML_KEYS = new Set(['ClusterConfiguration', 'ClusterStatus', 'kubelet', 'config.conf', 'kubeconfig.conf']);
 
-export function isKeptConfigMap(namespace: string | undefined, name = ''): boolean {
-  return CNI_MAPS.includes(name) || (namespace === 'kube-system' && KUBEADM_MAPS.test(name));
+/** Those of kubeadm and the add-ons, and the CNI's wherever it was installed. */
+export function isKeptConfigMap(raw: unknown, cniObjects?: ReadonlySet<string>): boolean {
+  const name = textAt(raw, 'metadata', 'name') ?? '';
+  if (CNI_CONFIG_MAPS.includes(name) || cniObjects?.has(rawRef('ConfigMap', raw))) return true;
+  return textAt(raw, 'metadata', 'namespace') === 'kube-system' && KUBEADM_MAPS.test(name);
 }
 
 /** A ConfigMap's data without its secrets. Each value still parses as it did. */

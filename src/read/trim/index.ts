@@ -1,82 +1,63 @@
-import { UpgradeError } from '../../model/errors.ts';
-import { SCHEMAS, type ConfigMap, type Resource, type ResourceName } from '../../model/objects/catalog.ts';
+import { refOf } from '../../model/cluster.ts';
+import { isCniWorkload } from '../../model/cni.ts';
+import type { ConfigMap, Resource, ResourceName } from '../../model/objects/catalog.ts';
 import { KINDS } from '../../model/objects/kinds.ts';
-import type { Metadata } from '../../model/objects/meta.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Budget, Workload } from '../../model/objects/workloads.ts';
+import type { Settings } from '../../model/settings.ts';
+import { scrubAnnotations } from './annotations.ts';
 import { isKeptConfigMap, redactData } from './config-maps.ts';
 import { scrubPodSpec } from './pod-spec.ts';
-import { rawRef, textAt, withoutNulls } from './raw.ts';
+import { rawRef } from './raw.ts';
+import { validate } from './validate.ts';
 
-/** Any other annotation may hold anything, a whole manifest included. */
-const KEPT_ANNOTATIONS = [
-  'kubernetes.io/config.',
-  'kubeadm.',
-  'kubeadm-upgrade/',
-  'projectcalico.org/',
-  'alpha.kubernetes.io/provided-node-ip',
-  'node.alpha.kubernetes.io/',
-  'scheduler.alpha.kubernetes.io/',
-  'flannel.alpha.coreos.com/public-ip',
-  'deprecated.daemonset.template.generation',
-];
-/** Calico packs an object's own annotations into this one. */
-const CALICO_METADATA = 'projectcalico.org/metadata';
+export interface TrimOptions {
+  /** The version that the object was read through. */
+  apiVersion?: string;
+  /** `Kind/namespace/name` of further objects that are the CNI's. */
+  cniObjects?: ReadonlySet<string>;
+}
 
-export class MalformedObject extends UpgradeError {}
+const WORKLOADS: ResourceName[] = ['deployments', 'statefulSets', 'daemonSets'];
+
+/** The objects of `--cni-manifest`, which are kept in enough detail to be compared with it. */
+export function cniObjectsOf({ cniManifest = [] }: Pick<Settings, 'cniManifest'>): Set<string> {
+  return new Set(cniManifest.map((object) => rawRef(String(object.kind), object)));
+}
 
 /**
- * The one way into a Snapshot, from a live cluster or a file: keeps what checks read of an object, and no secret.
+ * The one way into a Snapshot, from a live cluster or a dump: keeps what checks read of an object, and no secret.
  * Returns undefined for an object that is not kept at all.
  */
 export function trim<Name extends ResourceName>(
   name: Name,
   raw: unknown,
-  apiVersion?: string,
+  { apiVersion, cniObjects }: TrimOptions = {},
 ): Resource<Name> | undefined {
-  if (
-    name === 'configMaps' &&
-    !isKeptConfigMap(textAt(raw, 'metadata', 'namespace'), textAt(raw, 'metadata', 'name'))
-  ) {
-    return undefined;
-  }
+  if (name === 'configMaps' && !isKeptConfigMap(raw, cniObjects)) return undefined;
   const object = validate(name, raw);
   scrubAnnotations(object.metadata);
   if (name === 'pods') scrubPod(object as Pod);
-  else if (name === 'deployments' || name === 'statefulSets' || name === 'daemonSets')
-    scrubWorkload(object as Workload);
-  else if (name === 'configMaps') scrubConfigMap(object as ConfigMap);
-  else if (name === 'budgets' && apiVersion === 'policy/v1beta1') convertBetaBudget(object as Budget);
+  if (name === 'configMaps') scrubConfigMap(object as ConfigMap);
+  if (name === 'budgets' && apiVersion === 'policy/v1beta1') convertBetaBudget(object as Budget);
+  if (WORKLOADS.includes(name)) scrubWorkload(object as Workload, cniObjects?.has(refOf(KINDS[name].kind, object)));
   return object;
 }
 
-function validate<Name extends ResourceName>(name: Name, raw: unknown): Resource<Name> {
-  const schema = SCHEMAS[name];
-  // Nulls are rare, and looking for them costs more than the parse.
-  let result = schema.safeParse(raw);
-  if (!result.success) result = schema.safeParse(withoutNulls(raw));
-  if (result.success) return result.data as Resource<Name>;
-  const [issue] = result.error.issues;
-  const problem = issue?.message.replace(/^Invalid input: /, '');
-  throw new MalformedObject(`${rawRef(KINDS[name].kind, raw)} is malformed at ${issue?.path.join('.')} (${problem})`);
-}
-
-function scrubAnnotations(metadata: Metadata): void {
-  if (!metadata.annotations) return;
-  const kept = Object.entries(metadata.annotations).filter(
-    ([key]) => key !== CALICO_METADATA && KEPT_ANNOTATIONS.some((prefix) => key.startsWith(prefix)),
-  );
-  // Not deleted, which would turn each object into a slow and large dictionary.
-  metadata.annotations = kept.length > 0 ? Object.fromEntries(kept) : undefined;
-}
-
 function scrubPod({ metadata, spec }: Pod): void {
-  if (spec) scrubPodSpec(spec, { namespace: metadata.namespace, labels: metadata.labels });
+  if (spec) scrubPodSpec(spec, metadata.namespace, false);
 }
 
-function scrubWorkload({ metadata, spec }: Workload): void {
-  const template = spec?.template;
-  if (template?.spec) scrubPodSpec(template.spec, { namespace: metadata.namespace, labels: template.metadata?.labels });
+function scrubWorkload(workload: Workload, isInManifest = false): void {
+  const spec = workload.spec?.template?.spec;
+  if (spec) scrubPodSpec(spec, workload.metadata.namespace, isInManifest || isCni(workload));
+}
+
+/** `canal` is also the name of a database tool, whose settings are none of our business. */
+function isCni(workload: Workload): boolean {
+  const containers = workload.spec?.template?.spec?.containers ?? [];
+  const parts = /calico|tigera|cilium|flannel/;
+  return isCniWorkload(workload) && containers.some(({ name, image }) => parts.test(`${name} ${image}`));
 }
 
 function scrubConfigMap(configMap: ConfigMap): void {

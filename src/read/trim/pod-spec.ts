@@ -1,28 +1,6 @@
 import type { Container, PodSpec } from '../../model/objects/pod.ts';
 import { redactArgs, redactValue } from '../../model/redact.ts';
 
-/** Network plugins are known by their containers' names, which survive mirrored images and renamed releases. */
-const CNI_CONTAINERS = new Set([
-  'calico-node',
-  'calico-typha',
-  'calico-kube-controllers',
-  'calico-apiserver',
-  'tigera-operator',
-  'cilium-agent',
-  'cilium-operator',
-  'cilium-envoy',
-  'kube-flannel',
-  'antrea-agent',
-  'antrea-controller',
-  'kindnet-cni',
-  'kube-multus',
-  'kube-ovn-controller',
-  'kube-router',
-  'weave',
-  'weave-npc',
-]);
-const CNI_APPS = new Set(['calico-node', 'calico-typha', 'calico-kube-controllers', 'canal', 'cilium', 'flannel']);
-
 /** The control plane and the add-ons, in kube-system. */
 const SYSTEM_CONTAINERS = new Set([
   'kube-apiserver',
@@ -33,41 +11,42 @@ const SYSTEM_CONTAINERS = new Set([
   'kube-proxy',
 ]);
 
-interface Owner {
-  namespace: string | undefined;
-  labels: Record<string, string> | undefined;
-}
-
 /** Takes from a pod or a template, in place, what no check reads and what may be secret. */
-export function scrubPodSpec(spec: PodSpec, { namespace, labels }: Owner): void {
-  const names = (spec.containers ?? []).map((container) => container.name);
-  const isCni = CNI_APPS.has(labels?.['k8s-app'] ?? '') || names.some((name) => CNI_CONTAINERS.has(name));
-  const isSystem = namespace === 'kube-system' && names.some((name) => SYSTEM_CONTAINERS.has(name));
-  const scrub = (container: Container): Container => scrubContainer(container, isCni, isSystem);
+export function scrubPodSpec(spec: PodSpec, namespace: string | undefined, isCni: boolean): void {
+  function scrub(container: Container): Container {
+    if (isCni) return cniContainer(container);
+    const isSystem = namespace === 'kube-system' && SYSTEM_CONTAINERS.has(container.name);
+    return isSystem ? { ...plainContainer(container), ...commandLine(container) } : plainContainer(container);
+  }
 
   if (spec.containers) spec.containers = spec.containers.map(scrub);
   if (spec.initContainers) spec.initContainers = spec.initContainers.map(scrub);
-  if (spec.volumes) {
+  if (spec.volumes && !isCni) {
     spec.volumes = spec.volumes.filter((volume) => volume.emptyDir ?? volume.hostPath ?? volume.persistentVolumeClaim);
   }
 }
 
-function scrubContainer(
-  { command, args, env, ports, ...rest }: Container,
-  isCni: boolean,
-  isSystem: boolean,
-): Container {
-  const kept: Container = rest;
+/** What it takes to know a container's version, and where it fits. */
+function plainContainer({ name, image, restartPolicy, resources, ports }: Container): Container {
+  const kept: Container = { name, image, resources };
   const hostPorts = ports?.filter((port) => port.hostPort);
   if (hostPorts?.length) kept.ports = hostPorts;
-  if (isCni || isSystem) {
-    // As one line, since a flag may end `command` and its value begin `args`.
-    const line = redactArgs([...(command ?? []), ...(args ?? [])]);
-    if (command) kept.command = line.slice(0, command.length);
-    if (args) kept.args = line.slice(command?.length ?? 0);
-  }
-  if (isCni && env) {
-    kept.env = env.map((each) => (each.value ? { ...each, value: redactValue(each.name, each.value) } : each));
-  }
+  if (restartPolicy) kept.restartPolicy = restartPolicy;
   return kept;
+}
+
+/** Everything but secrets, for comparing with a manifest. */
+function cniContainer(container: Container): Container {
+  for (const variable of container.env ?? []) variable.value &&= redactValue(variable.name, variable.value);
+  for (const probe of [container.readinessProbe, container.livenessProbe]) {
+    if (probe?.exec?.command) probe.exec.command = redactArgs(probe.exec.command);
+  }
+  return { ...container, ...commandLine(container) };
+}
+
+function commandLine({ command, args }: Container): Pick<Container, 'command' | 'args'> {
+  // As one line, since a flag may end `command` and its value begin `args`.
+  const line = redactArgs([...(command ?? []), ...(args ?? [])]);
+  const split = command?.length ?? 0;
+  return { ...(command && { command: line.slice(0, split) }), ...(args && { args: line.slice(split) }) };
 }

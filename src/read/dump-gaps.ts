@@ -1,0 +1,71 @@
+import { nameOf } from '../model/cluster.ts';
+import { isDefined, unique } from '../model/collections.ts';
+import type { ResourceName, Resources } from '../model/objects/catalog.ts';
+import { KINDS, RESOURCE_NAMES, groupOf, qualified } from '../model/objects/kinds.ts';
+import type { Metadata } from '../model/objects/meta.ts';
+import type { Gap } from '../model/snapshot.ts';
+import { listOf } from '../model/words.ts';
+
+/** All that `kubectl cluster-info dump` covers unless it is given `--all-namespaces`. */
+const USUAL_NAMESPACES = ['default', 'kube-system'];
+const PODLESS_NAMESPACES = ['kube-public', 'kube-node-lease'];
+/** Lists that a drain's outcome hangs on, and that one command tends to cut down together. */
+const WORKLOAD_LISTS = ['pods', 'budgets', 'deployments', 'statefulSets', 'daemonSets', 'services'] as const;
+
+const namespacesOf = (objects: { metadata: Metadata }[] = []): string[] =>
+  unique(objects.map((object) => object.metadata.namespace).filter(isDefined));
+
+/** A dump does not say what it left out, but its objects often do. */
+export function dumpGaps(resources: Resources, dumped: ReadonlySet<ResourceName>): Gap[] {
+  const gaps = [...missingNamespaces(resources), ...missingPods(resources), ...missingNodes(resources)];
+  return gaps.filter((gap) => dumped.has(gap.input as ResourceName));
+}
+
+function missingNamespaces(resources: Resources): Gap[] {
+  const known = resources.namespaces?.map(nameOf);
+  if (known?.every((name) => [...USUAL_NAMESPACES, ...PODLESS_NAMESPACES].includes(name))) return [];
+  const seen = unique(WORKLOAD_LISTS.flatMap((name) => namespacesOf(resources[name]))).sort();
+  const looksWhole = seen.includes('kube-system') && seen.some((name) => !USUAL_NAMESPACES.includes(name));
+  if (seen.length === 0 || looksWhole) return [];
+  const reason = `the dump has objects from ${listOf(seen)} only; if there are other namespaces, take it with -A`;
+  return WORKLOAD_LISTS.map((input) => ({ input, reason }));
+}
+
+function missingPods({ pods, budgets = [], deployments = [], statefulSets = [], daemonSets = [] }: Resources): Gap[] {
+  const withPods = new Set(namespacesOf(pods));
+  const expected = namespacesOf([
+    ...budgets.filter(({ status }) => status?.currentHealthy),
+    ...[...deployments, ...statefulSets, ...daemonSets].filter(({ status }) => status?.replicas || status?.numberReady),
+  ]);
+  const without = expected.filter((namespace) => !withPods.has(namespace));
+  if (without.length === 0) return [];
+  return [{ input: 'pods', reason: `the dump has no pods from ${listOf(without)}, where some run; take it with -A` }];
+}
+
+function missingNodes({ nodes = [], pods = [] }: Resources): Gap[] {
+  const known = new Set(nodes.map(nameOf));
+  const running = pods.filter((pod) => pod.status?.phase === 'Running');
+  const absent = unique(running.map((pod) => pod.spec?.nodeName).filter(isDefined)).filter((name) => !known.has(name));
+  return absent.length > 0
+    ? [{ input: 'nodes', reason: `the dump has pods on ${listOf(absent)}, but no such Node` }]
+    : [];
+}
+
+/** The custom resources that the cluster cannot have, since its list of CRDs lacks them. */
+export function undefinedKinds({ crds }: Resources): ResourceName[] {
+  const defined = new Set(crds?.map(nameOf));
+  return RESOURCE_NAMES.filter((name) => {
+    const { custom, plural, apiVersions } = KINDS[name];
+    return crds && custom && !apiVersions.some((each) => defined.has(qualified(plural, groupOf(each))));
+  });
+}
+
+/** When a dump was taken, as near as its objects tell: kubelets report every few minutes. */
+export function latestTime({ nodes = [], pods = [] }: Resources): string | undefined {
+  let latest = 0;
+  for (const { metadata, status } of [...nodes, ...pods]) {
+    const times = (status?.conditions ?? []).map((each) => each.lastHeartbeatTime ?? each.lastTransitionTime);
+    for (const time of [metadata.creationTimestamp, ...times]) latest = Math.max(latest, Date.parse(time ?? '') || 0);
+  }
+  return latest > 0 ? new Date(latest).toISOString() : undefined;
+}

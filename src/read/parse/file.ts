@@ -1,0 +1,68 @@
+import { stat } from 'node:fs/promises';
+import { UsageError } from '../../model/errors.ts';
+import { displayName, peek, prepend, readUtf8 } from '../../system/decode.ts';
+import { MalformedObject } from '../trim/validate.ts';
+import { parseJson } from './json.ts';
+import { BadInput, ForeignInput, LIMITS, MIB, beyondLimit } from './limits.ts';
+import type { Listener } from './listener.ts';
+import { isNoise, withoutLogs } from './noise.ts';
+
+const JSON_START = /^\s*(\{|\[\s*([{[\]]|$))/;
+const YAML_START = /^\s*(---|%YAML|- |["']?[\w.-]+["']?:(\s|$))/;
+const TABLE_START = /^(NAMESPACE|NAME) {2,}[A-Z]/;
+const QUOTED_CHARACTERS = 160;
+
+/** Streams a file's documents to a listener. The content decides between JSON and YAML, never the name. */
+export async function parseFile(path: string, listener: Listener): Promise<void> {
+  const chunks = withoutLogs(withinSizeLimit(path));
+  try {
+    const { head, rest } = await peek(chunks, LIMITS.strayBytes);
+    const { format, offset } = sniff(head);
+    if (format === 'json') return await parseJson(prepend(head.subarray(offset), rest), listener);
+    const { parseYaml } = await import('./yaml.ts');
+    await parseYaml(prepend(head, rest), listener);
+  } catch (error) {
+    throw naming(path, error);
+  } finally {
+    await chunks.return(undefined);
+  }
+}
+
+/** Puts the file's name in front of what is wrong with it. */
+export function naming(path: string, error: unknown): unknown {
+  const lead = `Cannot read ${displayName(path)}:`;
+  if (error instanceof BadInput) return new UsageError(`${lead} ${error.message}`, { cause: error });
+  if (error instanceof MalformedObject)
+    return new UsageError(`${lead} ${error.message}. Correct it, or save it again.`);
+  return error;
+}
+
+async function* withinSizeLimit(path: string): AsyncGenerator<Buffer> {
+  const tooLarge = beyondLimit(`it is over ${LIMITS.fileBytes / MIB / 1024} GiB`);
+  // What cannot be examined is reported when it is opened.
+  const stats = path === '-' ? undefined : await stat(path).catch(() => undefined);
+  if (stats && stats.size > LIMITS.fileBytes) throw tooLarge;
+  let size = 0;
+  for await (const chunk of readUtf8(path)) {
+    size += chunk.length;
+    if (size > LIMITS.fileBytes) throw tooLarge;
+    yield chunk;
+  }
+}
+
+/** Finds the first line that is neither blank, a comment nor a warning, and tells the format by it. */
+function sniff(head: Buffer): { format: 'json' | 'yaml'; offset: number } {
+  let lastNoise: string | undefined;
+  for (let offset = 0; offset < head.length;) {
+    const end = head.indexOf('\n', offset) + 1 || head.length;
+    const line = head.toString('utf8', offset, end).trimEnd();
+    if (isNoise(line)) lastNoise = line;
+    else if (JSON_START.test(line)) return { format: 'json', offset };
+    else if (YAML_START.test(line)) return { format: 'yaml', offset };
+    else if (TABLE_START.test(line)) throw new ForeignInput("it is kubectl's table, which leaves out too much");
+    else if (!/^\s*(#|$)/.test(line)) throw new ForeignInput('it is neither JSON nor YAML');
+    offset = end;
+  }
+  const message = lastNoise?.slice(0, QUOTED_CHARACTERS);
+  throw new ForeignInput(message ? `it holds only a message (${JSON.stringify(message)})` : 'it is empty');
+}

@@ -1,0 +1,112 @@
+import type { RawObject } from '../trim/raw.ts';
+import { BracketScanner, OPEN_ARRAY } from './json-scanner.ts';
+import { BadInput, LIMITS, objectTooLarge } from './limits.ts';
+import type { Listener } from './listener.ts';
+
+/** A list whose items are handed on one by one, rather than kept with their document. */
+interface OpenList {
+  key: string;
+  head: RawObject;
+  depth: number;
+  items: number;
+}
+
+/** Deep enough for a snapshot's lists: `{ "resources": { "pods": [`. */
+const LIST_DEPTH = 3;
+const LAST_KEY = /"(\w+)"\s*:\s*\[$/;
+const KEY_ROOM = 200;
+const SNAPSHOT_KIND = /"kind"\s*:\s*"UpgradeSnapshot"/;
+
+/** Reads one JSON object or array from chunks, without ever holding one of its long lists whole. */
+export class JsonDocument {
+  ended = false;
+  private readonly listener: Listener;
+  private readonly scanner = new BracketScanner();
+  /** The document's text so far, less the items of its lists. */
+  private shell = '';
+  private isSnapshot = false;
+  private list: OpenList | undefined;
+  /** The bytes since the last bracket of interest. */
+  private pending: Buffer[] = [];
+  private pendingBytes = 0;
+
+  constructor(listener: Listener) {
+    this.listener = listener;
+  }
+
+  /** Reads from `start` to the end of the document or of the chunk, and returns the index after it. */
+  read(chunk: Buffer, start: number): number {
+    let from = start;
+    while (!this.ended) {
+      const bracket = this.scanner.next(chunk, from, this.list ? this.list.depth + 1 : LIST_DEPTH);
+      const to = bracket === -1 ? chunk.length : bracket + 1;
+      this.keep(chunk.subarray(from, to));
+      from = to;
+      if (bracket === -1) break;
+      if (this.list) this.inList(this.list);
+      else this.inShell(chunk[bracket]);
+    }
+    return from;
+  }
+
+  private keep(bytes: Buffer): void {
+    this.pending.push(bytes);
+    this.pendingBytes += bytes.length;
+    const limit = this.isSnapshot && !this.list ? LIMITS.snapshotFactsBytes : LIMITS.objectBytes;
+    if (this.pendingBytes + (this.list ? 0 : this.shell.length) > limit) throw objectTooLarge(limit);
+  }
+
+  private take(): string {
+    const text = (this.pending.length === 1 ? (this.pending[0] as Buffer) : Buffer.concat(this.pending)).toString();
+    this.pending = [];
+    this.pendingBytes = 0;
+    return text;
+  }
+
+  private inShell(bracket: number | undefined): void {
+    const text = this.take();
+    const { depth } = this.scanner;
+    this.shell += text;
+    if (depth === 0) return this.end();
+    if (depth === 2) this.isSnapshot ||= SNAPSHOT_KIND.test(text);
+    if (bracket !== OPEN_ARRAY) return;
+
+    const key = LAST_KEY.exec(text.slice(-KEY_ROOM))?.[1] ?? '';
+    if (depth === 1) this.list = { key: 'items', head: {}, depth, items: 0 };
+    else if (this.isSnapshot ? depth === LIST_DEPTH && key : depth === 2 && key === 'items') this.openList(key, depth);
+  }
+
+  private end(): void {
+    this.ended = true;
+    this.listener.document(parse(this.shell, 'a document'));
+  }
+
+  private openList(key: string, depth: number): void {
+    const head = parse(`${this.shell}]${'}'.repeat(depth - 1)}`, 'a document') as RawObject;
+    this.list = { key, head, depth, items: 0 };
+  }
+
+  private inList(list: OpenList): void {
+    const { depth } = this.scanner;
+    if (depth > list.depth) return;
+    const text = this.take();
+    if (depth === list.depth) {
+      const where = `item ${++list.items} of a list`;
+      const item = parse(list.items === 1 ? text : text.replace(/^\s*,/, ''), where);
+      return this.listener.item(item, list.key, list.head);
+    }
+    // Whatever is left should be the closing bracket. If not, parsing the shell says so.
+    this.shell += text;
+    this.list = undefined;
+    if (depth === 0) this.end();
+  }
+}
+
+function parse(text: string, where: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text, which may be a Secret's.
+    throw new BadInput(`${where} in it is not valid JSON. Save it again, straight from the command that made it.`);
+  }
+}

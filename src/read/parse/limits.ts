@@ -1,0 +1,34 @@
+import { UsageError } from '../../model/errors.ts';
+
+export const MIB = 2 ** 20;
+
+/** A pretty-printed dump of 5,000 nodes and 150,000 pods is about 2 GiB, and etcd holds no object above 1.5 MiB. */
+export const LIMITS = {
+  fileBytes: 16 * 1024 * MIB,
+  objectBytes: 32 * MIB,
+  /** All of a snapshot but its objects: mostly the facts of every host. */
+  snapshotFactsBytes: 480 * MIB,
+  /** Warnings and blank lines before or between documents. */
+  strayBytes: MIB,
+  objects: 1_000_000,
+  depth: 200,
+};
+
+/** What is wrong with a file, worded to follow "Cannot read FILE: ". */
+export class BadInput extends UsageError {}
+
+/** The file is something else altogether, rather than a damaged dump. */
+export class ForeignInput extends BadInput {
+  constructor(cause: string) {
+    super(`${cause}. Give a snapshot, a manifest, or the output of \`kubectl get -o json\` or \`-o yaml\`.`);
+  }
+}
+
+export const cutShort = (where: string): BadInput => new BadInput(`it is cut short ${where}. Save or copy it again.`);
+
+export const beyondLimit = (what: string): BadInput =>
+  new BadInput(`${what}, more than any cluster's dump. Check that it is the right file.`);
+
+export const tooDeep = (): BadInput => beyondLimit(`it nests more than ${LIMITS.depth} levels deep`);
+
+export const objectTooLarge = (limit: number): BadInput => beyondLimit(`one object in it is over ${limit / MIB} MiB`);

@@ -1,0 +1,26 @@
+import { z } from 'zod';
+
+const text = z.string();
+const texts = z.array(text);
+const textMap = z.record(text, text);
+const listOf = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType => z.array(z.looseObject(shape));
+
+/** The structure of a host's facts, as far as checks walk into it. Other fields pass as they are. */
+export const savedHost = z
+  .looseObject({
+    interfaces: listOf({ name: text, addresses: texts }),
+    routes: listOf({ destination: text }),
+    nameservers: texts,
+    cniConfigs: listOf({ file: text, plugins: texts }),
+    binaries: textMap,
+    kubeletArgs: texts,
+    staticPodImages: textMap,
+    packages: z.looseObject({ manager: text, available: z.record(text, texts) }),
+    manifests: listOf({ file: text }),
+    certificates: listOf({ path: text, notAfter: text }),
+    etcd: z.looseObject({ members: listOf({ name: text }), alarms: texts }),
+    disks: listOf({ mount: text, uses: texts }),
+    images: z.record(text, z.looseObject({ state: text })),
+  })
+  .partial()
+  .extend({ address: text });

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import type { ResourceName } from '../model/objects/catalog.ts';
+import { RESOURCE_NAMES } from '../model/objects/kinds.ts';
+import { SNAPSHOT_FORMAT, type Snapshot } from '../model/snapshot.ts';
+import { BadInput } from './parse/limits.ts';
+import { savedHost } from './saved-host.ts';
+import type { Store } from './store.ts';
+import type { RawObject } from './trim/raw.ts';
+import { describeIssue, validate } from './trim/validate.ts';
+
+/** All of a snapshot but its objects. */
+export type SavedFacts = Omit<Snapshot, 'resources'>;
+
+const text = z.string();
+
+// Loose, since a format may gain fields without a new version.
+const saved = z.looseObject({
+  takenAt: text.refine((time) => !Number.isNaN(Date.parse(time)), 'expected a date'),
+  serverVersion: text.optional(),
+  target: text.optional(),
+  resources: z.record(text, z.array(z.unknown())),
+  hosts: z.record(text, savedHost).optional(),
+  hostFailures: z.record(text, z.looseObject({ kind: text, address: text, message: text })).optional(),
+  apiUses: z.array(z.looseObject({ apiVersion: text, source: text, removedIn: text.optional() })).optional(),
+  access: z.array(z.looseObject({ verb: text, group: text, resource: text, allowed: z.boolean() })).optional(),
+  gaps: z.array(z.looseObject({ input: text, reason: text })),
+});
+
+const isResourceName = (name: string): name is ResourceName => (RESOURCE_NAMES as string[]).includes(name);
+
+/** Takes the files of `upgrade snapshot` into a store. Their objects were trimmed when they were collected. */
+export class SavedReader {
+  facts: SavedFacts | undefined;
+  private readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  item(value: unknown, list: string, head: RawObject): void {
+    // A newer format may shape its objects differently, and that must be what the user hears.
+    if ('formatVersion' in head) checkFormat(head.formatVersion);
+    if (isResourceName(list)) this.store.put(list, validate(list, value));
+  }
+
+  end(document: RawObject): void {
+    checkFormat(document.formatVersion);
+    if (this.facts) throw new BadInput('it is a second snapshot, and each is a whole cluster. Give only one.');
+    const result = saved.safeParse(document);
+    if (!result.success) throw new BadInput(`it is malformed at ${describeIssue(result.error)}. Take a new snapshot.`);
+    const { resources, ...facts } = result.data;
+    for (const name of Object.keys(resources).filter(isResourceName)) {
+      this.store.open(name);
+      for (const item of resources[name] ?? []) this.item(item, name, document);
+    }
+    this.facts = facts as unknown as SavedFacts;
+  }
+}
+
+function checkFormat(format: unknown): void {
+  if (format === SNAPSHOT_FORMAT) return;
+  if (typeof format !== 'number' || format < SNAPSHOT_FORMAT) {
+    throw new BadInput('it is a snapshot without a valid formatVersion. Take a new snapshot.');
+  }
+  throw new BadInput(
+    `it is a snapshot of format ${format}, and this release reads format ${SNAPSHOT_FORMAT}. Install a newer kubeadm-upgrade.`,
+  );
+}

@@ -1,0 +1,62 @@
+import { UsageError } from '../model/errors.ts';
+import type { Settings } from '../model/settings.ts';
+import { SNAPSHOT_FORMAT, type Gap, type Snapshot } from '../model/snapshot.ts';
+import { listOf } from '../model/words.ts';
+import { displayName } from '../system/decode.ts';
+import { dumpGaps, latestTime, undefinedKinds } from './dump-gaps.ts';
+import { DumpReader } from './dump.ts';
+import { walkPath } from './folder.ts';
+import { SavedReader, type SavedFacts } from './saved.ts';
+import { Store } from './store.ts';
+import { cniObjectsOf } from './trim/index.ts';
+import type { Visitor } from './walk.ts';
+
+export { writeSnapshot } from './write.ts';
+
+const NO_METRICS: Gap = {
+  input: 'apiUses',
+  reason: "a dump shows only its own objects, and not the API server's record of what clients ask for",
+};
+
+/** One Snapshot from any mix of a saved snapshot, kubectl's output, manifests and folders. `-` is standard input. */
+export async function readSnapshot(paths: string[], settings: Pick<Settings, 'cniManifest'> = {}): Promise<Snapshot> {
+  if (paths.filter((path) => path === '-').length > 1) throw new UsageError('Give `--from -` only once.');
+  const store = new Store();
+  const dump = new DumpReader(store, cniObjectsOf(settings));
+  const saved = new SavedReader(store);
+  const visitor: Visitor = {
+    object: (object) => dump.object(object),
+    typedList: (...list) => dump.typedList(...list),
+    version: (version) => dump.version(version),
+    snapshot: saved,
+  };
+  for (const path of paths) await walkPath(path, visitor);
+
+  if (!saved.facts && dump.seen.size === 0) {
+    throw new UsageError(
+      `Nothing in ${listOf(paths.map(displayName))} describes a cluster. ` +
+        'Start with the output of `kubectl get nodes,pods,pdb -A -o json`.',
+    );
+  }
+  return assemble(store, dump, saved.facts);
+}
+
+function assemble(store: Store, dump: DumpReader, saved: SavedFacts | undefined): Snapshot {
+  const resources = store.resources();
+  if (dump.seen.has('crds')) for (const name of undefinedKinds(resources)) resources[name] ??= [];
+  const snapshot: Snapshot = {
+    kind: 'UpgradeSnapshot',
+    formatVersion: SNAPSHOT_FORMAT,
+    takenAt: saved?.takenAt ?? latestTime(resources) ?? new Date().toISOString(),
+    ...saved,
+    resources,
+    gaps: [...(saved?.gaps ?? []), ...dump.gaps, ...dumpGaps(resources, dump.seen)],
+  };
+  if (dump.serverVersion) snapshot.serverVersion = dump.serverVersion;
+  if (dump.sightings.hadEvidence) {
+    const { apiUses, gaps } = dump.sightings.result();
+    snapshot.gaps.push(...gaps, ...(saved?.apiUses ? [] : [NO_METRICS]));
+    snapshot.apiUses = [...(saved?.apiUses ?? []), ...apiUses];
+  }
+  return snapshot;
+}

@@ -1,0 +1,83 @@
+import { naming, parseFile } from './parse/file.ts';
+import { BadInput, ForeignInput } from './parse/limits.ts';
+import { fieldOf, isObject, textAt, type RawObject } from './trim/raw.ts';
+
+export interface KubeObject extends RawObject {
+  kind: string;
+  apiVersion?: string;
+}
+
+/** Hears what a file holds, with lists taken apart. */
+export interface Visitor {
+  object(object: KubeObject): void;
+  /** A list of one kind, such as a PodList, was there, if perhaps empty. `whole` is false for one page of several. */
+  typedList?(kind: string, apiVersion: string | undefined, whole: boolean): void;
+  /** The output of `kubectl version`. */
+  version?(serverVersion: string | undefined): void;
+  snapshot?: { item(value: unknown, list: string, head: RawObject): void; end(document: RawObject): void };
+}
+
+const SNAPSHOT_KIND = 'UpgradeSnapshot';
+
+export async function walkFile(path: string, visitor: Visitor): Promise<void> {
+  let recognised = false;
+  /** Items without a kind, whose list names its own only after them. Kept as text, which is far smaller. */
+  let waiting: string[] = [];
+
+  function item(value: unknown, list: string, head: RawObject): void {
+    if (head.kind === SNAPSHOT_KIND) return visitor.snapshot?.item(value, list, head);
+    if (!isObject(value)) return;
+    const kind = textAt(value, 'kind') || itemKindOf(head);
+    if (!kind || !(value.apiVersion || head.apiVersion)) waiting.push(JSON.stringify(value));
+    else whole(Object.assign(value, { kind, apiVersion: value.apiVersion || head.apiVersion }));
+  }
+
+  function list(document: RawObject, items: unknown[]): void {
+    for (const each of items) item(each, 'items', document);
+    const kind = itemKindOf(document);
+    const late = waiting;
+    waiting = [];
+    for (const text of late) {
+      const value = JSON.parse(text) as RawObject;
+      if (!value.kind && !kind && value.metadata) throw new BadInput(NO_KIND);
+      whole({ ...value, kind: value.kind || kind, apiVersion: value.apiVersion || document.apiVersion });
+    }
+    if (kind) visitor.typedList?.(kind, textAt(document, 'apiVersion'), !fieldOf(document, 'metadata', 'continue'));
+    recognised ||= document.kind === 'List' || kind !== undefined;
+  }
+
+  function whole(document: unknown): void {
+    if (Array.isArray(document)) return list({}, document);
+    if (!isObject(document)) return;
+    const { kind, items } = document;
+    if (Array.isArray(items) || items === null) return list(document, items ?? []);
+
+    if (kind === SNAPSHOT_KIND && visitor.snapshot) visitor.snapshot.end(document);
+    else if (kind === 'Status') throw new BadInput(failedRequest(document));
+    else if (isKubeObject(document)) visitor.object(document);
+    else if (visitor.version && (document.serverVersion || document.clientVersion)) {
+      visitor.version(textAt(document, 'serverVersion', 'gitVersion'));
+    } else if (visitor.version && document.gitVersion) visitor.version(textAt(document, 'gitVersion'));
+    else return;
+    recognised = true;
+  }
+
+  await parseFile(path, { item, document: whole });
+  if (!recognised) throw naming(path, new ForeignInput('it holds no Kubernetes objects'));
+}
+
+const NO_KIND = 'neither its objects nor their list say what kind they are. Save the whole output of `kubectl get`.';
+
+function failedRequest(status: RawObject): string {
+  const message = JSON.stringify(textAt(status, 'message') ?? '');
+  return `it holds the API server's refusal (${message}) in place of objects. Mend that, and save it again.`;
+}
+
+/** `Pod` for a PodList; undefined for kubectl's mixed `List`. */
+function itemKindOf(list: RawObject): string | undefined {
+  return /^(.+)List$/.exec(textAt(list, 'kind') ?? '')?.[1];
+}
+
+function isKubeObject(value: RawObject): value is KubeObject {
+  return typeof value.kind === 'string' && isObject(value.metadata) && typeof (value.apiVersion ?? '') === 'string';
+}

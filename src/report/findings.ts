@@ -17,12 +17,17 @@ export function renderFindings(plan: Plan, style: Style): string {
   return page([...findingBlocks(plan, style), checksBlock(plan, style)]);
 }
 
-/** What a run will do and the verdict on it, to show after the findings and before asking. */
+/** The plan without its steps, to show before asking. */
 export function renderSummary(plan: Plan, style: Style): string {
-  return page([titleBlock(plan, style), ...expectationBlocks(plan, style), verdictBlock(plan, style)]);
+  return page([titleBlock(plan, style), ...reviewBlocks(plan, style), verdictBlock(plan, style)]);
 }
 
-export function findingBlocks(plan: Plan, style: Style): string[][] {
+/** What stands between a plan's title and its steps. */
+export function reviewBlocks(plan: Plan, style: Style): string[][] {
+  return [...findingBlocks(plan, style), checksBlock(plan, style), ...expectationBlocks(plan, style)];
+}
+
+function findingBlocks(plan: Plan, style: Style): string[][] {
   const groups = groupBy(worstFirst(plan), ({ severity, check }) => `${severity} ${check}`);
   return [...groups.values()].flatMap((findings) => {
     const { shown, rest } = excerpt(findings, MOST_PER_CHECK);

@@ -1,11 +1,11 @@
 import type { Plan } from '../model/plan.ts';
 import { toJson } from './clean.ts';
-import { findingBlocks } from './findings.ts';
+import { reviewBlocks } from './findings.ts';
 import type { Format } from './format.ts';
 import { toPlanJson } from './json.ts';
 import type { Style } from './style.ts';
 import { page } from './text/layout.ts';
-import { checksBlock, expectationBlocks, titleBlock, verdictBlock } from './text/overview.ts';
+import { titleBlock, verdictBlock } from './text/overview.ts';
 import { stepBlocks } from './text/steps.ts';
 
 /** Like every renderer here, it returns text that ends with a line break. */
@@ -25,9 +25,7 @@ export async function renderPlan(
     case 'text':
       return page([
         titleBlock(plan, style),
-        ...findingBlocks(plan, style),
-        checksBlock(plan, style),
-        ...expectationBlocks(plan, style),
+        ...reviewBlocks(plan, style),
         ...stepBlocks(plan, style, explain),
         verdictBlock(plan, style),
       ]);

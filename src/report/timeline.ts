@@ -1,11 +1,12 @@
 /** A run's events, gathered for its report. */
 import type { RunEvent } from '../model/events.ts';
+import type { Finding } from '../model/finding.ts';
 import type { GateResult } from '../model/gate.ts';
 import { count, duration } from '../model/words.ts';
 import { OUTCOME_MARKS } from './outcome.ts';
 import { redactEvent } from './redact-events.ts';
 import type { Mark } from './style.ts';
-import { momentOf } from './wording.ts';
+import { momentOf, withSeverity } from './wording.ts';
 
 /** One go at a step. A step that failed can have another. */
 export interface Attempt {
@@ -26,6 +27,8 @@ export interface Timeline {
   /** The first round of gates, any that failed and the last. */
   gateRounds: { label: string; at: number; results: GateResult[] }[];
   warnings: string[];
+  /** What preflight found when it ran again for a later hop, if that stopped the run. */
+  laterBlockers: Finding[];
 }
 
 export const RESULT_MARKS: Record<Attempt['result'], Mark> = {
@@ -46,7 +49,15 @@ export function timelineOf(events: readonly RunEvent[]): Timeline | undefined {
   const secondsAt = (event: RunEvent): number => (Date.parse(event.time) - Date.parse(began)) / 1000;
   const seconds = secondsAt(events.at(-1) as RunEvent);
   const outcome: Timeline['outcome'] = { mark: 'warning', message: 'The run had not ended when this was written.' };
-  const timeline: Timeline = { began, seconds, outcome, attempts: [], gateRounds: [], warnings: [] };
+  const timeline: Timeline = {
+    began,
+    seconds,
+    outcome,
+    attempts: [],
+    gateRounds: [],
+    warnings: [],
+    laterBlockers: laterBlockersIn(events),
+  };
   const latest = new Map<string, Attempt>();
 
   for (const event of events.map(redactEvent)) {
@@ -75,6 +86,11 @@ export function timelineOf(events: readonly RunEvent[]): Timeline | undefined {
     }
   }
   return { ...timeline, gateRounds: tellingRounds(timeline.gateRounds) };
+}
+
+function laterBlockersIn(events: readonly RunEvent[]): Finding[] {
+  const laterPlans = events.filter((event) => event.type === 'plan').slice(1);
+  return laterPlans.flatMap(({ plan }) => withSeverity(plan, 'blocker'));
 }
 
 function tellingRounds(rounds: Timeline['gateRounds']): Timeline['gateRounds'] {

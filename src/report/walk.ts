@@ -1,11 +1,11 @@
 import type { Plan } from '../model/plan.ts';
 import type { Step } from '../model/step.ts';
 import { listOf } from '../model/words.ts';
-import { findingBlocks } from './findings.ts';
+import { reviewBlocks } from './findings.ts';
 import { sectionsOf } from './sections.ts';
 import type { Style } from './style.ts';
 import { marked, page, wrap } from './text/layout.ts';
-import { checksBlock, expectationBlocks, titleBlock, verdictBlock } from './text/overview.ts';
+import { titleBlock, verdictBlock } from './text/overview.ts';
 import { createStepPrinter, sectionHeading } from './text/steps.ts';
 
 /** Written one after another as they are, the pieces make the whole walk. There is one for each step. */
@@ -19,9 +19,7 @@ export function renderWalk(plan: Plan, style: Style, { explain = false }: { expl
   const printer = createStepPrinter(plan, style, explain);
   const intro = page([
     [...titleBlock(plan, style), ...wrap(style, 'This is a dry run: it changes nothing.')],
-    ...findingBlocks(plan, style),
-    checksBlock(plan, style),
-    ...expectationBlocks(plan, style),
+    ...reviewBlocks(plan, style),
     plan.verdict === 'blocked' ? stopBlock(plan, style) : [],
   ]);
   const steps = sectionsOf(plan).flatMap((section) =>

@@ -2,14 +2,14 @@ import type { Finding, SkippedCheck } from '../../model/finding.ts';
 import type { Plan } from '../../model/plan.ts';
 import { capitalise } from '../prose.ts';
 import { tabbed } from '../text/table.ts';
-import { byReason, qualifiersOf, SEVERITY_MARKS, worstFirst } from '../wording.ts';
+import { byReason, qualifiersOf, SEVERITY_MARKS } from '../wording.ts';
 import { codeBlock, firstOf, inline, markup, prose, symbol, type Content } from './markup.ts';
 
 const MOST_FINDINGS = 30;
 const MOST_EVIDENCE = 15;
 
-export function findingCards(plan: Plan): Content {
-  return firstOf(worstFirst(plan), MOST_FINDINGS, (findings) => findings.map(card));
+export function findingCards(findings: Finding[]): Content {
+  return firstOf(findings, MOST_FINDINGS, (some) => some.map(card));
 }
 
 function card(finding: Finding): Content {

@@ -1,7 +1,7 @@
 import type { RunEvent } from '../../model/events.ts';
 import type { Plan } from '../../model/plan.ts';
 import { timelineOf } from '../timeline.ts';
-import { NODE_COLUMNS, nodeRows, sizeOf, titleOf, verdictOf } from '../wording.ts';
+import { NODE_COLUMNS, nodeRows, sizeOf, titleOf, verdictOf, worstFirst } from '../wording.ts';
 import { checkList, findingCards } from './findings.ts';
 import { firstOf, list, prose, section, table, type Content } from './markup.ts';
 import { banner, page } from './page.ts';
@@ -17,7 +17,7 @@ export function renderHtml(plan: Plan, events: readonly RunEvent[] = []): string
   const verdict = banner(verdictOf(plan), prose(sizeOf(plan)));
   return page(titleOf(plan), [
     timeline ? [runParts(timeline), section('The plan', verdict)] : verdict,
-    section('Findings', findingCards(plan)),
+    section('Findings', findingCards(worstFirst(plan))),
     section('Address ranges', rangePicture(plan.ranges)),
     section('Checks', checkList(plan)),
     section('Assumed', bullets(plan.assumptions)),

@@ -1,6 +1,7 @@
 import { duration } from '../../model/words.ts';
 import { RESULT_MARKS, resultOf, whenOf, type Attempt, type Timeline } from '../timeline.ts';
 import { chart, chartRow, shape } from './chart.ts';
+import { findingCards } from './findings.ts';
 import { gateResults } from './gates.ts';
 import { codeBlock, firstOf, markup, prose, section, symbol, type Content } from './markup.ts';
 import { banner } from './page.ts';
@@ -19,6 +20,7 @@ export function runParts(timeline: Timeline): Content {
   return [
     banner({ mark, headline }, details),
     timeline.warnings.map((warning) => markup`<div class="card warning">${prose(warning, 'Warning:')}</div>`),
+    section('What blocked a later hop', findingCards(timeline.laterBlockers)),
     section('Failed steps', failures.map(failureCard)),
     section(
       'Gates',

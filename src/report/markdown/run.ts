@@ -2,6 +2,7 @@ import { duration } from '../../model/words.ts';
 import { MARKS } from '../style.ts';
 import { resultOf, whenOf, type Timeline } from '../timeline.ts';
 import { gateBlocks } from './gates.ts';
+import { findingBlocks } from './overview.ts';
 import { fence, inline, list, prose, section, table } from './syntax.ts';
 
 export function outcomeBlocks(timeline: Timeline): string[] {
@@ -11,6 +12,7 @@ export function outcomeBlocks(timeline: Timeline): string[] {
     ...(resume ? ['To carry on:', fence(resume)] : []),
     inline(whenOf(timeline)),
     list(timeline.warnings),
+    ...section('## What blocked a later hop', timeline.laterBlockers.flatMap(findingBlocks)),
   ];
 }
 

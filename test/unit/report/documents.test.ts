@@ -59,6 +59,12 @@ it.each([renderHtml, renderMarkdown])("keeps secrets in a run's messages out of 
   expect(report).toContain('password=REDACTED');
 });
 
+it.each([renderHtml, renderMarkdown])('reports a blocker that only a later hop met', (render) => {
+  const events = [plan(), plan({ findings: [finding()] })].map((each) => at(0, { type: 'plan', plan: each }));
+  expect(render(plan(), events)).toMatch(/What blocked a later hop[^]*The pod network contains/);
+  expect(render(plan(), events.slice(1))).not.toContain('later hop');
+});
+
 it('keeps each attempt at a step in the timeline, and does not call a cut-off run done', () => {
   const started = { type: 'step-started', step: 'a', node: 'cp', title: 'Drain' } as const;
   const timeline = timelineOf([

@@ -70,8 +70,11 @@ describe('the text plan', () => {
   });
 
   it('sums up without the steps', () => {
-    const summary = renderSummary(plan({ notes: ['Expect an outage.'] }), PLAIN);
-    expect(summary).toMatch(/4 steps, about 8m[^]*Expect an outage[^]*Ready for 1.33.4/);
+    const summary = renderSummary(
+      plan({ findings: [finding({ severity: 'warning' })], notes: ['Expect an outage.'] }),
+      PLAIN,
+    );
+    expect(summary).toMatch(/4 steps, about 8m[^]*▲ cidr-overlap[^]*Expect an outage[^]*Ready for 1.33.4/);
     expect(summary).not.toContain('kubeadm upgrade apply');
   });
 });

@@ -3,6 +3,7 @@ import type { GateResult } from '../model/gate.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { GateContext, WaitOptions } from './context.ts';
 import { diagnoseNode } from './diagnose/index.ts';
+import { memberName } from './judge/control-plane.ts';
 import { isAgentPod, judgeNode, type NodeState } from './judge/node.ts';
 import type { LivePod } from './objects.ts';
 import { nodeOf, runningSince } from './pod-state.ts';
@@ -76,6 +77,8 @@ export async function nodeGate(context: GateContext, name: string, options: Node
     return resultOf('node', verdict({ problems: [`${name}: could not run: ${outcome.couldNotRun}`] }));
   }
   const result = resultOf('node', outcome.look.verdict);
+  // Whatever its pod's times say, the next control-plane gate watches this API server for itself.
+  context.history.noteFault(memberName('kube-apiserver', name), performance.now());
   if (result.status === 'passed') return result;
   return { ...result, diagnosis: await diagnoseNode(context, outcome.look.state, options.signal) };
 }

@@ -20,6 +20,8 @@ export interface PlaneLook {
 
 type Member = 'kube-apiserver' | 'etcd';
 
+export const memberName = (component: Member, node: string): string => `${component} on ${node}`;
+
 /** How long a pod had been Ready at its node's last heartbeat. All three times come from that node's clock. */
 function secondsReadyByNodeClock(pod: LivePod, plane: PlaneState): number {
   const heartbeat = Date.parse(plane.heartbeats.get(nodeOf(pod))?.spec?.renewTime ?? '');
@@ -35,7 +37,7 @@ function isSteady(member: string, pod: LivePod, { plane, history, moment }: Plan
 }
 
 function memberProblem(component: Member, node: Node, look: PlaneLook): string | undefined {
-  const member = `${component} on ${nameOf(node)}`;
+  const member = memberName(component, nameOf(node));
   const fault = (trouble: string): string => {
     look.history.noteFault(member, look.moment.answered);
     return `${member} ${trouble}`;

@@ -1,0 +1,4 @@
+import type { Check } from '../check.ts';
+import { packages } from './packages.ts';
+
+export const packageChecks: Check[] = [packages];

@@ -1,0 +1,92 @@
+import type { Repository } from '../../src/model/package-facts.ts';
+import { repositoryFor, stockRepository } from '../../src/model/repositories.ts';
+import { lines } from '../../src/model/shell.ts';
+import { minorOf } from '../../src/model/versions.ts';
+import { listOf } from '../../src/model/words.ts';
+import type { Fault, Subject } from './fault.ts';
+import { addRepository, renewKey } from './fixes.ts';
+
+const KEY_WARNING_DAYS = 30;
+const DAY = 24 * 60 * 60 * 1000;
+const NO_DOWNLOAD = 'The download would fail, before anything restarts.';
+
+function repositoryOf({ facts, to }: Subject): Repository {
+  return repositoryFor(facts.repositories ?? [], to) ?? stockRepository(facts.manager, minorOf(to));
+}
+
+/** The address as it will be once it is switched. */
+function placeAsked(subject: Subject): string {
+  if (subject.facts.manager === 'binary') return subject.facts.binaries ?? 'the binaries';
+  const { url, perMinor } = repositoryOf(subject);
+  return perMinor ? url.replace(perMinor.stem + perMinor.minor, perMinor.stem + minorOf(subject.to)) : url;
+}
+
+export function failedLookup(subject: Subject): Fault | undefined {
+  const { facts, to } = subject;
+  const failure = facts.failures?.[minorOf(to)];
+  if (!failure) return undefined;
+  const common = {
+    severity: 'blocker',
+    evidence: [failure.detail],
+    impact: NO_DOWNLOAD,
+  } as const satisfies Partial<Fault>;
+  if (failure.kind === 'unreachable') {
+    const fix = `Check the nodes' route, DNS, proxy settings and login for ${placeAsked(subject)}, then plan again.`;
+    return { ...common, headline: 'The source of Kubernetes cannot be reached', fix };
+  }
+  const headline =
+    failure.kind === 'expired-key'
+      ? "The repository's signing key has expired"
+      : "The repository's signature is not trusted";
+  return { ...common, headline, fix: renewKey(facts.manager, repositoryOf(subject), minorOf(to)) };
+}
+
+function howToOffer(subject: Subject, offered: string[]): string {
+  const { facts, to } = subject;
+  const minor = minorOf(to);
+  if (offered.length > 0)
+    return `Use --to ${minor} for the newest patch that every node can get, or add ${to} to the source.`;
+  if (facts.manager === 'binary') {
+    return 'Put each program, and its .sha256 file, in v<version>/bin/linux/<arch>/ there, as at dl.k8s.io/release.';
+  }
+  if (repositoryOf(subject).perMinor)
+    return `Check that ${minor} is released and, if this is a mirror, that it copies that minor.`;
+  return lines(
+    `Its address names no minor, so it cannot be switched. Add ${minor} to it, or use another.`,
+    addRepository(facts.manager, minor),
+  );
+}
+
+export function targetNotOffered(subject: Subject): Fault | undefined {
+  const { facts, to } = subject;
+  const offered = facts.available[minorOf(to)];
+  if (!offered || offered.some((version) => version === to || minorOf(version) === to)) return undefined;
+  return {
+    severity: 'blocker',
+    headline: `Kubernetes ${to} is not on offer`,
+    evidence: [
+      placeAsked(subject),
+      offered.length > 0 ? `has ${listOf(offered.toReversed())}` : `has no ${minorOf(to)}`,
+    ],
+    impact: NO_DOWNLOAD,
+    fix: howToOffer(subject, offered),
+  };
+}
+
+/** Only a warning, even once it has expired: a tool that minds would have failed the lookup, or is rpm, where it varies. */
+export function agingKey(subject: Subject): Fault | undefined {
+  const { facts, to, now } = subject;
+  if (!facts.keyExpiresAt) return undefined;
+  const daysLeft = (Date.parse(facts.keyExpiresAt) - now.getTime()) / DAY;
+  if (daysLeft > KEY_WARNING_DAYS) return undefined;
+  const repository = repositoryOf(subject);
+  const day = facts.keyExpiresAt.slice(0, 'YYYY-MM-DD'.length);
+  return {
+    severity: 'warning',
+    headline:
+      daysLeft > 0 ? "The repository's signing key expires soon" : "The repository's signing key is past its date",
+    evidence: [repository.keyring ?? "rpm's copy", `${daysLeft > 0 ? 'expires' : 'expired'} ${day}`],
+    impact: 'apt, and the newer releases of rpm, refuse what an expired key has signed.',
+    fix: renewKey(facts.manager, repository, repository.perMinor?.minor ?? minorOf(to)),
+  };
+}

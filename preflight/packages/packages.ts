@@ -1,0 +1,74 @@
+import { groupBy, isDefined } from '../../src/model/collections.ts';
+import { needsUpgrade, standingsOf } from '../../src/model/standing.ts';
+import { minorOf } from '../../src/model/versions.ts';
+import { count, listOf } from '../../src/model/words.ts';
+import type { Check, Draft } from '../check.ts';
+import type { Fault, Subject } from './fault.ts';
+import { agingKey, failedLookup, targetNotOffered } from './offer-faults.ts';
+import {
+  leftoverRepository,
+  missingRepository,
+  strayKubelet,
+  unownedKubeadm,
+  unreadableSources,
+} from './source-faults.ts';
+
+const MOST_ROWS = 10;
+
+/** Each of these would also set off those after it, so only the first is told. */
+const CAUSES = [unownedKubeadm, unreadableSources, missingRepository, failedLookup, targetNotOffered, agingKey];
+
+function faultsOf(subject: Subject): Fault[] {
+  const cause = CAUSES.map((find) => find(subject)).find(isDefined);
+  return [cause, strayKubelet(subject), leftoverRepository(subject)].filter(isDefined);
+}
+
+function toDrafts(found: { node: string; fault: Fault }[]): Draft[] {
+  const groups = groupBy(found, ({ fault }) => `${fault.headline}\n${fault.fix}`);
+  return [...groups.values()].flatMap((group): Draft[] => {
+    if (!group[0]) return [];
+    const { severity, headline, impact, fix } = group[0].fault;
+    const nodes = group.map(({ node }) => node);
+    const rows = group.slice(0, MOST_ROWS).map(({ node, fault }) => [node, ...fault.evidence].join('\t'));
+    const evidence = group.length > MOST_ROWS ? [...rows, `and ${group.length - MOST_ROWS} more`] : rows;
+    const message = `${headline} on ${count(nodes.length, 'node')}`;
+    const objects = nodes.map((node) => `Node/${node}`);
+    return [{ severity, message, nodes, objects, evidence, impact, fix, onlyStopsNodes: true }];
+  });
+}
+
+export const packages: Check = {
+  id: 'packages',
+  title: 'The target can be installed on every node',
+  looksAt:
+    "What owns kubeadm on each node, the Kubernetes entry among its package sources, that entry's signing key, and " +
+    "the releases that the target minor's repository offers when the node itself asks.",
+  why:
+    'Each minor has a repository of its own. The old ones at apt.kubernetes.io and yum.kubernetes.io are gone, ' +
+    'copies of the signing key expire, and mirrors lag. By hand, this shows only when some nodes have already moved.',
+  fix:
+    'Point the node at pkgs.k8s.io or a mirror of it, and download the key again if it has expired. The upgrade ' +
+    'switches the minor itself. For nodes without packages, name a source with --binaries.',
+  needs: ['nodes', 'hosts'],
+  perHop: true,
+  run({ snapshot, to, chosen, settings, missing, skip }) {
+    const moving = standingsOf(snapshot).filter((standing) => needsUpgrade(standing, to));
+    const found: { node: string; fault: Fault }[] = [];
+    const unread: string[] = [];
+    const unasked: string[] = [];
+    for (const { name: node } of moving) {
+      const facts = snapshot.hosts?.[node]?.packages;
+      const subject = facts && { facts, to, now: new Date(snapshot.takenAt), binaries: settings.binaries };
+      const faults = subject ? faultsOf(subject) : [];
+      found.push(...faults.map((fault) => ({ node, fault })));
+      if (!chosen.has(node) || faults.some((fault) => fault.severity === 'blocker')) continue;
+      if (!facts) unread.push(node);
+      else if (!facts.available[minorOf(to)]) unasked.push(node);
+    }
+    if (unread.length > 0 && unread.length === moving.length)
+      return skip(`the packages of ${listOf(unread)} were not read`);
+    if (unread.length > 0) missing(`the packages of ${listOf(unread)} were not read`);
+    if (unasked.length > 0) missing(`${minorOf(to)} was not looked up from ${listOf(unasked)}`);
+    return toDrafts(found);
+  },
+};

@@ -1,0 +1,79 @@
+import type { Repository } from '../../src/model/package-facts.ts';
+import { lines } from '../../src/model/shell.ts';
+import { minorOf } from '../../src/model/versions.ts';
+import type { Fault, Subject } from './fault.ts';
+import { addRepository, paste } from './fixes.ts';
+
+const whereIs = ({ file, url }: Repository): string => `${url} in ${file}`;
+
+export function unownedKubeadm({ facts, binaries }: Subject): Fault | undefined {
+  if (facts.manager !== 'binary' || binaries !== undefined) return undefined;
+  const path = facts.paths?.kubeadm ?? 'kubeadm';
+  const common = { severity: 'blocker', impact: 'There is nowhere to get the new programs from.' } as const;
+  const useBinaries = lines(
+    'name a folder on the nodes, or a URL, that holds the programs:',
+    paste('--binaries https://dl.k8s.io/release'),
+  );
+  if (facts.foreignOwner) {
+    const fix = `Only packages named kubeadm, under apt, dnf or yum, can be upgraded. To overwrite this package's files instead, ${useBinaries}`;
+    return {
+      ...common,
+      headline: 'kubeadm belongs to a package that cannot be upgraded',
+      evidence: [path, facts.foreignOwner],
+      fix,
+    };
+  }
+  if (facts.installed?.kubeadm) {
+    const evidence = [path, `package ${facts.installed.kubeadm}`];
+    const fix = `Delete that file to use the package. Or, to go on with plain binaries, ${useBinaries}`;
+    return { ...common, headline: 'A kubeadm that no package owns hides the packaged one', evidence, fix };
+  }
+  return { ...common, headline: 'No package owns kubeadm', evidence: [path], fix: `With --binaries, ${useBinaries}` };
+}
+
+/** The packages put the kubelet in /usr/bin, whatever systemd starts. */
+export function strayKubelet({ facts: { manager, paths } }: Subject): Fault | undefined {
+  if (manager === 'binary' || !paths?.kubelet || paths.kubelet === '/usr/bin/kubelet') return undefined;
+  return {
+    severity: 'blocker',
+    headline: "kubeadm comes from a package, but the kubelet in use is not the package's",
+    evidence: [paths.kubelet],
+    impact: 'The new package would be installed, and the old kubelet would start again.',
+    fix: 'Install the kubelet package at the running version, and make kubelet.service start /usr/bin/kubelet.',
+  };
+}
+
+export function unreadableSources({ facts }: Subject): Fault | undefined {
+  if (!facts.sourcesError) return undefined;
+  return {
+    severity: 'blocker',
+    headline: 'apt cannot read its sources',
+    evidence: [facts.sourcesError],
+    impact: 'apt installs nothing until it can.',
+    fix: lines('Correct or remove what the error names, until this works:', paste('apt-cache policy kubeadm')),
+  };
+}
+
+export function missingRepository({ facts: { manager, repositories }, to }: Subject): Fault | undefined {
+  if (!repositories || repositories.some((repository) => !repository.retired)) return undefined;
+  const common = { severity: 'blocker', impact: 'The new packages cannot be downloaded.' } as const;
+  const fix = addRepository(manager, minorOf(to));
+  if (repositories.length === 0) {
+    const evidence = [`none of ${manager}'s sources names Kubernetes`];
+    return { ...common, headline: 'No Kubernetes repository is set up', evidence, fix };
+  }
+  const headline = 'The Kubernetes repository is one that was retired in March 2024';
+  return { ...common, headline, evidence: repositories.map(whereIs), fix: `Remove that entry. ${fix}` };
+}
+
+export function leftoverRepository({ facts: { repositories = [] } }: Subject): Fault | undefined {
+  const retired = repositories.filter((repository) => repository.retired);
+  if (retired.length === 0 || retired.length === repositories.length) return undefined;
+  return {
+    severity: 'warning',
+    headline: 'A retired Kubernetes repository is still listed beside the current one',
+    evidence: retired.map(whereIs),
+    impact: 'The upgrade does not need it, but a refresh of all the sources fails.',
+    fix: 'Remove that entry.',
+  };
+}

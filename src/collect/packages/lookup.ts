@@ -1,0 +1,44 @@
+import { unique } from '../../model/collections.ts';
+import type { LookupFailure, PackageFacts } from '../../model/package-facts.ts';
+import { compareVersions, minorOf } from '../../model/versions.ts';
+import { withoutCredentials } from './address.ts';
+
+/** A minor's releases, oldest first, or why they are unknown. */
+export type Answer = string[] | LookupFailure;
+
+/** Where a host gets Kubernetes from. */
+export interface Source {
+  facts: Partial<PackageFacts>;
+  /** Absent when there is nothing to ask. */
+  lookUp?(minor: string): Promise<Answer>;
+}
+
+export interface Offer {
+  name: string;
+  version: string;
+}
+
+const SIGNS: [LookupFailure['kind'] | 'absent', RegExp][] = [
+  ['expired-key', /EXPKEYSIG|KEYEXPIRED|Expired on/],
+  ['untrusted', /NO_PUBKEY|BADSIG|Missing key|is not signed|GPG signature/i],
+  ['unreachable', /from proxy|CONNECT tunnel/],
+  // pkgs.k8s.io answers 403 for a minor that it does not have.
+  ['absent', /\b404\b|File not found|Couldn't open file|pkgs\.k8s\.io.*\b403\b|\b403\b.*pkgs\.k8s\.io/i],
+  ['unreachable', /^(E|W|Err(or)?):.*(fetch|download)|Curl error|Status code|\[Errno/i],
+  ['unreachable', /^(E|Error): (?!No matching|No packages)/],
+];
+
+/** Judges a query by the packages that it listed and, where it listed none, by what the tool said. */
+export function answerFor(minor: string, offers: Offer[], log: string): Answer {
+  if (offers.length > 0) {
+    const versionsOf = (name: string): string[] =>
+      offers.filter((each) => each.name === name).map((each) => each.version);
+    const whole = versionsOf('kubeadm').filter((version) => versionsOf('kubelet').includes(version));
+    return unique(whole.filter((version) => minorOf(version) === minor)).sort(compareVersions);
+  }
+  for (const [kind, sign] of SIGNS) {
+    const line = log.split('\n').find((each) => sign.test(each));
+    if (line) return kind === 'absent' ? [] : { kind, detail: withoutCredentials(line.trim()) };
+  }
+  return [];
+}

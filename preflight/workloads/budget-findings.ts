@@ -1,0 +1,101 @@
+import { keyOf } from '../../src/model/cluster.ts';
+import type { Tally } from '../../src/model/drain/budgets.ts';
+import { whyUncountable } from '../../src/model/drain/describe.ts';
+import type { Obstacle } from '../../src/model/drain/fate.ts';
+import { isSettling, stateOf } from '../../src/model/drain/settling.ts';
+import { lines, sh } from '../../src/model/shell.ts';
+import { atLeast } from '../../src/model/versions.ts';
+import { listOf } from '../../src/model/words.ts';
+import type { CheckContext, Draft } from '../check.ts';
+import { patchBudget, relaxAndRestore, setLimit } from './budget-fix.ts';
+import { fewRows, workloadsOf, type Stuck } from './fates.ts';
+
+/** What a finding says of one cause. */
+export type Wording = Pick<Draft, 'message' | 'impact' | 'fix'> & Partial<Pick<Draft, 'severity' | 'evidence'>>;
+
+const HOPELESS = 'The drain would never finish, and waiting will not help.';
+
+export function severalBudgets({ tallies }: Obstacle): Wording {
+  const names = tallies.map(({ budget }) => budget.metadata.name);
+  const namespace = tallies[0]?.budget.metadata.namespace ?? 'default';
+  return {
+    message: `Budgets ${listOf(tallies.map(({ budget }) => keyOf(budget)))} cover the same pods`,
+    impact: 'The Eviction API refuses a pod that is under more than one budget, however generous they are.',
+    fix: lines(
+      'Narrow their selectors until each pod has one budget, or save and delete all but one, for example:',
+      sh`  kubectl -n ${namespace} get pdb ${names.slice(1)} -o yaml > budgets.yaml`,
+      sh`  kubectl -n ${namespace} delete pdb ${names.slice(1)}`,
+    ),
+  };
+}
+
+export function uncountable(tally: Tally): Wording {
+  const keep = Math.max(0, tally.fullStrength - 1);
+  return {
+    message: `Budget ${keyOf(tally.budget)} cannot count its pods, so it allows no eviction`,
+    evidence: [`cause\t${whyUncountable(tally)}`],
+    impact: HOPELESS,
+    fix: lines(
+      'A whole number in minAvailable works for pods of any owner:',
+      setLimit(tally.budget, { minAvailable: keep }),
+    ),
+  };
+}
+
+export function tooTight(tally: Tally, stuck: Stuck[]): Wording {
+  const [workload, ...others] = workloadsOf(stuck);
+  const [kind = '', namespace = '', name = ''] = workload?.split('/') ?? [];
+  const canScale = kind === 'Deployment' && others.length === 0 && typeof tally.budget.spec?.minAvailable === 'number';
+  return {
+    message: `Budget ${keyOf(tally.budget)} allows no eviction, even with every pod healthy`,
+    impact: HOPELESS,
+    fix: lines(
+      tally.fullStrength === 1
+        ? 'Relax it for the upgrade, which leaves its one pod down for a while:'
+        : 'Relax it for the upgrade:',
+      relaxAndRestore(tally, tally.fullStrength - 1),
+      canScale && 'Or keep the budget, and run more replicas if the application allows it:',
+      canScale && sh`  kubectl -n ${namespace} scale deployment ${name} --replicas ${tally.desired + 1}`,
+    ),
+  };
+}
+
+export function notReplaced(tally: Tally): Wording {
+  return {
+    message: `Budget ${keyOf(tally.budget)} would be spent for good on pods that nothing recreates`,
+    impact: HOPELESS,
+    fix: lines('Put the pods under a controller, or relax the budget for the upgrade:', relaxAndRestore(tally, 0)),
+  };
+}
+
+export function unhealthy(
+  tally: Tally,
+  stuck: Stuck[],
+  { culprits }: Obstacle,
+  { snapshot, from }: CheckContext,
+): Wording {
+  const { namespace = 'default' } = tally.budget.metadata;
+  const starting = culprits.length > 0 && culprits.every((pod) => isSettling(pod, Date.parse(snapshot.takenAt)));
+  // Before 1.27 the API server drops the field.
+  const policyHelps = atLeast(from, '1.27') && stuck.every(({ pod }) => culprits.includes(pod));
+  const rows = culprits.map((pod) => `pod ${pod.metadata.name}\t${stateOf(pod)}`);
+  const [first] = culprits;
+  return {
+    severity: starting ? 'warning' : 'blocker',
+    message: `Budget ${keyOf(tally.budget)} is spent on pods that are ${starting ? 'still starting or stopping' : 'not healthy'}`,
+    evidence: first ? fewRows(rows) : [`pods\t${tally.members.length} exist, of ${tally.fullStrength} wanted`],
+    impact: starting
+      ? 'Waiting should help: the run waits for them before it cordons the node.'
+      : 'The drain cannot finish until they recover.',
+    fix: lines(
+      'See why they are not healthy:',
+      first
+        ? sh`  kubectl -n ${namespace} describe pod ${first.metadata.name}`
+        : sh`  kubectl -n ${namespace} get events`,
+      policyHelps && 'Or let unready pods be evicted, which takes no healthy pod away:',
+      policyHelps && patchBudget(tally.budget, { unhealthyPodEvictionPolicy: 'AlwaysAllow' }),
+      'Or, at the price of fewer healthy pods, relax the budget for the upgrade:',
+      relaxAndRestore(tally, tally.healthy - 1),
+    ),
+  };
+}

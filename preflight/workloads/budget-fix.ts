@@ -1,0 +1,33 @@
+import { controllerOf, keyOf } from '../../src/model/cluster.ts';
+import type { Tally } from '../../src/model/drain/budgets.ts';
+import type { Budget } from '../../src/model/objects/workloads.ts';
+import { lines, sh } from '../../src/model/shell.ts';
+
+type Limit = Pick<NonNullable<Budget['spec']>, 'minAvailable' | 'maxUnavailable'>;
+
+/** A budget may set only one of the two, so the patch removes the other. */
+export function setLimit(budget: Budget, { minAvailable, maxUnavailable }: Limit = {}): string {
+  return patchBudget(budget, { minAvailable: minAvailable ?? null, maxUnavailable: maxUnavailable ?? null });
+}
+
+export function patchBudget({ metadata }: Budget, spec: object): string {
+  return sh`  kubectl -n ${metadata.namespace ?? 'default'} patch pdb ${metadata.name} --type merge -p ${JSON.stringify({ spec })}`;
+}
+
+/** Commands that leave `keep` pods protected during the upgrade, and then put the budget back as it was. */
+export function relaxAndRestore({ budget }: Tally, keep: number): string {
+  const owner = controllerOf(budget);
+  return lines(
+    setLimit(budget, { minAvailable: Math.max(0, keep) }),
+    'and restore it afterwards:',
+    setLimit(budget, budget.spec),
+    owner && `${owner.kind} ${owner.name} owns this budget and may undo the change; if so, make it there.`,
+  );
+}
+
+export function budgetRow({ budget, healthy, desired }: Tally): string {
+  const { minAvailable, maxUnavailable } = budget.spec ?? {};
+  const floor = minAvailable === undefined ? 'no limit set' : `minAvailable ${minAvailable}`;
+  const limit = maxUnavailable === undefined ? floor : `maxUnavailable ${maxUnavailable}`;
+  return `budget ${keyOf(budget)}\t${limit}: ${desired} needed, ${healthy} healthy`;
+}

@@ -1,0 +1,119 @@
+import { conditionOf, isCordonedByUs, isReady, isWindows, kubeletVersion, nameOf } from '../../src/model/cluster.ts';
+import { isNetworkUninitialised } from '../../src/model/cni.ts';
+import { isMidUpgrade } from '../../src/model/drain/node-rules.ts';
+import type { Node } from '../../src/model/objects/node.ts';
+import { lines, sh } from '../../src/model/shell.ts';
+import { listOf } from '../../src/model/words.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { missingMirrors } from './mirror-pods.ts';
+import { aboutNodes, nodesAre } from './node-finding.ts';
+
+const PRESSURES = [
+  { type: 'DiskPressure', lacking: 'disk space', look: 'df -h / /var/lib' },
+  { type: 'PIDPressure', lacking: 'process IDs', look: 'ps -eLf | wc -l' },
+  { type: 'MemoryPressure', lacking: 'memory', look: 'free -h' },
+];
+
+function conditionText(node: Node, type: string): string {
+  const { status, reason, message } = conditionOf(node, type) ?? {};
+  return `${type}=${status}\t${message ?? reason ?? ''}`.trim();
+}
+
+function notReady(nodes: Node[], { snapshot }: CheckContext): Draft[] {
+  // cni-ready reports a network that never came up, and says why, but it needs the DaemonSets.
+  const isCniReadys = (node: Node): boolean =>
+    isNetworkUninitialised(node) && snapshot.resources.daemonSets !== undefined;
+  const down = nodes.filter((node) => conditionOf(node, 'Ready') && !isReady(node) && !isCniReadys(node));
+  const readiness = (node: Node): string => conditionText(node, 'Ready');
+  const look = lines('Look at the kubelet on the node:', '  sudo journalctl -u kubelet -n 50');
+  return [
+    ...aboutNodes(
+      down.filter((node) => !isMidUpgrade(node)),
+      readiness,
+      (which) => ({
+        severity: 'blocker',
+        message: `${nodesAre(which)} not Ready`,
+        impact: 'Pods on such a node may never finish terminating, so it cannot be drained.',
+        fix: lines(
+          look,
+          'If the node is gone for good, delete it. To upgrade the others first, choose them with --node.',
+        ),
+      }),
+    ),
+    ...aboutNodes(down.filter(isMidUpgrade), readiness, (which) => ({
+      severity: 'warning',
+      message: `${nodesAre(which)} not Ready, partway through an earlier run`,
+      fix: lines('`upgrade apply` carries on with it. If that fails, something else is wrong.', look),
+    })),
+  ];
+}
+
+function underPressure(nodes: Node[]): Draft[] {
+  return PRESSURES.flatMap(({ type, lacking, look }) => {
+    const pressed = nodes.filter((node) => isReady(node) && conditionOf(node, type)?.status === 'True');
+    // Under memory pressure a kubelet still admits pods that tolerate it; under the others, only critical ones.
+    const admitsPods = type === 'MemoryPressure';
+    return aboutNodes(
+      pressed,
+      (node) => conditionText(node, type),
+      (which) => ({
+        severity: admitsPods ? 'warning' : 'blocker',
+        message: `${nodesAre(which)} short of ${lacking}`,
+        impact: admitsPods
+          ? 'The kubelet may evict pods, and the node takes none from other drains.'
+          : 'The kubelet turns new pods away, the probe pods of the gates among them.',
+        fix: lines(`Free some ${lacking} on the node, and wait for ${type} to clear:`, `  ${look}`),
+      }),
+    );
+  });
+}
+
+function cordonedByUser(nodes: Node[]): Draft[] {
+  const cordoned = nodes.filter((node) => node.spec?.unschedulable && !isCordonedByUs(node));
+  return aboutNodes(
+    cordoned,
+    () => 'SchedulingDisabled',
+    (which) => ({
+      severity: 'warning',
+      message: `${nodesAre(which)} already cordoned`,
+      impact: 'Such a node takes no evicted pods, and stays cordoned after its upgrade.',
+      fix: lines('If that is not meant:', sh`  kubectl uncordon ${which.map(nameOf)}`),
+    }),
+  );
+}
+
+function windows(nodes: Node[]): Draft[] {
+  return aboutNodes(
+    nodes,
+    (node) => `kubelet ${kubeletVersion(node) ?? 'unknown'}`,
+    (which) => ({
+      severity: 'warning',
+      message: `${nodesAre(which)} running Windows, and will be left alone`,
+      fix: 'Upgrade each by hand afterwards: https://kubernetes.io/docs/tasks/administer-cluster/kubeadm/upgrading-windows-nodes/',
+    }),
+  );
+}
+
+export const nodeHealth: Check = {
+  id: 'node-health',
+  title: 'Nodes that are unwell, cordoned or out of reach of this tool',
+  looksAt:
+    "Each node's conditions and cordon, whether each control-plane component has its mirror pod, and whether any node runs Windows.",
+  why: 'A node that is not Ready cannot be drained, and one under disk or process pressure turns new pods away. kubeadm watches the mirror pods to see a component restart, and times out without them. A cordon that you set is kept, and Windows nodes are left alone.',
+  fix: 'Mend the node first, or choose the other nodes with --node.',
+  needs: ['nodes'],
+  uses: ['pods'],
+  run(context) {
+    const nodes = context.snapshot.resources.nodes ?? [];
+    const linux = nodes.filter((node) => !isWindows(node));
+    const silent = linux.filter((node) => !conditionOf(node, 'Ready'));
+    if (silent.length > 0) context.missing(`no Ready condition for ${listOf(silent.map(nameOf))}`);
+    return [
+      ...notReady(linux, context),
+      ...underPressure(linux),
+      ...missingMirrors(linux, context),
+      ...cordonedByUser(linux),
+      ...windows(nodes.filter(isWindows)),
+    ];
+  },
+};

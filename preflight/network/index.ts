@@ -1,3 +1,20 @@
 import type { Check } from '../check.ts';
+import { calicoAddress } from './calico-address.ts';
+import { cidrOverlap } from './cidr-overlap.ts';
+import { cniCompatibility } from './cni-compatibility.ts';
+import { cniManifestDrift } from './cni-manifest-drift.ts';
+import { cniRbacDrift } from './cni-rbac-drift.ts';
+import { cniReady } from './cni-ready.ts';
+import { nodeIdentity } from './node-identity.ts';
+import { removedLabels } from './removed-labels.ts';
 
-export const networkChecks: Check[] = [];
+export const networkChecks: Check[] = [
+  cidrOverlap,
+  cniRbacDrift,
+  cniManifestDrift,
+  cniReady,
+  cniCompatibility,
+  calicoAddress,
+  nodeIdentity,
+  removedLabels,
+];

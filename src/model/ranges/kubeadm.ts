@@ -1,11 +1,11 @@
 import { parseCidrs, type Cidr } from '../cidr.ts';
 import { componentPods, refOf } from '../cluster.ts';
+import { flagValue } from '../flags.ts';
 import { clusterConfiguration } from '../kubeadm-config.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { clusterRange, type ClusterRange, type Origin } from './cluster-range.ts';
 
 export const KUBEADM_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
-const SERVICE_FLAG = '--service-cluster-ip-range=';
 
 export function podSubnets(snapshot: Snapshot): Cidr[] {
   return parseCidrs(clusterConfiguration(snapshot)?.networking?.podSubnet);
@@ -15,9 +15,9 @@ export function podSubnets(snapshot: Snapshot): Cidr[] {
 export function serviceRanges(snapshot: Snapshot): ClusterRange[] {
   const base = { use: 'services', owner: 'kubeadm' } as const;
   for (const pod of componentPods(snapshot.resources.pods ?? [], 'kube-apiserver')) {
-    const flag = pod.spec?.containers?.[0]?.command?.findLast((word) => word.startsWith(SERVICE_FLAG));
+    const flag = flagValue(pod.spec?.containers?.[0]?.command, 'service-cluster-ip-range');
     const origin: Origin = { ...base, source: 'Service range', object: refOf('Pod', pod) };
-    if (flag) return parseCidrs(flag.slice(SERVICE_FLAG.length)).map((cidr) => clusterRange(origin, cidr));
+    if (flag) return parseCidrs(flag).map((cidr) => clusterRange(origin, cidr));
   }
   const origin: Origin = { ...base, source: 'kubeadm serviceSubnet', object: KUBEADM_CONFIG };
   return parseCidrs(clusterConfiguration(snapshot)?.networking?.serviceSubnet).map((cidr) =>

@@ -9,7 +9,6 @@ import { calicoRanges } from './calico.ts';
 import { clusterRange, type ClusterRange, type Origin } from './cluster-range.ts';
 import { KUBEADM_CONFIG, podSubnets } from './kubeadm.ts';
 
-/** These give pods addresses from the nodes' own subnets, by design. */
 const CLOUD_AGENTS = ['aws-node', 'azure-cns', 'terway-eniip'];
 const CLOUD_IPAM = ['eni', 'azure', 'alibabacloud'];
 
@@ -20,6 +19,15 @@ export function nodePodCidrs({ spec }: Node): Cidr[] {
 export function ciliumIpam(snapshot: Snapshot, cni: Cni | undefined): string | undefined {
   const config = cni?.name === 'cilium' ? agentConfig(snapshot, cni, 'cilium-config') : undefined;
   return config && (config.ipam ?? 'cluster-pool');
+}
+
+/** Pods get addresses from the nodes' own subnets, by design. */
+export function usesCloudAddresses(snapshot: Snapshot): boolean {
+  const { daemonSets = [] } = snapshot.resources;
+  return (
+    CLOUD_IPAM.includes(ciliumIpam(snapshot, findCni(daemonSets)) ?? '') ||
+    daemonSets.some(({ metadata }) => CLOUD_AGENTS.includes(metadata.name))
+  );
 }
 
 /** Cilium routes only the blocks that it has handed to nodes, so its vast default pool is harmless in itself. */
@@ -62,8 +70,7 @@ function rangesFromNodes(nodes: readonly Node[]): ClusterRange[] {
 export function podRanges(snapshot: Snapshot): ClusterRange[] {
   const { daemonSets = [], nodes = [] } = snapshot.resources;
   const cni = findCni(daemonSets);
-  if (CLOUD_IPAM.includes(ciliumIpam(snapshot, cni) ?? '')) return [];
-  if (daemonSets.some(({ metadata }) => CLOUD_AGENTS.includes(metadata.name))) return [];
+  if (usesCloudAddresses(snapshot)) return [];
 
   const pools = cniRanges(snapshot, cni);
   const origin: Origin = { use: 'pods', owner: 'kubeadm', source: 'kubeadm podSubnet', object: KUBEADM_CONFIG };

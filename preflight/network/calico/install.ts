@@ -1,0 +1,44 @@
+import { agentConfig, agentEnv } from '../../../src/model/cni-settings.ts';
+import { agentVersion, type Cni } from '../../../src/model/cni.ts';
+import type { Workload } from '../../../src/model/objects/workloads.ts';
+import { sh } from '../../../src/model/shell.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { atLeast, minorOf, parseVersion } from '../../../src/model/versions.ts';
+
+export const CRD_GROUP = 'crd.projectcalico.org';
+export const NATIVE_GROUP = 'projectcalico.org';
+
+/** By the image's tag or, for a bare digest, by what Calico has recorded. */
+export function calicoVersion(snapshot: Snapshot, cni: Cni): string | undefined {
+  const { clusterInformations, installations } = snapshot.resources;
+  const recorded = installations?.[0]?.status?.calicoVersion ?? clusterInformations?.[0]?.spec?.calicoVersion;
+  return agentVersion(cni) ?? parseVersion(recorded);
+}
+
+/** One of Calico's Deployments, which live beside the agent. */
+export function calicoDeployment(snapshot: Snapshot, { agent }: Cni, name: string): Workload | undefined {
+  return snapshot.resources.deployments?.find(
+    ({ metadata }) => metadata.name === name && metadata.namespace === agent.metadata.namespace,
+  );
+}
+
+/** From 3.32 the CRDs can be in either group. */
+export function calicoGroup({ resources }: Snapshot): string {
+  const has = (group: string): boolean =>
+    !!resources.crds?.some(({ metadata }) => metadata.name === `ippools.${group}`);
+  return has(NATIVE_GROUP) && !has(CRD_GROUP) ? NATIVE_GROUP : CRD_GROUP;
+}
+
+/** False for a policy-only install, where something else gives out addresses and routes. */
+export function usesCalicoIpam(snapshot: Snapshot, cni: Cni): boolean {
+  const networkConfig = agentConfig(snapshot, cni, 'calico-config')?.cni_network_config;
+  return networkConfig ? networkConfig.includes('calico-ipam') : agentEnv(snapshot, cni, 'USE_POD_CIDR') !== 'true';
+}
+
+/** Downloads the stock manifest of a release. */
+export function downloadManifest(version: string): string {
+  const url = atLeast(version, '3.24')
+    ? `https://raw.githubusercontent.com/projectcalico/calico/v${version}/manifests/calico.yaml`
+    : `https://docs.projectcalico.org/archive/v${minorOf(version)}/manifests/calico.yaml`;
+  return sh`curl -fLO ${url}`;
+}

@@ -1,0 +1,96 @@
+import { contains, overlaps, parseCidrs, type Cidr } from '../../../src/model/cidr.ts';
+import { configMapOf, nameOf, refOf } from '../../../src/model/cluster.ts';
+import { agentEnv, calicoInstallation } from '../../../src/model/cni-settings.ts';
+import type { Cni } from '../../../src/model/cni.ts';
+import { unique } from '../../../src/model/collections.ts';
+import { parseMapping } from '../../../src/model/kubeadm-config.ts';
+import { givesOutAddresses } from '../../../src/model/ranges/calico.ts';
+import { KUBEADM_CONFIG, podSubnets } from '../../../src/model/ranges/kubeadm.ts';
+import { flannelRanges, nodePodCidrs } from '../../../src/model/ranges/pods.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { count } from '../../../src/model/words.ts';
+import type { Draft } from '../../check.ts';
+
+/** A setting that says where the pools should be. */
+interface Claim {
+  label: string;
+  object: string;
+  cidrs: Cidr[];
+  /** A pool must lie inside these, and not merely be named by them. */
+  isBoundary: boolean;
+}
+
+function claimsOf(snapshot: Snapshot, cni: Cni): Claim[] {
+  const proxy = parseMapping<{ clusterCIDR?: string }>(configMapOf(snapshot, 'kube-proxy')?.data?.['config.conf']);
+  const asked = calicoInstallation(snapshot)?.spec?.calicoNetwork?.ipPools ?? [];
+  return [
+    { label: 'kubeadm podSubnet', object: KUBEADM_CONFIG, cidrs: podSubnets(snapshot), isBoundary: true },
+    {
+      label: 'kube-proxy clusterCIDR',
+      object: 'ConfigMap/kube-system/kube-proxy',
+      cidrs: parseCidrs(proxy?.clusterCIDR),
+      isBoundary: true,
+    },
+    {
+      label: 'Installation default',
+      object: 'Installation/default',
+      cidrs: asked.flatMap(({ cidr }) => parseCidrs(cidr)),
+      isBoundary: false,
+    },
+    ...['CALICO_IPV4POOL_CIDR', 'CALICO_IPV6POOL_CIDR'].map((label) => ({
+      label,
+      object: refOf('DaemonSet', cni.agent),
+      cidrs: parseCidrs(agentEnv(snapshot, cni, label)),
+      isBoundary: false,
+    })),
+  ];
+}
+
+function disagrees({ cidrs, isBoundary }: Claim, pools: Cidr[]): boolean {
+  const comparable = pools.filter((pool) => cidrs.some(({ bits }) => bits === pool.bits));
+  if (comparable.length === 0) return false;
+  if (isBoundary) return comparable.some((pool) => !cidrs.some((cidr) => contains(cidr, pool)));
+  return !comparable.some((pool) => cidrs.some((cidr) => overlaps(cidr, pool)));
+}
+
+export function disagreeingPools(snapshot: Snapshot, cni: Cni): Draft | undefined {
+  const pools = (snapshot.resources.ipPools ?? []).filter(givesOutAddresses);
+  const cidrs = pools.flatMap(({ spec }) => parseCidrs(spec?.cidr));
+  const claims = claimsOf(snapshot, cni).filter((claim) => disagrees(claim, cidrs));
+  if (claims.length === 0) return undefined;
+  return {
+    severity: 'warning',
+    message: "Calico's pools disagree with the settings that describe them",
+    objects: unique([...pools.map((pool) => refOf('IPPool', pool)), ...claims.map(({ object }) => object)]),
+    evidence: [
+      ...pools.map((pool) => `IPPool ${nameOf(pool)}\t${pool.spec?.cidr}`),
+      ...claims.map(({ label, cidrs: ranges }) => `${label}\t${ranges.map(({ text }) => text).join(', ')}`),
+    ],
+    impact: claims.some(({ isBoundary }) => isBoundary)
+      ? 'Pods get their addresses from the IPPools. kube-proxy treats those outside its range as strangers, and masquerades them.'
+      : 'Pods get their addresses from the IPPools. Changing the setting does not move a pool that exists.',
+    fix: 'Set the others to match the IPPools or, if it is the pool that is wrong, follow docs/moving-a-calico-pool.md.',
+  };
+}
+
+/** Flannel exits at start on a node whose podCIDR is unset or outside its Network. */
+export function nodesOutsideFlannel(snapshot: Snapshot, cni: Cni): Draft | undefined {
+  const networks = flannelRanges(snapshot, cni);
+  const outside = (snapshot.resources.nodes ?? []).filter((node) =>
+    networks.some(({ cidr }) => !nodePodCidrs(node).some((block) => contains(cidr, block))),
+  );
+  if (outside.length === 0) return undefined;
+  return {
+    // Older releases start all the same, and cni-ready blocks where the agent is down.
+    severity: 'warning',
+    message: `Flannel's network does not hold the podCIDR of ${count(outside.length, 'node')}`,
+    nodes: outside.map(nameOf),
+    objects: [...unique(networks.flatMap(({ object }) => object ?? [])), ...outside.map((node) => refOf('Node', node))],
+    evidence: [
+      ...networks.map(({ source, cidr }) => `${source}\t${cidr.text}`),
+      ...outside.map((node) => `node ${nameOf(node)}\t${node.spec?.podCIDR ?? 'no podCIDR'}`),
+    ],
+    impact: 'Flannel can refuse to start on such a node, and it does not route those pods properly.',
+    fix: "Set Network in net-conf.json to kubeadm's podSubnet, and restart Flannel. A node without a podCIDR needs the controller manager's --allocate-node-cidrs and --cluster-cidr.",
+  };
+}

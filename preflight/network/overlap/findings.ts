@@ -1,0 +1,93 @@
+import { addressOf, parseCidr } from '../../../src/model/cidr.ts';
+import { groupBy, isDefined, unique } from '../../../src/model/collections.ts';
+import type { ClusterRange } from '../../../src/model/ranges/cluster-range.ts';
+import type { NodeAddress } from '../../../src/model/ranges/hosts.ts';
+import { nodesInside, rangesCollide, type Layout } from '../../../src/model/ranges/layout.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { count, listOf } from '../../../src/model/words.ts';
+import type { Draft } from '../../check.ts';
+import { orIgnore } from '../paste.ts';
+import { moveAdvice } from './move.ts';
+
+const titleOf = ({ use }: ClusterRange): string => (use === 'pods' ? 'The pod network' : 'The Service range');
+const rowOf = ({ source, cidr }: ClusterRange): string => `${source}\t${cidr.text}`;
+const objectsOf = (...ranges: ClusterRange[]): string[] => unique(ranges.map(({ object }) => object).filter(isDefined));
+
+function nodeRow({ node, address, device }: NodeAddress): string {
+  return `node ${node}\t${addressOf(address.text)}${device ? ` (${device})` : ''}`;
+}
+
+export function nodesInRange(layout: Layout, range: ClusterRange, to: string): Draft | undefined {
+  const inside = nodesInside(range, layout.nodes);
+  if (inside.length === 0) return undefined;
+  const inUse = inside.some(({ address }) => range.isUsedAt(address));
+  const nodes = unique(inside.map(({ node }) => node));
+  const whose = `the ${nodes.length === 1 ? 'address' : 'addresses'} of ${count(nodes.length, 'node')}`;
+  const common = {
+    nodes,
+    objects: [...objectsOf(range), ...nodes.map((node) => `Node/${node}`)],
+    evidence: [rowOf(range), ...inside.map(nodeRow)],
+  };
+  if (!inUse) {
+    return {
+      ...common,
+      severity: 'warning',
+      message: `A range set aside for pods contains ${whose}`,
+      impact: 'Nothing shows that pods have been given those addresses, but they could be.',
+      fix: `This need not hold up the upgrade. ${moveAdvice(layout, range)}`,
+    };
+  }
+  const risk = 'The gates stop the run if pods lose DNS or the API, but the mending is then yours.';
+  return {
+    ...common,
+    severity: 'blocker',
+    message: `${titleOf(range)} contains ${whose}`,
+    impact:
+      range.use === 'pods'
+        ? 'Pods that a drain moves to another node may no longer reach the API server.'
+        : "kube-proxy takes a node's address for a Service's, and can cut that node off.",
+    fix: `${moveAdvice(layout, range)}\n${orIgnore('cidr-overlap', to, risk)}`,
+  };
+}
+
+function nameserversIn(range: ClusterRange, { hosts = {} }: Snapshot): { row: string; nodes: string[] }[] {
+  // Hosts are often pointed at the cluster's DNS Service on purpose.
+  if (range.use === 'services') return [];
+  const uses = Object.entries(hosts).flatMap(([node, host]) => host.nameservers?.map((ip) => ({ node, ip })) ?? []);
+  return [...groupBy(uses, ({ ip }) => ip)].flatMap(([ip, same]) => {
+    const address = parseCidr(ip);
+    return address && range.isUsedAt(address) ? { row: `nameserver\t${ip}`, nodes: same.map(({ node }) => node) } : [];
+  });
+}
+
+export function hostNetworksInRange(layout: Layout, range: ClusterRange, snapshot: Snapshot): Draft | undefined {
+  const hits = [
+    ...layout.networks
+      .filter(({ cidr }) => range.isUsedAt(cidr))
+      .map(({ label, cidr, nodes }) => ({ row: `${label}\t${cidr.text}`, nodes: [...nodes] })),
+    ...nameserversIn(range, snapshot),
+  ];
+  if (hits.length === 0) return undefined;
+  return {
+    severity: 'warning',
+    message: `${titleOf(range)} overlaps addresses that the hosts use`,
+    nodes: unique(hits.flatMap(({ nodes }) => nodes)),
+    objects: objectsOf(range),
+    evidence: [rowOf(range), ...hits.map(({ row, nodes }) => `${row} on ${listOf(nodes, 3)}`)],
+    impact: 'Traffic to the shared addresses can go to the wrong place, and pods that a drain moves get new addresses.',
+    fix: `If nothing uses the other network, remove it from the hosts. Otherwise: ${moveAdvice(layout, range)}`,
+  };
+}
+
+export function podsAgainstServices(layout: Layout, pods: ClusterRange): Draft | undefined {
+  const services = layout.ranges.filter((range) => pods.use === 'pods' && rangesCollide(pods, range));
+  if (services.length === 0) return undefined;
+  return {
+    severity: 'warning',
+    message: 'The pod network overlaps the Service range',
+    objects: objectsOf(pods, ...services),
+    evidence: [pods, ...services].map(rowOf),
+    impact: 'A pod that a drain moves may get the address of a Service, whose rules then take its traffic.',
+    fix: moveAdvice(layout, pods),
+  };
+}

@@ -1,0 +1,25 @@
+import type { ClusterRange } from '../../../src/model/ranges/cluster-range.ts';
+import { freeRange, type Layout } from '../../../src/model/ranges/layout.ts';
+
+const POOL_GUIDE = 'docs/moving-a-calico-pool.md';
+
+/** How to move a range out of the way, by who sets it. */
+export function moveAdvice(layout: Layout, range: ClusterRange): string {
+  const free = freeRange(layout, range);
+  const target = free ? `a free range, such as ${free.text}` : 'a range that nothing else uses';
+  if (range.use === 'services') {
+    return `Renumber the hosts, or move the Service range to ${target}. Moving it means a new API server certificate, and recreating every Service.`;
+  }
+  switch (range.owner) {
+    case 'calico':
+      return `Move the pool to ${target}. The steps are in ${POOL_GUIDE}.`;
+    case 'installation':
+      return `Before the operator creates this pool, change spec.calicoNetwork.ipPools in the Installation to ${target}.`;
+    case 'cilium':
+      return `Set Cilium's cluster pool to ${target}. Nodes keep their blocks until their CiliumNode is deleted, so plan to drain each one.`;
+    case 'flannel':
+      return `Move Flannel's Network and kubeadm's podSubnet to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
+    case 'kubeadm':
+      return `Move kubeadm's podSubnet, kube-proxy's clusterCIDR and any pool that the CNI has to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
+  }
+}

@@ -1,0 +1,76 @@
+import { conditionOf, isReady, isWindows, nameOf } from '../../../src/model/cluster.ts';
+import { agentPods, isNetworkUninitialised, type Cni } from '../../../src/model/cni.ts';
+import { groupBy } from '../../../src/model/collections.ts';
+import { isMidUpgrade } from '../../../src/model/drain/node-rules.ts';
+import type { HostFacts } from '../../../src/model/host-facts.ts';
+import type { Node } from '../../../src/model/objects/node.ts';
+import type { Pod } from '../../../src/model/objects/pod.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+
+const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
+/** A pod or a node this young is starting, not stuck. */
+const GRACE_SECONDS = 90;
+
+/** A node whose pod network is not up. */
+export interface Trouble {
+  node: string;
+  symptoms: string[];
+  agent?: Pod;
+  /** It has only just started, or a run of ours is part-way through it. The gates wait for it. */
+  mayPass: boolean;
+}
+
+/** Why a host has no CNI config to load. The runtime reads only the first file by name. */
+export function configProblem({ cniConfigs }: HostFacts): string | undefined {
+  if (!cniConfigs) return undefined;
+  const first = cniConfigs.toSorted((left, right) => (left.file < right.file ? -1 : 1))[0];
+  if (!first) return '/etc/cni/net.d holds no CNI config';
+  return first.problem && `${first.file}: ${first.problem}`;
+}
+
+type ContainerStatuses = NonNullable<Required<Pod>['status']['containerStatuses']>;
+
+const statusesOf = ({ status }: Pod): ContainerStatuses => [
+  ...(status?.initContainerStatuses ?? []),
+  ...(status?.containerStatuses ?? []),
+];
+
+function agentSymptom(pod: Pod): string {
+  const stuck = statusesOf(pod).find(({ state }) => state?.waiting && state.waiting.reason !== 'PodInitializing');
+  const reason = stuck ? `${stuck.name} is in ${stuck.state?.waiting?.reason}` : (pod.status?.phase ?? 'no status');
+  return `pod ${nameOf(pod)} is not Ready (${reason})`;
+}
+
+function networkSymptoms(node: Node): string[] {
+  const unavailable = conditionOf(node, 'NetworkUnavailable');
+  if (!isNetworkUninitialised(node)) {
+    return unavailable?.status === 'True' ? [`NetworkUnavailable: ${unavailable.message ?? unavailable.reason}`] : [];
+  }
+  const isTainted = node.spec?.taints?.some(({ key }) => key === NOT_READY_TAINT);
+  return [
+    'the kubelet says that the CNI plugin is not initialised',
+    ...(isTainted ? [] : ['its not-ready taint is gone, which hides the fault and cures nothing']),
+  ];
+}
+
+export function troubledNodes(snapshot: Snapshot, cni: Cni | undefined): Trouble[] {
+  const pods = groupBy(cni ? agentPods(cni, snapshot.resources.pods ?? []) : [], (pod) => pod.spec?.nodeName);
+  const isYoung = ({ metadata }: Node | Pod): boolean =>
+    Date.parse(snapshot.takenAt) - Date.parse(metadata.creationTimestamp ?? '') < GRACE_SECONDS * 1000;
+  // A node that is down for another reason is node-health's finding.
+  const live = (snapshot.resources.nodes ?? []).filter(
+    (node) => !isWindows(node) && (isReady(node) || isNetworkUninitialised(node)),
+  );
+  return live.flatMap((node) => {
+    const own = pods.get(nameOf(node)) ?? [];
+    const agent = own.some(isReady) ? undefined : own[0];
+    const symptoms = [...networkSymptoms(node), ...(agent ? [agentSymptom(agent)] : [])];
+    if (symptoms.length === 0) return [];
+    const host = snapshot.hosts?.[nameOf(node)];
+    const config = host && configProblem(host);
+    if (config) symptoms.push(config);
+    if (cni && own.length === 0 && snapshot.resources.pods) symptoms.push(`it has no ${nameOf(cni.agent)} pod`);
+    const isStarting = !!agent && isYoung(agent) && !statusesOf(agent).some(({ restartCount }) => restartCount);
+    return { node: nameOf(node), symptoms, agent, mayPass: isStarting || isMidUpgrade(node) || isYoung(node) };
+  });
+}

@@ -1,0 +1,88 @@
+import type { Certificate } from '../../src/model/host-facts.ts';
+import { certificateName, isAuthority, isRenewedByUpgrade } from '../../src/model/renewal.ts';
+import { count } from '../../src/model/words.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { finding, hostsWith, knownNodes, planesToMove, type Sighting } from './support.ts';
+
+const DAY_MS = 24 * 3600 * 1000;
+const SOON_DAYS = 30;
+/** Replacing a CA takes planning, so it gets more notice. */
+const SOON_DAYS_FOR_CA = 180;
+
+type Kind = 'authority' | 'kubeadm' | 'external' | 'kubelet';
+
+const KINDS: Record<Kind, { subject: string; fix: string }> = {
+  authority: {
+    subject: 'A certificate authority',
+    fix: 'kubeadm never renews a CA. Replace it by hand: https://kubernetes.io/docs/tasks/tls/manual-rotation-of-ca-certificates/',
+  },
+  kubeadm: {
+    subject: 'A control-plane certificate',
+    fix: 'On each of those nodes, renew them, restart the static pods, and copy admin.conf afresh:\n  sudo kubeadm certs renew all\n  sudo sh -c "cd /etc/kubernetes && mv manifests manifests.off && sleep 30; mv manifests.off manifests"\n  sudo cat /etc/kubernetes/admin.conf > ~/.kube/config',
+  },
+  external: {
+    subject: 'An externally signed certificate',
+    fix: "The CA's key is not on the host, so kubeadm cannot renew it. Have your CA sign a new one; this writes the requests:\n  sudo kubeadm certs generate-csr --cert-dir /root/csr --kubeconfig-dir /root/csr",
+  },
+  kubelet: {
+    subject: "The kubelet's client certificate",
+    fix: 'A running kubelet renews its own well before this, so look for the cause in its journal. For a new one, run this on a control plane, put the output in /etc/kubernetes/kubelet.conf on the node, and restart its kubelet:\n  sudo kubeadm kubeconfig user --org system:nodes --client-name system:node:NODE',
+  },
+};
+
+function kindOf(certificate: Certificate, onHost: Certificate[]): Kind {
+  if (isAuthority(certificate)) return 'authority';
+  if (/^kubelet(\.conf|-client)/.test(certificateName(certificate))) return 'kubelet';
+  return isRenewedByUpgrade(certificate, onHost) ? 'kubeadm' : 'external';
+}
+
+function run(context: CheckContext): Draft[] {
+  const hosts = hostsWith(context, knownNodes(context), 'certificates', 'the certificates');
+  if (hosts.length === 0) return context.skip("no host's certificates were read");
+  const now = Date.parse(context.snapshot.takenAt);
+  const renewing = planesToMove(context).filter((node) => context.chosen.has(node));
+
+  const seen = hosts.flatMap(([node, { certificates }]) =>
+    certificates.flatMap((certificate) => {
+      const kind = kindOf(certificate, certificates);
+      const days = (Date.parse(certificate.notAfter) - now) / DAY_MS;
+      // A short-lived kubelet certificate is rotated as a matter of course.
+      const rotates = kind === 'kubelet' && certificate.path.endsWith('-current.pem');
+      if (days > (kind === 'authority' ? SOON_DAYS_FOR_CA : rotates ? 1 : SOON_DAYS)) return [];
+      const when = days <= 0 ? 'expired' : `${count(Math.floor(days), 'day')} left`;
+      // Nothing in an upgrade uses super-admin.conf, and kubeadm renews it.
+      const expired = days <= 0 && certificateName(certificate) !== 'super-admin.conf';
+      return [{ node, kind, expired, text: `${certificate.path}\t${certificate.notAfter.slice(0, 10)}\t${when}` }];
+    }),
+  );
+
+  return (Object.keys(KINDS) as Kind[]).flatMap((kind) => {
+    const { subject, fix } = KINDS[kind];
+    const of = (expired: boolean): Sighting[] => seen.filter((each) => each.kind === kind && each.expired === expired);
+    const willRenew = kind === 'kubeadm' && of(false).every(({ node }) => renewing.includes(node));
+    return [
+      ...finding(of(true), (on) => ({
+        severity: 'blocker',
+        onlyStopsNodes: kind === 'kubelet',
+        message: `${subject} has expired on ${on}`,
+        impact: 'Connections that are still open hide this. They fail when the upgrade restarts either end.',
+        fix,
+      })),
+      ...finding(of(false), (on) => ({
+        severity: 'warning',
+        message: `${subject} expires soon on ${on}`,
+        fix: willRenew ? `This upgrade renews it, so act only if the upgrade has to wait. ${fix}` : fix,
+      })),
+    ];
+  });
+}
+
+export const certificates: Check = {
+  id: 'certificates',
+  title: 'Certificates that have expired, or soon will',
+  looksAt: `The CAs, kubeadm's certificates and kubeconfigs, and each kubelet's client certificate. They are read over SSH, so this works when the API is down (--host). It warns ${SOON_DAYS} days ahead, and ${SOON_DAYS_FOR_CA} for a CA.`,
+  why: "kubeadm's certificates last a year. An upgrade renews them, but cannot start once they have expired, and it never renews a CA, an externally signed certificate or a kubelet's.",
+  fix: 'Run `kubeadm certs renew all` on each control plane and restart its static pods. The finding gives the steps for the other kinds.',
+  needs: ['hosts'],
+  run,
+};

@@ -1,0 +1,108 @@
+import type { Component } from '../../../src/model/cluster.ts';
+import type { ClusterConfiguration } from '../../../src/model/kubeadm-config.ts';
+
+// Source: the manifests that kubeadm 1.20 to 1.25 and 1.29 to 1.34 write. Each entry is the union over those versions.
+
+/** A flag whose value depends on the node or on the version, so that any value may be kubeadm's own. */
+export const VARIES = null;
+
+export interface StockManifest {
+  /** With the value that kubeadm gives each. One that is undefined here is not written for this cluster. */
+  flags: Record<string, string | typeof VARIES | undefined>;
+  /** Host paths, each mounted at its own name. */
+  mounts: string[];
+  resources: Record<string, string>;
+}
+
+const varying = (names: string): StockManifest['flags'] =>
+  Object.fromEntries(names.split(/\s+/).map((name) => [name, VARIES]));
+
+const TRUST_STORES = [
+  '/etc/ssl/certs',
+  '/etc/pki',
+  '/etc/pki/ca-trust',
+  '/etc/pki/tls/certs',
+  '/etc/ca-certificates',
+  '/usr/share/ca-certificates',
+  '/usr/local/share/ca-certificates',
+];
+
+export const etcdDataDir = (config: ClusterConfiguration): string => config.etcd?.local?.dataDir || '/var/lib/etcd';
+
+export function stockManifests(config: ClusterConfiguration): Record<Component, StockManifest> {
+  const pki = config.certificatesDir || '/etc/kubernetes/pki';
+  const { podSubnet, serviceSubnet = '10.96.0.0/12', dnsDomain = 'cluster.local' } = config.networking ?? {};
+  const external = config.etcd?.external;
+  const externalFolders = [external?.caFile, external?.certFile, external?.keyFile].flatMap((file) =>
+    file ? [file.replace(/\/[^/]*$/, '')] : [],
+  );
+  const controller = {
+    ...varying('authentication-kubeconfig authorization-kubeconfig kubeconfig port'),
+    'bind-address': '127.0.0.1',
+    'leader-elect': 'true',
+  };
+  return {
+    'kube-apiserver': {
+      flags: {
+        ...varying(`advertise-address client-ca-file etcd-cafile etcd-certfile etcd-keyfile insecure-port secure-port
+          kubelet-client-certificate kubelet-client-key proxy-client-cert-file proxy-client-key-file
+          requestheader-client-ca-file requestheader-extra-headers-prefix requestheader-group-headers
+          requestheader-username-headers service-account-key-file service-account-signing-key-file tls-cert-file
+          tls-private-key-file`),
+        'allow-privileged': 'true',
+        'authorization-mode': 'Node,RBAC',
+        'enable-admission-plugins': 'NodeRestriction',
+        'enable-bootstrap-token-auth': 'true',
+        'etcd-servers': external?.endpoints?.join(',') ?? VARIES,
+        'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+        'requestheader-allowed-names': 'front-proxy-client',
+        'service-account-issuer': `https://kubernetes.default.svc.${dnsDomain}`,
+        'service-cluster-ip-range': serviceSubnet,
+      },
+      mounts: [...TRUST_STORES, pki, ...externalFolders],
+      resources: { 'requests.cpu': '250m' },
+    },
+    'kube-controller-manager': {
+      flags: {
+        ...controller,
+        ...varying(`client-ca-file cluster-name cluster-signing-cert-file cluster-signing-key-file root-ca-file
+          requestheader-client-ca-file service-account-private-key-file`),
+        'allocate-node-cidrs': podSubnet ? 'true' : undefined,
+        'cluster-cidr': podSubnet || undefined,
+        'service-cluster-ip-range': podSubnet ? serviceSubnet : undefined,
+        controllers: '*,bootstrapsigner,tokencleaner',
+        'use-service-account-credentials': 'true',
+      },
+      mounts: [
+        ...TRUST_STORES,
+        pki,
+        '/etc/kubernetes/controller-manager.conf',
+        '/usr/libexec/kubernetes/kubelet-plugins/volume/exec',
+      ],
+      resources: { 'requests.cpu': '200m' },
+    },
+    'kube-scheduler': {
+      flags: controller,
+      mounts: ['/etc/kubernetes/scheduler.conf'],
+      resources: { 'requests.cpu': '100m' },
+    },
+    etcd: {
+      flags: {
+        ...varying(`advertise-client-urls cert-file initial-advertise-peer-urls initial-cluster initial-cluster-state
+          key-file listen-client-urls listen-peer-urls name peer-cert-file peer-key-file peer-trusted-ca-file
+          trusted-ca-file`),
+        'client-cert-auth': 'true',
+        'data-dir': etcdDataDir(config),
+        'experimental-initial-corrupt-check': 'true',
+        'experimental-watch-progress-notify-interval': '5s',
+        'feature-gates': 'InitialCorruptCheck=true',
+        'listen-metrics-urls': 'http://127.0.0.1:2381',
+        'peer-client-cert-auth': 'true',
+        'snapshot-count': '10000',
+        'watch-progress-notify-interval': '5s',
+      },
+      mounts: [`${pki}/etcd`, etcdDataDir(config)],
+      resources: { 'requests.cpu': '100m', 'requests.memory': '100Mi', 'requests.ephemeral-storage': '100Mi' },
+    },
+  };
+}

@@ -1,0 +1,38 @@
+import { flagValue } from '../../src/model/flags.ts';
+import type { HostFacts } from '../../src/model/host-facts.ts';
+import { sharedKubeletConfig } from '../../src/model/kubeadm-config.ts';
+import { flattenKubeletConfig } from '../../src/model/kubelet.ts';
+import type { CheckContext } from '../check.ts';
+
+export interface SharedSettings {
+  /** The ConfigMap's name. */
+  name: string;
+  settings: Record<string, string>;
+}
+
+/** What kubeadm will write to each node's config.yaml; undefined when that is unknown, or it will write nothing. */
+export function sharedSettings({ snapshot, settings }: CheckContext): SharedSettings | undefined {
+  const shared = sharedKubeletConfig(snapshot);
+  if (!shared || settings.kubeadm.skipPhases?.includes('kubelet-config')) return undefined;
+  return { name: shared.name, settings: flattenKubeletConfig(shared.config) };
+}
+
+/** Whether one of the user's kubeadm patches for `target` names a field or a flag. */
+export function isPatched(host: HostFacts, target: string, name: string): boolean {
+  return host.patches !== 'missing' && (host.patches?.[target]?.includes(name) ?? false);
+}
+
+/** A setting's value from a flag or a drop-in. Both outrank config.yaml, and kubeadm leaves them alone. */
+export function overrideOf(host: HostFacts, path: string): string | undefined {
+  const flag = path.replace(/([a-z])([A-Z])/g, '$1-$2').toLowerCase();
+  return flagValue(host.kubeletArgs, flag) ?? host.kubeletDropIns?.[path];
+}
+
+/** What a setting will be when the node's kubelet restarts. A patch is taken to give what the node has now. */
+export function futureSetting(host: HostFacts, shared: SharedSettings | undefined, path: string): string | undefined {
+  const keepsOwn = !shared || isPatched(host, 'kubeletconfiguration', path.split('.')[0] ?? '');
+  return overrideOf(host, path) ?? (keepsOwn ? host.kubeletConfig : shared.settings)?.[path];
+}
+
+export const editShared = (shared: SharedSettings | undefined): string =>
+  `  kubectl -n kube-system edit configmap ${shared?.name ?? 'kubelet-config'}`;

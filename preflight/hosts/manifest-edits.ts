@@ -1,0 +1,139 @@
+import type { Component } from '../../src/model/cluster.ts';
+import { groupBy } from '../../src/model/collections.ts';
+import { parseFlags } from '../../src/model/flags.ts';
+import type { Manifest } from '../../src/model/host-facts.ts';
+import { extraArgs, type ClusterConfiguration, type ComponentConfig } from '../../src/model/kubeadm-config.ts';
+import { REDACTED } from '../../src/model/redact.ts';
+import { stockManifests, VARIES, type StockManifest } from './facts/stock-manifests.ts';
+
+/** One way in which a manifest differs from what kubeadm would write. */
+export interface Edit {
+  kind: 'flag' | 'mount' | 'env' | 'resources' | 'container';
+  /** The flag, mount path, variable, resource or container. */
+  name: string;
+  /** Absent where only kubeadm's configuration has it. */
+  now?: string;
+  /** Absent where it will be gone. */
+  after?: string;
+  /** The word that a kubeadm patch would need to make this edit. */
+  patchWord: string;
+}
+
+export const SECTION_NAMES: Record<Component, string> = {
+  'kube-apiserver': 'apiServer',
+  'kube-controller-manager': 'controllerManager',
+  'kube-scheduler': 'scheduler',
+  etcd: 'etcd.local',
+};
+
+function sectionOf(config: ClusterConfiguration, component: Component): ComponentConfig | undefined {
+  const { apiServer, controllerManager, scheduler, etcd } = config;
+  return {
+    'kube-apiserver': apiServer,
+    'kube-controller-manager': controllerManager,
+    'kube-scheduler': scheduler,
+    etcd: etcd?.local,
+  }[component];
+}
+
+export const withoutSlash = (path: string): string => path.replace(/(.)\/+$/, '$1');
+
+/** An IPv6 cluster has ::1 where others have 127.0.0.1, and the order of a list does not matter. */
+const normal = (value: string): string =>
+  value
+    .replace(/^::1$|\[::1\]/, '127.0.0.1')
+    .split(',')
+    .map(withoutSlash)
+    .sort()
+    .join();
+
+/** Flags that older kubeadm versions derived from other settings. */
+function isDerived(name: string, value: string, config: ClusterConfiguration): boolean {
+  if (name === 'feature-gates')
+    return /^IPv6DualStack=\w+$/.test(value) && config.featureGates?.IPv6DualStack !== undefined;
+  return (
+    name.startsWith('node-cidr-mask-size') &&
+    (config.networking?.podSubnet?.includes(':') ?? false) &&
+    /v1beta2$/.test(config.apiVersion ?? '')
+  );
+}
+
+function valuesByName(flags: { name: string; value?: string }[]): Map<string, string> {
+  const groups = [...groupBy(flags, ({ name }) => name)];
+  return new Map(groups.map(([name, alike]) => [name, alike.map(({ value = 'true' }) => value).join(',')]));
+}
+
+function flagEdits(
+  manifest: Manifest,
+  stock: StockManifest,
+  section: ComponentConfig | undefined,
+  config: ClusterConfiguration,
+): Edit[] {
+  const present = valuesByName(parseFlags(manifest.args ?? []));
+  const configured = valuesByName(extraArgs(section));
+  return [...new Set([...present.keys(), ...configured.keys()])].flatMap((name): Edit[] => {
+    const now = present.get(name);
+    const after = configured.get(name) ?? stock.flags[name];
+    if (after === VARIES || (after === undefined && isDerived(name, now ?? '', config))) return [];
+    const bothSet = now !== undefined && after !== undefined;
+    if (bothSet && (normal(now) === normal(after) || `${now}${after}`.includes(REDACTED))) return [];
+    return [{ kind: 'flag', name, now, after, patchWord: `--${name}` }];
+  });
+}
+
+function mountEdits(manifest: Manifest, stock: StockManifest, section: ComponentConfig | undefined): Edit[] {
+  const flexVolumes = extraArgs(section).filter(({ name }) => name === 'flex-volume-plugin-dir');
+  const own = [...stock.mounts, ...flexVolumes.map(({ value }) => value)].map((path) => ({
+    hostPath: path,
+    mountPath: path,
+  }));
+  const expected = [...own, ...(section?.extraVolumes ?? [])];
+  return (manifest.mounts ?? []).flatMap(({ hostPath, mountPath }): Edit[] => {
+    const sources = expected
+      .filter((each) => withoutSlash(each.mountPath) === withoutSlash(mountPath))
+      .map((each) => each.hostPath);
+    if (sources.map(withoutSlash).includes(withoutSlash(hostPath))) return [];
+    return [
+      { kind: 'mount', name: withoutSlash(mountPath), now: hostPath, after: sources.at(-1), patchWord: 'volumes' },
+    ];
+  });
+}
+
+/** What would change in a manifest, besides its version, if kubeadm wrote it afresh from `config`. */
+export function editsOf(manifest: Manifest, component: Component, config: ClusterConfiguration): Edit[] {
+  const stock = stockManifests(config)[component];
+  const section = sectionOf(config, component);
+
+  const env = (manifest.envNames ?? []).filter((name) => !section?.extraEnvs?.some((each) => each.name === name));
+  const resources = Object.entries(manifest.resources ?? {}).filter(
+    ([name, amount]) => stock.resources[name] !== amount,
+  );
+  return [
+    ...flagEdits(manifest, stock, section, config),
+    ...mountEdits(manifest, stock, section),
+    // kubeadm itself copies proxy settings from its environment.
+    ...env
+      .filter((name) => !/_proxy$/i.test(name))
+      .map((name): Edit => ({ kind: 'env', name, now: '', patchWord: 'env' })),
+    ...resources.map(([name, now]): Edit => ({
+      kind: 'resources',
+      name,
+      now,
+      after: stock.resources[name],
+      patchWord: 'resources',
+    })),
+    ...(manifest.otherContainers ?? []).map((name): Edit => ({ kind: 'container', name, now: '', patchWord: 'image' })),
+  ];
+}
+
+export function describeEdit({ kind, name, now, after }: Edit): string {
+  if (now === undefined) return `--${name}=${after}\twill be added`;
+  const subject = {
+    flag: `--${name}=${now}`,
+    mount: `volume ${now || '(not a hostPath)'} at ${name}`,
+    env: `env ${name}`,
+    resources: `${name} ${now}`,
+    container: `container ${name}`,
+  }[kind];
+  return `${subject}\t${after === undefined ? 'will be lost' : `will become ${after}`}`;
+}

@@ -1,0 +1,178 @@
+import { configMapOf } from '../../src/model/cluster.ts';
+import { groupBy, unique } from '../../src/model/collections.ts';
+import { parseFlags, type Flag } from '../../src/model/flags.ts';
+import type { HostFacts } from '../../src/model/host-facts.ts';
+import { bundleOf, upgradesAddon } from '../../src/model/images.ts';
+import { clusterConfiguration, extraArgs, parseMapping } from '../../src/model/kubeadm-config.ts';
+import { kubeletFlagsAfter } from '../../src/model/kubelet.ts';
+import { sh } from '../../src/model/shell.ts';
+import { atLeast, minorOf } from '../../src/model/versions.ts';
+import { listOf } from '../../src/model/words.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { ADVICE, NEWEST_FOR_COMPONENT_FLAGS, NEWEST_FOR_KUBELET_FLAGS } from './facts/flags.ts';
+import { editShared, isPatched, sharedSettings } from './future-kubelet.ts';
+import { NEWEST_FOR_GATES, refusals, refusedGate, type Refusal } from './refusals.ts';
+import { beyondTable, EDIT_KUBEADM_CONFIG, finding, hostsWith, KUBEADM_CONFIG, planesToMove } from './support.ts';
+
+const SECTIONS = {
+  'kube-apiserver': 'apiServer',
+  'kube-controller-manager': 'controllerManager',
+  'kube-scheduler': 'scheduler',
+} as const;
+
+function headline(program: string, { label, certain }: Refusal, to: string): Pick<Draft, 'severity' | 'message'> {
+  const message = `${program} ${minorOf(to)} ${certain ? 'refuses' : 'may refuse'} ${label}`;
+  return { severity: certain ? 'blocker' : 'warning', message };
+}
+
+const advice = ({ name }: Refusal): string => (ADVICE[name] ? `${ADVICE[name]} ` : '');
+
+function gatesIn(settings: Record<string, string> | undefined, to: string): Refusal[] {
+  const gates = Object.entries(settings ?? {}).filter(([path]) => path.startsWith('featureGates.'));
+  return gates.flatMap(([path, value]) => refusedGate(path.slice('featureGates.'.length), value, to));
+}
+
+/** The refusals among what is the node's own, each with the file to edit. */
+function onKubelet(host: HostFacts, keepsConfig: boolean, to: string): (Refusal & { file: string })[] {
+  const { kubeletArgs = [], kubeletFlagFiles = {} } = kubeletFlagsAfter(host, to);
+  const inFlags = refusals('kubelet', parseFlags(kubeletArgs), to).flatMap((refusal) => {
+    const files = Object.keys(kubeletFlagFiles).filter((file) => kubeletFlagFiles[file]?.includes(refusal.flag));
+    return (files.length > 0 ? files : ["the kubelet's unit"]).map((file) => ({ ...refusal, file }));
+  });
+  const inDropIns = gatesIn(host.kubeletDropIns, to).map((refusal) => ({ ...refusal, file: 'a file in --config-dir' }));
+  const inConfig = gatesIn(host.kubeletConfig, to).flatMap((refusal) => {
+    if (isPatched(host, 'kubeletconfiguration', refusal.name)) return [{ ...refusal, file: 'your kubeadm patches' }];
+    return keepsConfig ? [{ ...refusal, file: '/var/lib/kubelet/config.yaml' }] : [];
+  });
+  return [...inFlags, ...inDropIns, ...inConfig];
+}
+
+function kubeletFindings(context: CheckContext): Draft[] {
+  const { to, toDrain } = context;
+  const shared = sharedSettings(context);
+  const impact = 'The kubelet would not start again, and the node would stay drained.';
+  const found = hostsWith(context, toDrain, 'kubeletArgs', "the kubelet's settings").flatMap(([node, host]) =>
+    onKubelet(host, !shared, to).map((refusal) => ({
+      ...refusal,
+      node,
+      text: `${refusal.file}\t${refusal.label}\t${refusal.reason}`,
+    })),
+  );
+  const own = [...groupBy(found, ({ label }) => label).values()].flatMap((alike) => {
+    const [refusal] = alike;
+    if (!refusal) return [];
+    const files = unique(alike.map(({ file }) => file));
+    const commands = files.filter((file) => file.startsWith('/')).map((file) => sh`  sudoedit ${file}`);
+    const fix = [`${advice(refusal)}On each node, take ${refusal.label} out of ${listOf(files)}.`, ...commands].join(
+      '\n',
+    );
+    return finding(alike, () => ({ ...headline('kubelet', refusal, to), onlyStopsNodes: true, impact, fix }));
+  });
+  const inConfigMap = gatesIn(toDrain.length > 0 ? shared?.settings : undefined, to).map((refusal) => ({
+    ...headline('kubelet', refusal, to),
+    objects: [`ConfigMap/kube-system/${shared?.name}`],
+    evidence: [`featureGates.${refusal.name}\t${refusal.reason}`],
+    impact,
+    fix: `Take it out of featureGates:\n${editShared(shared)}`,
+  }));
+  return [...own, ...inConfigMap];
+}
+
+function etcdRefusals(flags: Flag[], { to, settings }: CheckContext, pinnedTag: string | undefined): Refusal[] {
+  if (settings.kubeadm.etcdUpgrade === false || !atLeast(pinnedTag ?? bundleOf(to)?.etcd ?? '0', '3.7')) return [];
+  const gone = flags.filter(({ name }) => name.startsWith('experimental-'));
+  return gone.map(({ name }) => ({
+    name,
+    label: `--${name}`,
+    flag: name,
+    reason: 'removed in etcd 3.7',
+    certain: true,
+  }));
+}
+
+/** kubeadm writes the manifests afresh, so only extraArgs and patches can bring an old flag into the new ones. */
+function componentFindings(context: CheckContext): Draft[] {
+  const { snapshot, to } = context;
+  const planes = planesToMove(context);
+  const config = clusterConfiguration(snapshot);
+  if (planes.length === 0) return [];
+  if (!config) context.missing("kubeadm's ClusterConfiguration was not read");
+
+  return Object.entries({ ...SECTIONS, etcd: 'etcd.local' } as const).flatMap(([program, section]) => {
+    const judge = (flags: Flag[]): Refusal[] =>
+      program === 'etcd' ? etcdRefusals(flags, context, config?.etcd?.local?.imageTag) : refusals(program, flags, to);
+    const configured = extraArgs(section === 'etcd.local' ? config?.etcd?.local : config?.[section]);
+    const inConfig = judge(parseFlags(configured.map(({ name, value }) => `--${name}=${value}`)));
+    const inPatches = planes.flatMap((node) => {
+      const host = snapshot.hosts?.[node];
+      const args = host?.manifests?.find((each) => each.name === program && each.args)?.args ?? [];
+      const patched = parseFlags(args).filter(({ name }) => host && isPatched(host, program, `--${name}`));
+      return judge(patched).map((refusal) => ({ ...refusal, node, text: `a kubeadm patch\t${refusal.reason}` }));
+    });
+    const subject = program === 'etcd' ? 'The etcd of Kubernetes' : program;
+    const impact = `The new ${program} would not start, and kubeadm would give up after some minutes of outage.`;
+    return [
+      ...inConfig.map((refusal) => ({
+        ...headline(subject, refusal, to),
+        nodes: planes,
+        objects: [KUBEADM_CONFIG],
+        evidence: [`${section}.extraArgs\t${refusal.label}\t${refusal.reason}`],
+        impact,
+        fix: `${advice(refusal)}Take it out of ${section}.extraArgs:\n${EDIT_KUBEADM_CONFIG}`,
+      })),
+      ...[...groupBy(inPatches, ({ label }) => label).values()].flatMap(([refusal, ...others]) => {
+        if (!refusal) return [];
+        const fix = `${advice(refusal)}Take it out of the ${program} patch in ${context.settings.kubeadm.patches}.`;
+        return finding([refusal, ...others], () => ({ ...headline(subject, refusal, to), impact, fix }));
+      }),
+    ];
+  });
+}
+
+function proxyFindings(context: CheckContext): Draft[] {
+  const { snapshot, to, settings } = context;
+  if (planesToMove(context).length === 0 || !upgradesAddon(snapshot, 'kube-proxy', settings)) return [];
+  const text = configMapOf(snapshot, 'kube-proxy')?.data?.['config.conf'];
+  const { featureGates, mode } = parseMapping<{ featureGates?: object; mode?: string }>(text) ?? {};
+  const refused = Object.entries(featureGates ?? {}).flatMap(([name, value]) => refusedGate(name, String(value), to));
+  if (mode === 'userspace' && atLeast(to, '1.26')) {
+    refused.push({ name: mode, label: 'mode userspace', flag: 'proxy-mode', reason: 'removed in 1.26', certain: true });
+  }
+  return refused.map((refusal) => ({
+    ...headline('kube-proxy', refusal, to),
+    objects: ['ConfigMap/kube-system/kube-proxy'],
+    evidence: [`config.conf\t${refusal.label}\t${refusal.reason}`],
+    impact: 'The new kube-proxy would crash, and Services on its node would go stale.',
+    fix: 'Take it out of config.conf:\n  kubectl -n kube-system edit configmap kube-proxy',
+  }));
+}
+
+function run(context: CheckContext): Draft[] {
+  const drafts = [...kubeletFindings(context), ...componentFindings(context), ...proxyFindings(context)];
+  if (minorOf(context.from) === minorOf(context.to)) return drafts;
+  const notes = `Read the release notes of ${minorOf(context.to)} for the flags and feature gates that you set.`;
+  const tables = [
+    beyondTable(
+      context,
+      NEWEST_FOR_KUBELET_FLAGS,
+      'removed flags',
+      `${notes} The run tries the new kubelet's flags before anything restarts.`,
+    ),
+    beyondTable(context, NEWEST_FOR_GATES, 'feature gates', notes),
+    beyondTable(context, NEWEST_FOR_COMPONENT_FLAGS, 'control-plane flags', notes),
+  ];
+  return [...drafts, ...tables.flat().slice(0, 1)];
+}
+
+export const removedFlags: Check = {
+  id: 'removed-flags',
+  title: 'Flags that the target refuses',
+  looksAt:
+    "The flags that each kubelet will get at its next start, the extraArgs and patches of the control plane, and the feature gates and admission plugins in them and in the kubelet's and kube-proxy's configuration. Flags that kubeadm removes by itself are passed over.",
+  why: 'A program exits at once on a flag or gate that it no longer knows. For a kubelet, that happens after its node was drained.',
+  fix: "Remove the setting from the file or ConfigMap that the finding names. After staging, the run also tries each node's flags on the new kubelet, which catches what the tables miss.",
+  needs: ['configMaps'],
+  uses: ['hosts'],
+  perHop: true,
+  run,
+};

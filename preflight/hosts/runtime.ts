@@ -1,0 +1,160 @@
+import { nameOf } from '../../src/model/cluster.ts';
+import { CRI_SOCKET_ANNOTATION, socketPath } from '../../src/model/kubelet.ts';
+import type { Node } from '../../src/model/objects/node.ts';
+import { sh } from '../../src/model/shell.ts';
+import { atLeast, minorOf, parseVersion } from '../../src/model/versions.ts';
+import { listOf } from '../../src/model/words.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { CONTAINERD, NEWEST_FOR_CONTAINERD } from './facts/runtimes.ts';
+import { editShared, futureSetting, sharedSettings } from './future-kubelet.ts';
+import { beyondTable, finding, hostsWith, kubeadmIgnores, nodesByName, nodesToMove, planesToMove } from './support.ts';
+
+const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
+const NO_KUBELET = 'The new kubelet would not start, and the node would stay drained.';
+
+const runtimeOf = (node: Node): string => node.status?.nodeInfo?.containerRuntimeVersion ?? '';
+
+function containerd(context: CheckContext, nodes: Node[]): Draft[] {
+  const { to } = context;
+  const running = nodes.flatMap((node) => {
+    const version = runtimeOf(node).startsWith('containerd:') && parseVersion(runtimeOf(node));
+    return version ? [{ node: nameOf(node), version, text: `containerd ${version}` }] : [];
+  });
+  const floors = CONTAINERD[atLeast(to, NEWEST_FOR_CONTAINERD) ? NEWEST_FOR_CONTAINERD : minorOf(to)];
+  if (!floors || running.length === 0) return [];
+  const isRecommended = (version: string): boolean =>
+    atLeast(version, floors.find((floor) => minorOf(floor) === minorOf(version)) ?? floors.at(-1) ?? '');
+  const lacksCri = (version: string): boolean => atLeast(to, '1.26') && !atLeast(version, '1.6');
+  const fix = `Drain each node and upgrade its containerd to ${listOf(floors).replace(' and ', ' or ')}, or a later patch of one.`;
+  const untested = running.filter(({ version }) => !lacksCri(version) && !isRecommended(version));
+  return [
+    ...finding(
+      running.filter(({ version }) => lacksCri(version)),
+      (on) => ({
+        ...STOPS,
+        message: `containerd on ${on} lacks the CRI version that ${minorOf(to)} needs`,
+        impact: NO_KUBELET,
+        fix,
+      }),
+    ),
+    ...finding(untested, (on) => ({
+      severity: 'warning',
+      message: `containerd on ${on} is older than its project recommends for ${minorOf(to)}`,
+      impact: atLeast(to, '1.36')
+        ? 'The end of support for containerd 1.x is announced for Kubernetes 1.38.'
+        : undefined,
+      fix,
+    })),
+    ...beyondTable(
+      context,
+      NEWEST_FOR_CONTAINERD,
+      'containerd versions',
+      "Look the target up in containerd's RELEASES.md.",
+    ),
+  ];
+}
+
+/** cri-dockerd reports the same runtime as dockershim, and a socket of its own. */
+function usesDockershim({ snapshot }: CheckContext, node: Node): boolean {
+  if (!runtimeOf(node).startsWith('docker:') || atLeast(node.status?.nodeInfo?.kubeletVersion ?? '', '1.24'))
+    return false;
+  const host = snapshot.hosts?.[nameOf(node)];
+  const socket = host?.kubeletArgs ? host.criSocket : node.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
+  return socket?.includes('dockershim') ?? true;
+}
+
+function dockershim(context: CheckContext, nodes: Node[]): Draft[] {
+  const using = atLeast(context.to, '1.24') ? nodes.filter((node) => usesDockershim(context, node)) : [];
+  return finding(
+    using.map((node) => ({ node: nameOf(node), text: runtimeOf(node) })),
+    (on) => ({
+      ...STOPS,
+      message: `The kubelet on ${on} uses dockershim, which 1.24 removes`,
+      impact: NO_KUBELET,
+      fix: 'Move each node to containerd or cri-dockerd first: https://kubernetes.io/docs/tasks/administer-cluster/migrating-from-dockershim/',
+    }),
+  );
+}
+
+/** Until 1.34, kubeadm finds a node's runtime through an annotation, which nothing keeps up to date. */
+function staleSockets(context: CheckContext, nodes: Node[]): Draft[] {
+  const planes = planesToMove(context);
+  const stale = nodes.flatMap((node) => {
+    const name = nameOf(node);
+    const { criSocket, criSockets } = context.snapshot.hosts?.[name] ?? {};
+    const noted = node.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
+    if (!noted || !criSocket || !criSockets || socketPath(noted) === socketPath(criSocket)) return [];
+    const stopsKubeadm = planes.includes(name) && !criSockets.includes(socketPath(noted));
+    return [{ node: name, criSocket, stopsKubeadm, text: `annotation ${noted}\tkubelet ${criSocket}` }];
+  });
+  const commands = stale.slice(0, 5).map(({ node, criSocket }) => {
+    return sh`  kubectl annotate --overwrite node ${node} ${`${CRI_SOCKET_ANNOTATION}=unix://${socketPath(criSocket)}`}`;
+  });
+  return finding(stale, (on) => ({
+    severity: stale.some(({ stopsKubeadm }) => stopsKubeadm) ? 'blocker' : 'warning',
+    onlyStopsNodes: true,
+    message: `kubeadm has the wrong CRI socket on record for ${on}`,
+    impact: 'On a control plane, kubeadm pulls its images through that socket.',
+    fix: `Record the socket that the kubelet uses:\n${commands.join('\n')}`,
+  }));
+}
+
+function kernel(context: CheckContext): Draft[] {
+  const shared = sharedSettings(context);
+  const hosts = hostsWith(context, context.toDrain, 'swap', 'the container runtime');
+  const known = hosts.filter(([, host]) => shared ?? host.kubeletConfig);
+  const swapping = known.filter(
+    ([, host]) => host.swap.length > 0 && futureSetting(host, shared, 'failSwapOn') !== 'false',
+  );
+  const allowsV1 = kubeadmIgnores(context, 'SystemVerification');
+  const onV1 = hosts.filter(
+    ([, host]) =>
+      atLeast(context.to, '1.35') &&
+      host.cgroupVersion === 1 &&
+      !(allowsV1 && futureSetting(host, shared, 'failCgroupV1') === 'false'),
+  );
+  return [
+    ...finding(
+      swapping.map(([node, host]) => ({ node, text: `swap on ${listOf(host.swap)}` })),
+      (on) => ({
+        ...STOPS,
+        message: `Swap is on, which the kubelet on ${on} will refuse when it restarts`,
+        impact: NO_KUBELET,
+        fix: `Turn it off, and take it out of /etc/fstab:\n  sudo swapoff -a\nOr, to keep it, set failSwapOn: false for all nodes:\n${editShared(shared)}`,
+      }),
+    ),
+    ...finding(
+      onV1.map(([node]) => ({ node, text: 'cgroup v1' })),
+      (on) => ({
+        ...STOPS,
+        message: `From 1.35, kubeadm and the kubelet refuse the cgroup v1 of ${on}`,
+        impact: NO_KUBELET,
+        fix: `Boot each node with systemd.unified_cgroup_hierarchy=1. Or, to stay on v1, have kubeadm ignore its preflight error SystemVerification, and set failCgroupV1: false:\n${editShared(shared)}`,
+      }),
+    ),
+  ];
+}
+
+function run(context: CheckContext): Draft[] {
+  const all = nodesByName(context);
+  const nodes = nodesToMove(context).flatMap((name) => all.get(name) ?? []);
+  return [
+    ...dockershim(context, nodes),
+    ...containerd(context, nodes),
+    ...staleSockets(context, nodes),
+    ...kernel(context),
+  ];
+}
+
+export const runtime: Check = {
+  id: 'runtime',
+  title: 'The container runtime, cgroups and swap',
+  looksAt:
+    "Each node's runtime and its version, the CRI socket that kubeadm has on record against the one that the kubelet uses, the cgroup version, and swap.",
+  why: 'A running kubelet hides these. The new one exits on dockershim (1.24), on containerd before 1.6 (1.26), on cgroup v1 (1.35), and on swap that was turned on after the old one started.',
+  fix: 'Upgrade or replace the runtime one drained node at a time, before Kubernetes. A containerd that is only older than recommended is a warning.',
+  needs: ['nodes'],
+  uses: ['hosts', 'configMaps'],
+  perHop: true,
+  run,
+};

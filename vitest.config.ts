@@ -1,6 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const MINUTE = 60_000;
+const quick = { testTimeout: MINUTE, hookTimeout: MINUTE };
 // There is one lab, so its files run one after another.
 const lab = {
   fileParallelism: false,
@@ -12,7 +13,8 @@ const lab = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/{unit,cli}/**/*.test.ts'], testTimeout: MINUTE, hookTimeout: MINUTE } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], ...quick } },
+      { test: { name: 'cli', include: ['test/cli/*.test.ts'], globalSetup: 'test/cli/setup.ts', ...quick } },
       { test: { name: 'lab', include: ['test/cluster/*.test.ts'], ...lab } },
       { test: { name: 'lab-long', include: ['test/cluster/long/*.test.ts'], ...lab } },
     ],

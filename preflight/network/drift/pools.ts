@@ -5,6 +5,7 @@ import type { Cni } from '../../../src/model/cni.ts';
 import { unique } from '../../../src/model/collections.ts';
 import { parseMapping } from '../../../src/model/kubeadm-config.ts';
 import { givesOutAddresses } from '../../../src/model/ranges/calico.ts';
+import { nodeAddresses } from '../../../src/model/ranges/hosts.ts';
 import { KUBEADM_CONFIG, podSubnets } from '../../../src/model/ranges/kubeadm.ts';
 import { flannelRanges, nodePodCidrs } from '../../../src/model/ranges/pods.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
@@ -57,7 +58,10 @@ export function disagreeingPools(snapshot: Snapshot, cni: Cni): Draft | undefine
   const pools = (snapshot.resources.ipPools ?? []).filter(givesOutAddresses);
   const cidrs = pools.flatMap(({ spec }) => parseCidrs(spec?.cidr));
   const claims = claimsOf(snapshot, cni).filter((claim) => disagrees(claim, cidrs));
-  if (claims.length === 0) return undefined;
+  // A range that holds a node must move anyway, which cidr-overlap says.
+  const inUse = [...cidrs, ...podSubnets(snapshot)];
+  const holdsNode = nodeAddresses(snapshot).some(({ address }) => inUse.some((range) => contains(range, address)));
+  if (claims.length === 0 || holdsNode) return undefined;
   return {
     severity: 'warning',
     message: "Calico's pools disagree with the settings that describe them",

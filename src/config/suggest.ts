@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 
 /** `max-parallel`, `max_parallel` and `maxParallel` are all one word. */
-const plain = (word: string): string => word.toLowerCase().replace(/[-_\s]/g, '');
+const plain = (word: string): string => word.toLowerCase().replace(/[-_.\s]/g, '');
 
 /** ` Did you mean X?`, or nothing when no known word is close. */
 export function didYouMean(word: string, known: readonly string[]): string {

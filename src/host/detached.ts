@@ -90,7 +90,7 @@ async function follow(run: Run, node: string, token: string, job: Job, options: 
     await run(fromLastLine, record);
     if (/^\d+$/.test(outcome)) return { code: Number(outcome), stdout: log, stderr: '' };
     throw new UpgradeError(
-      `${job.id} on ${node} ended without an exit code: the node restarted, or the job was killed. Read ${logPath(token)} there, then run the same command again.`,
+      `${job.id} on ${node} ended without an exit code: the node restarted, its disk is full, or the job was killed. Read ${logPath(token)} there, then run the same command again.`,
     );
   }
   throw new UpgradeError(`${job.id} is running on ${node}, but ${logPath(token)} cannot be followed with tail.`);

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { HostError } from './host.ts';
 import type { Transport } from './transport.ts';
 
@@ -17,6 +18,13 @@ export const dropped = (node: string, address: string): HostError =>
     address,
     `The connection to ${node} (${address}) was lost. Check the network and run again.`,
   );
+
+export function noPassword(node: string, { user, address }: Transport, refused: boolean): HostError {
+  const message = refused
+    ? `sudo on ${node} refused the password of ${user}. Check what you typed, or ${SUDO_PASSWORD_VARIABLE}.`
+    : `sudo on ${node} wants a password for ${user}. Set ${SUDO_PASSWORD_VARIABLE}, or run in a terminal to be asked.`;
+  return new HostError('sudo', address, message);
+}
 
 /** Why a login ended before it had become root. */
 export function noRootShell(node: string, { user, address }: Transport, said: string): HostError {

@@ -1,11 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { finished } from 'node:stream/promises';
-import { SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { AfterMarker } from './after-marker.ts';
 import { HostError } from './host.ts';
 import type { Passwords } from './passwords.ts';
 import { markers, rootCommand } from './root-scripts.ts';
-import { dropped, lastWords, noRootShell } from './root-failures.ts';
+import { dropped, lastWords, noPassword, noRootShell } from './root-failures.ts';
 import type { Channel, Transport } from './transport.ts';
 import { Deadline, unlessAborted } from './waiting.ts';
 
@@ -17,21 +16,40 @@ export interface Login {
   sudoPasswords: Passwords;
 }
 
-/** Returns a function that answers one prompt of sudo's. A second prompt means that the first answer was wrong. */
-function passwordSource({ node, transport, sudoPasswords }: Login): () => Promise<string> {
-  const { user, address, loginPassword } = transport;
-  const account = `${user}@${node}`;
-  let sent: string | undefined;
-  return async () => {
-    if (sent !== undefined) sudoPasswords.refuse(account, sent);
+/** Our side of one sudo's questions. */
+class SudoDialogue {
+  private readonly login: Login;
+  private readonly account: string;
+  #sent?: string;
+
+  constructor(login: Login) {
+    this.login = login;
+    this.account = `${login.transport.user}@${login.node}`;
+  }
+
+  /** A second prompt means that the first answer was wrong. */
+  async answer(): Promise<string> {
+    const { node, transport, sudoPasswords } = this.login;
+    const { user, loginPassword: guess } = transport;
+    this.noteRefusal();
     const question = `sudo password for ${user} on ${node}:`;
-    sent = await sudoPasswords.next({ account, group: user, question, guess: loginPassword });
-    if (sent !== undefined) return sent;
-    const message = sudoPasswords.wasRefused(account)
-      ? `sudo on ${node} refused the password of ${user}. Check what you typed, or ${SUDO_PASSWORD_VARIABLE}.`
-      : `sudo on ${node} wants a password for ${user}. Set ${SUDO_PASSWORD_VARIABLE}, or run in a terminal to be asked.`;
-    throw new HostError('sudo', address, message);
-  };
+    this.#sent = await sudoPasswords.next({ account: this.account, group: user, question, guess });
+    if (this.#sent === undefined) throw noPassword(node, transport, sudoPasswords.wasRefused(this.account));
+    return this.#sent;
+  }
+
+  /** Why the login ended early. After the last try that it allows, sudo ends and does not prompt again. */
+  failure(said: string): HostError {
+    const { node, transport } = this.login;
+    if (this.#sent === undefined || !/incorrect|authentication fail/i.test(said))
+      return noRootShell(node, transport, said);
+    this.noteRefusal();
+    return noPassword(node, transport, true);
+  }
+
+  private noteRefusal(): void {
+    if (this.#sent !== undefined) this.login.sudoPasswords.refuse(this.account, this.#sent);
+  }
 }
 
 /**
@@ -51,7 +69,7 @@ export async function openRootShell(login: Login, signal?: AbortSignal): Promise
     stdout.resume();
     stderr.resume();
   };
-  const nextPassword = passwordSource(login);
+  const dialogue = new SudoDialogue(login);
 
   let deadline: Deadline | undefined;
   const ready = new Promise<void>((resolve, reject) => {
@@ -63,13 +81,13 @@ export async function openRootShell(login: Login, signal?: AbortSignal): Promise
     stdout.once('marker', resolve);
     stderr.on('skipped', () => {
       if (!stderr.consume(password)) return;
-      limit.pausedFor(nextPassword()).then((answer) => channel.stdin.write(`${answer}\n`), reject);
+      limit.pausedFor(dialogue.answer()).then((answer) => channel.stdin.write(`${answer}\n`), reject);
     });
     void channel.exit.then(async (code) => {
       if (code === undefined) return reject(dropped(node, transport.address));
       // The last of the complaint can trail the exit code.
       await finished(stderr, { readable: false }).catch(() => undefined);
-      reject(noRootShell(node, transport, said()));
+      reject(dialogue.failure(said()));
     });
   });
   try {

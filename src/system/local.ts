@@ -1,6 +1,6 @@
 import { duration } from '../model/words.ts';
 import { childEnvironment } from './environment.ts';
-import { signalGroup, startProcess } from './process.ts';
+import { signalGroup, type Started, startProcess } from './process.ts';
 
 export interface LocalOptions {
   /** Added to our own environment. */
@@ -19,6 +19,10 @@ export interface LocalResult {
 /** As timeout(1) has it. */
 const TIMED_OUT = 124;
 const GRACE_MS = 3000;
+
+// Ctrl-C does not reach these, so they would outlive us.
+const running = new Set<Started>();
+process.once('exit', () => running.forEach((started) => signalGroup(started, 'SIGTERM')));
 
 /** Runs a program with no input and no terminal. Running out of time is exit code 124; an abort throws its reason. */
 export async function runProgram(argv: readonly string[], options: LocalOptions = {}): Promise<LocalResult> {
@@ -46,7 +50,9 @@ export async function runProgram(argv: readonly string[], options: LocalOptions 
   };
   const limit = timeoutSeconds === undefined ? undefined : setTimeout(stop, timeoutSeconds * 1000);
   signal?.addEventListener('abort', stop);
+  running.add(started);
   const code = await started.exit;
+  running.delete(started);
   signal?.removeEventListener('abort', stop);
   clearTimeout(limit);
   clearTimeout(lastResort);

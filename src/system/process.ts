@@ -1,6 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { constants } from 'node:os';
-import { $, type Options } from 'zx/core';
+import { $, type Options, type ProcessOutput } from 'zx/core';
 import { UpgradeError } from '../model/errors.ts';
 import { quote } from '../model/shell.ts';
 import { childEnvironment } from './environment.ts';
@@ -41,7 +41,9 @@ export function startProcess(argv: readonly string[], { env, keepTerminal = fals
   if (!child?.stdin) throw new UpgradeError(`Could not start ${argv[0]} on this machine.`);
   // A process may end without reading its input. Its exit code tells the rest.
   child.stdin.on('error', () => undefined);
-  const exit = running.then(({ exitCode, signal }) => exitCode ?? (signal ? 128 + constants.signals[signal] : 127));
+  const exit = Promise.resolve<ProcessOutput>(running).then(
+    ({ exitCode, signal }) => exitCode ?? (signal ? 128 + constants.signals[signal] : 127),
+  );
   return { child, exit };
 }
 

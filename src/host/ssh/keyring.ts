@@ -1,3 +1,4 @@
+import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import ssh2, { type ParsedKey } from 'ssh2';
 import type { Prompts } from '../transport.ts';
@@ -12,8 +13,19 @@ export interface KeyFile {
   publicKey?: ParsedKey;
 }
 
+/** Cloud consoles hand out PKCS #8 keys, which ssh reads and ssh2 does not. */
+function fromPkcs8(data: string | Buffer, passphrase?: string): string | Buffer {
+  if (!/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(data.toString())) return data;
+  try {
+    const key = createPrivateKey({ key: data, passphrase: passphrase ?? '' });
+    return key.export({ format: 'pem', type: key.asymmetricKeyType === 'rsa' ? 'pkcs1' : 'sec1' });
+  } catch {
+    return data;
+  }
+}
+
 function parse(data: string | Buffer, passphrase?: string): ParsedKey | undefined {
-  const key = ssh2.utils.parseKey(data, passphrase);
+  const key = ssh2.utils.parseKey(fromPkcs8(data, passphrase), passphrase);
   return key instanceof Error ? undefined : key;
 }
 
@@ -33,13 +45,14 @@ export function embeddedPublicKey(text: string): Buffer | undefined {
 export async function readKeyFile(path: string): Promise<KeyFile | undefined> {
   const [text, beside] = await Promise.all([path, `${path}.pub`].map((file) => readFile(file, 'utf8').catch(() => '')));
   if (!text) return beside ? { path, text: beside, state: 'public-only', publicKey: parse(beside) } : undefined;
-  const key = ssh2.utils.parseKey(text);
+  const key = ssh2.utils.parseKey(fromPkcs8(text));
   if (key && !(key instanceof Error)) {
     return { path, text, state: key.isPrivateKey() ? 'ready' : 'public-only', publicKey: key };
   }
   const embedded = embeddedPublicKey(text);
   const publicKey = parse(embedded ?? beside ?? '');
-  const locked = /passphrase/i.test(key?.message ?? '') && (publicKey !== undefined || !embedded);
+  const encrypted = /passphrase/i.test(key?.message ?? '') || text.includes('BEGIN ENCRYPTED');
+  const locked = encrypted && (publicKey !== undefined || !embedded);
   return { path, text, state: locked ? 'locked' : 'unreadable', publicKey };
 }
 

@@ -1,0 +1,53 @@
+import { dirname, resolve } from 'node:path';
+import { UsageError } from '../model/errors.ts';
+import { displayName, readTextFile } from '../system/decode.ts';
+import type { Config } from './config.ts';
+import { readDocument } from './document.ts';
+import { defaultWording, type Problem, problemsOf } from './problems.ts';
+import { configSchema, FORMAT_VERSION } from './schema.ts';
+import { shapeConfig } from './shape.ts';
+import { didYouMean } from './suggest.ts';
+
+export type { Config };
+
+const MOST_PROBLEMS = 10;
+
+function refuseForeign(data: unknown, name: string): void {
+  if (typeof data !== 'object' || data === null || Array.isArray(data)) {
+    throw new UsageError(`${name} is not a config for upgrade: it should hold "key: value" lines, such as "to: 1.33".`);
+  }
+  if ('apiVersion' in data) {
+    throw new UsageError(
+      `${name} is a Kubernetes or kubeadm file, not a config for upgrade. Name another with --config.`,
+    );
+  }
+  if ('version' in data && Number.isInteger(data.version) && Number(data.version) > FORMAT_VERSION) {
+    throw new UsageError(
+      `${name} is in format ${String(data.version)}, and this release reads ${FORMAT_VERSION}. Install a newer one.`,
+    );
+  }
+}
+
+function unknownChecks(ignored: string[], checks: readonly string[]): Problem[] {
+  return ignored
+    .filter((id) => !checks.includes(id))
+    .map((id) => ({
+      path: ['ignore', id],
+      text: `there is no check ${JSON.stringify(id)}; "upgrade explain" lists them.${didYouMean(id, checks)}`,
+    }));
+}
+
+/** Given the IDs of the `checks`, it reports a mistyped one with its line too. */
+export async function loadConfig(path: string, checks?: readonly string[]): Promise<Config> {
+  const name = displayName(path);
+  const { data, lineOf } = readDocument(await readTextFile(path), name);
+  refuseForeign(data, name);
+  const { data: file, error } = configSchema.safeParse(data, { error: defaultWording, reportInput: true });
+  const problems = [
+    ...problemsOf(error?.issues.slice(0, MOST_PROBLEMS) ?? []),
+    ...(checks ? unknownChecks(Object.keys(file?.ignore ?? {}), checks) : []),
+  ];
+  if (file && problems.length === 0) return shapeConfig(file, dirname(resolve(path)));
+  const located = problems.map(({ path: at, text }) => ({ line: lineOf(at), text })).sort((a, b) => a.line - b.line);
+  throw new UsageError(located.map(({ line, text }) => `${name}:${line}: ${text}`).join('\n'));
+}

@@ -1,0 +1,64 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import { type Hook, HOOK_POINTS, type Settings } from '../model/settings.ts';
+import { lines, sh } from '../model/shell.ts';
+import type { Config } from './config.ts';
+import type { ConfigFile } from './schema.ts';
+
+/** Leaves out what the file does not say, so that spreading the result over the defaults keeps them. */
+function stated<Values extends object>(values: Values): Values {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Values;
+}
+
+function hooksOf({ hooks }: ConfigFile, folder: string): Settings['hooks'] | undefined {
+  if (!hooks) return undefined;
+  const points = HOOK_POINTS.filter((point) => hooks[point]?.length).map((point) => [
+    point,
+    hooks[point]?.map(({ name, run, on, timeout }): Hook => {
+      const script = on === 'local' ? lines(sh`cd ${folder}`, run) : run;
+      return stated({ name, run: script, on, timeoutSeconds: timeout });
+    }),
+  ]);
+  return Object.fromEntries(points) as Settings['hooks'];
+}
+
+/** `binaries` and `kubeadm.patches` are paths on the nodes, so they stay as written. */
+export function shapeConfig(file: ConfigFile, folder: string): Config {
+  const local = (path: string | undefined): string | undefined =>
+    path && resolve(folder, path.replace(/^~(?=\/|$)/, homedir()));
+  const nodes = Object.entries(file.ssh?.nodes ?? {}).map(([name, own]) => [
+    name,
+    stated({ ...own, key: local(own.key) }),
+  ]);
+  return stated({
+    to: file.to?.toString(),
+    nodes: file.nodes,
+    kubeconfig: local(file.kubeconfig),
+    context: file.context,
+    cniManifest: local(file.cniManifest),
+    ssh: stated({
+      sshConfig: file.ssh?.config === 'none' ? 'none' : local(file.ssh?.config),
+      sshUser: file.ssh?.user,
+      sshKey: local(file.ssh?.key),
+      perNode: nodes.length ? Object.fromEntries(nodes) : undefined,
+    }),
+    settings: stated({
+      ignore: file.ignore ?? undefined,
+      skipGates: file.skipGates ?? undefined,
+      deleteEmptyDirData: file.deleteEmptyDirData,
+      force: file.force,
+      maxParallel: file.maxParallel,
+      gateTimeoutSeconds: file.gateTimeout,
+      drainTimeoutSeconds: file.drainTimeout,
+      probeImage: file.probe?.image,
+      probeNamespace: file.probe?.namespace,
+      probePullSecrets: file.probe?.pullSecrets,
+      binaries: file.binaries,
+      externalEtcdBackedUp: file.externalEtcdBackedUp,
+      keepBackups: file.keepBackups,
+      fastRestart: file.fastRestart,
+      kubeadm: file.kubeadm ?? undefined,
+      hooks: hooksOf(file, folder),
+    }),
+  });
+}

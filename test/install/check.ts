@@ -1,0 +1,77 @@
+// Installs the package as users do, outside the checkout, and runs it. The git install takes what is committed.
+import assert from 'node:assert/strict';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { $, which } from 'zx';
+
+const repository = resolve(import.meta.dirname, '../..');
+const { version } = JSON.parse(await readFile(join(repository, 'package.json'), 'utf8'));
+const scratch = await mkdtemp(join(tmpdir(), 'upgrade-install-'));
+const QUIETLY = ['--no-audit', '--no-fund', '--prefer-offline'];
+
+const CONSUMER = `import { plan, readExample, type Finding, type Snapshot } from 'kubeadm-upgrade';
+
+const snapshot: Snapshot = await readExample('cidr-overlap');
+const findings: readonly Finding[] = plan(snapshot).findings;
+console.log(findings.filter(({ severity }) => severity === 'blocker').map(({ check }) => check).join());
+
+// @ts-expect-error If the types had decayed to any, this would compile.
+export const wrong: number = plan(snapshot).verdict;
+`;
+
+/** kubectl finds plugins on PATH. Without one installed, the check takes conda-forge's. */
+async function findKubectl(): Promise<string> {
+  const installed = await which('kubectl', { nothrow: true });
+  if (installed) return installed;
+  await $`micromamba create --quiet --yes --prefix ${join(scratch, 'kubectl')} --channel conda-forge kubernetes-client`;
+  return join(scratch, 'kubectl/bin/kubectl');
+}
+
+async function checkCommands(bin: string, kubectl: string): Promise<void> {
+  const run = $({ cwd: scratch, env: { ...process.env, PATH: `${bin}${delimiter}${process.env.PATH}` } });
+  assert.equal((await run`${join(bin, 'upgrade')} --version`).stdout.trim(), version);
+  for (const command of [[join(bin, 'upgrade')], [kubectl, 'upgrade']]) {
+    const plan = JSON.parse((await run`${command} plan --example healthy -o json`).stdout);
+    assert.equal(plan.verdict, 'ready');
+    assert.ok(plan.steps.length > 0);
+  }
+  // This loads the libraries that an example does without.
+  const live = await run({ nothrow: true })`upgrade plan --config /dev/null --kubeconfig absent.conf`;
+  assert.match(live.stderr, /absent\.conf/);
+}
+
+async function checkLibrary(project: string): Promise<void> {
+  const run = $({ cwd: project });
+  await writeFile(join(project, 'consumer.ts'), CONSUMER);
+  await run`${join(repository, 'node_modules/.bin/tsc')} --strict --module nodenext --target es2023 consumer.ts`;
+  assert.match((await run`node consumer.js`).stdout, /cidr-overlap/);
+}
+
+async function fromTarball(kubectl: string): Promise<void> {
+  const prefix = join(scratch, 'global');
+  await $({ cwd: repository })`npm pack --pack-destination ${scratch}`;
+  const tarball = join(scratch, `kubeadm-upgrade-${version}.tgz`);
+  await $({ cwd: scratch })`npm install --global --prefix ${prefix} ${QUIETLY} ${tarball}`;
+  await checkCommands(join(prefix, 'bin'), kubectl);
+  console.log('From the tarball: upgrade and kubectl upgrade run.');
+}
+
+async function fromGit(kubectl: string): Promise<void> {
+  const project = join(scratch, 'project');
+  await mkdir(project);
+  await writeFile(join(project, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
+  await $({ cwd: project })`npm install ${QUIETLY} ${`git+${pathToFileURL(repository)}`}`;
+  await checkCommands(join(project, 'node_modules/.bin'), kubectl);
+  await checkLibrary(project);
+  console.log('From a git URL: upgrade and kubectl upgrade run, and the library imports with its types.');
+}
+
+try {
+  const kubectl = await findKubectl();
+  await fromTarball(kubectl);
+  await fromGit(kubectl);
+} finally {
+  await rm(scratch, { recursive: true, force: true });
+}

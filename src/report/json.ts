@@ -2,7 +2,7 @@ import type { Plan } from '../model/plan.ts';
 import type { Action, Step } from '../model/step.ts';
 
 /** A step as `plan -o json` prints it. */
-export interface StepJson extends Omit<Step, 'action'> {
+export interface StepJson extends Pick<Step, 'id' | 'node' | 'title' | 'command' | 'why' | 'phase' | 'hop' | 'moves'> {
   /** A `shell` command runs as root on `node`. Any other is what to type where kubectl works. */
   kind: Action['type'];
   /** A script that exits 0 when the step has nothing left to do. */

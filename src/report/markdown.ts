@@ -20,7 +20,7 @@ export function renderMarkdown(plan: Plan, events: readonly RunEvent[] = []): st
     `# ${inline(titleOf(plan))}`,
     ...(timeline ? [...outcomeBlocks(timeline), ...timelineBlocks(timeline), '## The plan'] : []),
     verdict,
-    inline(sizeOf(plan)),
+    inline(sizeOf(plan).join(' ')),
     ...section('## Findings', worstFirst(plan).flatMap(findingBlocks)),
     ...section('## Checks', checkBlocks(plan)),
     ...section('## Assumed', paragraphs(plan.assumptions)),

@@ -7,6 +7,7 @@ import type { Style } from './style.ts';
 import { marked, page, wrap } from './text/layout.ts';
 import { titleBlock, verdictBlock } from './text/overview.ts';
 import { createStepPrinter, sectionHeading } from './text/steps.ts';
+import { isGate } from './wording.ts';
 
 /** Written one after another as they are, the pieces make the whole walk. There is one for each step. */
 export interface Walk {
@@ -26,7 +27,9 @@ export function renderWalk(plan: Plan, style: Style, { explain = false }: { expl
     section.steps.map((step, index) => {
       const stakes = stakesOf(step);
       const remark = stakes ? wrap(style, stakes, { indent: printer.indent, label: '◆ ', tone: 'yellow' }) : [];
-      return `\n${page([index === 0 ? sectionHeading(style, section.title) : [], [...printer.lines(step), ...remark]])}`;
+      // A real run does not use a gate's script, which is there for those who upgrade by hand.
+      const lines = [...printer.head(step), ...(isGate(step) ? [] : printer.body(step)), ...remark];
+      return `\n${page([index === 0 ? sectionHeading(style, section.title) : [], lines])}`;
     }),
   );
   const outro = `\n${page([wrap(style, 'End of the dry run. Nothing was changed.'), verdictBlock(plan, style)])}`;
@@ -40,10 +43,11 @@ function stopBlock(plan: Plan, style: Style): string[] {
 
 /** What a step decides, where it is one that can stop the run by design. */
 function stakesOf({ action }: Step): string | undefined {
-  if (action.type === 'node-gate') return `Gate: the run goes on only once the node is back on ${action.version}.`;
+  if (action.type === 'node-gate') return `The run goes on only once the node is back on ${action.version}.`;
   if (action.type === 'gates' && action.gates.length > 0) {
-    return `Gates: the run stops here if any fails of ${listOf(action.gates, Infinity)}.`;
+    return `The run goes on only if ${listOf(action.gates, Infinity)} ${action.gates.length > 1 ? 'pass' : 'passes'}.`;
   }
-  if (action.type === 'shell' && action.check) return `A failure here blocks the run, as ${action.check}.`;
+  if (action.type === 'shell' && action.check)
+    return `A failure here blocks the run, as a finding of ${action.check} would.`;
   return undefined;
 }

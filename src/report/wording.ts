@@ -1,5 +1,4 @@
 /** What every format says of a plan, so that they cannot disagree. */
-import { groupBy } from '../model/collections.ts';
 import type { Finding, Severity, SkippedCheck } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Phase, Step } from '../model/step.ts';
@@ -46,11 +45,11 @@ function roughly(seconds: number): string {
 function estimateOf({ steps, estimate }: Plan): string {
   const time = estimate.seconds > 0 ? `, about ${roughly(estimate.seconds)}` : '';
   const outage = estimate.apiDowntimeSeconds;
-  return `${count(steps.length, 'step')}${time}${outage > 0 ? `, with the API away for about ${roughly(outage)}` : ''}.`;
+  return `${count(steps.length, 'step')}${time}${outage > 0 ? `, with the API away for about ${duration(outage)}` : ''}.`;
 }
 
-export function sizeOf(plan: Plan): string {
-  return plan.steps.length > 0 ? `${scopeOf(plan)} ${estimateOf(plan)}` : scopeOf(plan);
+export function sizeOf(plan: Plan): string[] {
+  return plan.steps.length > 0 ? [scopeOf(plan), estimateOf(plan)] : [scopeOf(plan)];
 }
 
 export function withSeverity(plan: Plan, severity: Severity): Finding[] {
@@ -98,22 +97,18 @@ function caveatOf({ skipped, partial }: Plan): string {
   return `This verdict is incomplete${gaps.length > 0 ? `, with ${listOf(gaps)}` : ''}.`;
 }
 
-/** Checks that share a reason are named together. */
-export function byReason(entries: SkippedCheck[]): { checks: string; reason: string }[] {
-  return [...groupBy(entries, (entry) => entry.reason)].map(([reason, group]) => ({
-    checks: group.map((entry) => entry.check).join(', '),
-    reason,
-  }));
-}
+export const isGate = ({ action }: Step): boolean => action.type === 'gates' || action.type === 'node-gate';
 
 /** The node on which a step's command runs as root. Any other command is typed where kubectl works. */
 export function hostOf(step: Step): string | undefined {
   return step.action.type === 'shell' ? step.node : undefined;
 }
 
+/** Follows a step's title, so it does not repeat a node that the title names. */
 export function placeOf(step: Step): string {
   const host = hostOf(step);
-  return host === undefined ? 'where kubectl works' : `on ${host}, as root`;
+  if (host === undefined) return 'where kubectl works';
+  return `${step.title} `.includes(` on ${host} `) ? 'as root' : `on ${host}, as root`;
 }
 
 export function movesOf(moves: string[]): string {

@@ -1,9 +1,10 @@
-import type { Finding, SkippedCheck } from '../../model/finding.ts';
+import type { Finding } from '../../model/finding.ts';
 import type { Plan } from '../../model/plan.ts';
+import { gapsOf } from '../gaps.ts';
 import { capitalise } from '../prose.ts';
 import { tabbed } from '../text/table.ts';
-import { byReason, qualifiersOf, SEVERITY_MARKS } from '../wording.ts';
-import { codeBlock, firstOf, inline, markup, prose, symbol, type Content } from './markup.ts';
+import { qualifiersOf, SEVERITY_MARKS } from '../wording.ts';
+import { codeBlock, firstOf, inline, list, markup, prose, symbol, type Content } from './markup.ts';
 
 const MOST_FINDINGS = 30;
 const MOST_EVIDENCE = 15;
@@ -28,15 +29,12 @@ ${prose(finding.fix, 'Fix:')}
 
 const evidenceBlock = (lines: string[]): Content => markup`<div class="evidence">${codeBlock(lines.join('\n'))}</div>`;
 
-export function checkList({ passed, skipped, partial }: Plan): Content {
-  const gaps = (label: string, entries: SkippedCheck[]): Content =>
-    byReason(entries).map(
-      ({ checks, reason }) =>
-        markup`<p>${symbol('absent')} <b>${label}</b> ${checks}</p><div class="muted">${prose(reason)}</div>\n`,
-    );
+export function checkList(plan: Plan): Content {
   return [
-    passed.length > 0 && markup`<p>${symbol('good')} <b>Passed:</b> ${passed.join(', ')}</p>\n`,
-    gaps('Skipped:', skipped),
-    gaps('Partly checked:', partial),
+    plan.passed.length > 0 && markup`<p>${symbol('good')} <b>Passed:</b> ${plan.passed.join(', ')}</p>\n`,
+    gapsOf(plan).map(({ reason, effects }) => [
+      prose(reason, 'Incomplete:'),
+      markup`<div class="muted">${list(effects)}</div>\n`,
+    ]),
   ];
 }

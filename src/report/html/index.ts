@@ -14,7 +14,7 @@ const MOST_NODES = 25;
 /** One page that needs no network and no scripts. With a run's events, that run comes first. */
 export function renderHtml(plan: Plan, events: readonly RunEvent[] = []): string {
   const timeline = timelineOf(events);
-  const verdict = banner(verdictOf(plan), prose(sizeOf(plan)));
+  const verdict = banner(verdictOf(plan), prose(sizeOf(plan).join(' ')));
   return page(titleOf(plan), [
     timeline ? [runParts(timeline), section('The plan', verdict)] : verdict,
     section('Findings', findingCards(worstFirst(plan))),

@@ -1,10 +1,11 @@
-import type { Finding, SkippedCheck } from '../../model/finding.ts';
+import type { Finding } from '../../model/finding.ts';
 import type { Plan } from '../../model/plan.ts';
+import { gapsOf } from '../gaps.ts';
 import { capitalise, excerpt } from '../prose.ts';
 import { MARKS } from '../style.ts';
 import { tabbed } from '../text/table.ts';
-import { byReason, qualifiersOf, SEVERITY_MARKS, type Verdict } from '../wording.ts';
-import { code, fence, inline, prose } from './syntax.ts';
+import { qualifiersOf, SEVERITY_MARKS, type Verdict } from '../wording.ts';
+import { code, fence, inline, list, prose } from './syntax.ts';
 
 const MOST_EVIDENCE = 50;
 
@@ -25,8 +26,7 @@ export function findingBlocks(finding: Finding): string[] {
   ];
 }
 
-export function checkBlocks({ passed, skipped, partial }: Plan): string[] {
-  const gaps = (label: string, entries: SkippedCheck[]): string[] =>
-    byReason(entries).flatMap(({ checks, reason }) => prose(`${checks}. ${reason}`, label));
-  return [...prose(passed.join(', '), 'Passed:'), ...gaps('Skipped:', skipped), ...gaps('Partly checked:', partial)];
+export function checkBlocks(plan: Plan): string[] {
+  const gaps = gapsOf(plan).flatMap(({ reason, effects }) => [...prose(reason, 'Incomplete:'), list(effects)]);
+  return [...prose(plan.passed.join(', '), 'Passed:'), ...gaps];
 }

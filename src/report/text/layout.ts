@@ -43,12 +43,18 @@ export function marked(style: Style, mark: Mark, text: string, options: WrapOpti
 
 /** Text to paste, never wrapped or cut. */
 export function verbatim(style: Style, text: string, indent: number, tone?: Tone): string[] {
-  // Indenting would hide the end of a here-document from the shell, and a document marker from YAML.
-  const margin = /(?<!<)<<(?!<)|^---$/m.test(text) ? '' : spaces(indent);
+  const margin = survivesIndenting(text) ? spaces(indent) : '';
   return clean(text)
     .trimEnd()
     .split('\n')
     .map((line) => line && margin + paint(style, tone, line));
+}
+
+/** Indenting changes a here-document, a YAML document marker, and a word or quoted string that spans lines. */
+function survivesIndenting(text: string): boolean {
+  if (!text.includes('\n')) return true;
+  const unquoted = text.replace(/\\.|'[^'\n]*'|"(?:\\.|[^"\\\n])*"|(?<!\S)#.*/g, '_');
+  return !/['"]|(?<!<)<<(?!<)|^---$|\S\\$/m.test(unquoted);
 }
 
 /** Prose with blocks to paste in it. */

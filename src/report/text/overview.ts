@@ -1,32 +1,27 @@
-import type { SkippedCheck } from '../../model/finding.ts';
 import type { Plan } from '../../model/plan.ts';
+import { gapsOf } from '../gaps.ts';
 import { excerpt } from '../prose.ts';
-import type { Style } from '../style.ts';
-import { byReason, sizeOf, titleOf, verdictOf, withSeverity } from '../wording.ts';
+import { MARKS, type Style } from '../style.ts';
+import { sizeOf, titleOf, verdictOf, withSeverity } from '../wording.ts';
 import { heading, marked, prose, wrap } from './layout.ts';
 
 const MOST_REASONS = 20;
 const MOST_RECAPPED = 8;
 
 export function titleBlock(plan: Plan, style: Style): string[] {
-  return [...heading(style, titleOf(plan)), ...wrap(style, sizeOf(plan))];
+  return [...heading(style, titleOf(plan)), ...sizeOf(plan).flatMap((sentence) => wrap(style, sentence))];
 }
 
-export function checksBlock({ passed, skipped, partial }: Plan, style: Style): string[] {
+export function checksBlock(plan: Plan, style: Style): string[] {
+  const { shown, rest } = excerpt(gapsOf(plan), MOST_REASONS);
   return [
-    ...(passed.length > 0 ? marked(style, 'good', passed.join(', '), { label: 'Passed: ', tone: 'dim' }) : []),
-    ...gapLines(skipped, 'Skipped: ', style),
-    ...gapLines(partial, 'Partly checked: ', style),
+    ...(plan.passed.length > 0 ? marked(style, 'good', plan.passed.join(', '), { label: 'Passed: ' }) : []),
+    ...shown.flatMap(({ reason, effects }) => [
+      ...prose(style, reason, { label: `${MARKS.absent.symbol} `, labelTone: MARKS.absent.tone }),
+      ...effects.flatMap((effect) => wrap(style, effect, { indent: 2, label: '- ', tone: 'dim' })),
+    ]),
+    ...(rest ? wrap(style, rest, { indent: 2 }) : []),
   ];
-}
-
-function gapLines(entries: SkippedCheck[], label: string, style: Style): string[] {
-  const { shown, rest } = excerpt(byReason(entries), MOST_REASONS);
-  const lines = shown.flatMap(({ checks, reason }) => [
-    ...marked(style, 'absent', checks, { label }),
-    ...prose(style, reason, { indent: 4, tone: 'dim' }),
-  ]);
-  return rest ? [...lines, ...wrap(style, rest, { indent: 2 })] : lines;
 }
 
 export function expectationBlocks({ assumptions, notes }: Plan, style: Style): string[][] {
@@ -48,7 +43,7 @@ export function verdictBlock(plan: Plan, style: Style): string[] {
       wrap(style, message, { indent: 4, label: `${check}  `, labelTone: 'red' }),
     ),
     ...(rest ? wrap(style, rest, { indent: 4 }) : []),
-    ...(shown.length > 0 ? wrap(style, 'The evidence and the fixes are above.', { indent: 2 }) : []),
+    ...(shown.length > 0 ? wrap(style, 'The evidence and the fixes are at the top.', { indent: 2 }) : []),
     ...(caveat ? wrap(style, caveat, { indent: 2, tone: 'yellow' }) : []),
   ];
 }

@@ -2,13 +2,16 @@ import type { Plan } from '../../model/plan.ts';
 import { cleanLine } from '../clean.ts';
 import { repeatsOf, sectionsOf, turnFolder, type NumberedStep } from '../sections.ts';
 import { paint, type Style } from '../style.ts';
-import { movesOf, placeOf } from '../wording.ts';
+import { isGate, movesOf, placeOf } from '../wording.ts';
 import { heading, verbatim, wrap } from './layout.ts';
 
 export interface StepPrinter {
   /** The column at which a step's text starts. */
   indent: number;
-  lines(step: NumberedStep): string[];
+  /** The title and, when asked for, the why. */
+  head(step: NumberedStep): string[];
+  /** The command, and the pods that it moves. */
+  body(step: NumberedStep): string[];
 }
 
 /** A script longer than this is printed once, and later steps point back to it. */
@@ -21,28 +24,25 @@ export function createStepPrinter(plan: Plan, style: Style, explain: boolean): S
   function titleLines(step: NumberedStep): string[] {
     const label = `${step.number}. `.padStart(indent);
     const lines = wrap(style, step.title, { label, tone: 'bold' });
-    const place = cleanLine(`(${placeOf(step)})`);
+    const place = cleanLine(`(${isGate(step) ? 'built in' : placeOf(step)})`);
     const fits = indent + cleanLine(step.title).length + 1 + place.length <= style.width;
     if (fits) return [`${lines.join('')} ${paint(style, 'dim', place)}`];
     return [...lines, ...wrap(style, place, { indent, tone: 'dim' })];
   }
 
-  function commandLines({ command, number }: NumberedStep): string[] {
+  function commandLines(step: NumberedStep): string[] {
+    const { command, number } = step;
     const firstUse = firstUses.get(command);
     if (firstUse) return wrap(style, `The same commands as in step ${firstUse}.`, { indent: indent + 2, tone: 'dim' });
     const lines = verbatim(style, command, indent + 2, 'cyan');
     if (lines.length > LONGEST_REPEATED) firstUses.set(command, number);
-    return lines;
+    return isGate(step) ? [...wrap(style, `By hand, ${placeOf(step)}:`, { indent, tone: 'dim' }), ...lines] : lines;
   }
 
   return {
     indent,
-    lines: (step) => [
-      ...titleLines(step),
-      ...(explain ? wrap(style, step.why, { indent, label: 'Why: ' }) : []),
-      ...commandLines(step),
-      ...(step.moves ? wrap(style, movesOf(step.moves), { indent }) : []),
-    ],
+    head: (step) => [...titleLines(step), ...(explain ? wrap(style, step.why, { indent, label: 'Why: ' }) : [])],
+    body: (step) => [...commandLines(step), ...(step.moves ? wrap(style, movesOf(step.moves), { indent }) : [])],
   };
 }
 
@@ -56,7 +56,7 @@ export function stepBlocks(plan: Plan, style: Style, explain: boolean): string[]
   return sectionsOf(plan).flatMap((section) => [
     sectionHeading(style, section.title),
     ...fold(section.steps).flatMap((turn) => [
-      ...turn.steps.map(printer.lines),
+      ...turn.steps.map((step) => [...printer.head(step), ...printer.body(step)]),
       turn.alike.length > 0 ? wrap(style, repeatsOf(turn), { indent: printer.indent, tone: 'yellow' }) : [],
     ]),
   ]);

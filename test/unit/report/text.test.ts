@@ -46,6 +46,30 @@ describe('the text plan', () => {
     expect(execFileSync('bash', ['-c', pasted], { encoding: 'utf8' })).toBe('a:\n  b: 1\n\n---\n');
   });
 
+  it.each([
+    "echo 'a:\nb: 1'",
+    'echo "it\'s\n\\"so\\""',
+    'echo a\\\nb',
+    "echo \"'\" 'a\nb'",
+    "# it's plain\necho 'a' \\\n  b\ncat <<<c",
+  ])('prints %j so that it does the same when pasted', async (command) => {
+    const output = await text({ steps: [step({ command })] });
+    const pasted = output.slice(output.indexOf('(as root)') + 9, output.indexOf('✔ Ready'));
+    const run = (script: string) => execFileSync('bash', ['-c', script], { encoding: 'utf8' });
+    expect(run(pasted)).toBe(run(command));
+  });
+
+  it('names a missing input once, with every check that it held back', async () => {
+    const reason = 'no hosts; collect with `a; b`';
+    const output = await text({
+      skipped: ['images', 'packages'].map((check) => ({ check, reason })),
+      partial: [{ check: 'runtime', reason: `${reason}; cp is unknown` }],
+    });
+    expect(output).toContain(
+      `○ ${reason}\n  - Skipped: images, packages\n  - Partly checked: runtime (cp is unknown)\n`,
+    );
+  });
+
   it('says that it is incomplete only when it is', async () => {
     expect(await text()).not.toContain('incomplete');
     expect(await text({ skipped: [{ check: 'images', reason: 'offline' }] })).toMatch(
@@ -117,8 +141,8 @@ describe('the walk', () => {
   it('has a piece for every step of every node, with its pods and gates', () => {
     const walk = renderWalk(plan({}, 10), PLAIN);
     expect(walk.steps).toHaveLength(31);
-    expect(walk.steps[0]).toContain('(on cp, as root)');
-    expect(walk.steps[28]).toMatch(/stops here.*cni and dns/);
+    expect(walk.steps[0]).toContain('on cp (as root)');
+    expect(walk.steps[28]).toMatch(/only if cni and dns pass/);
     expect(walk.steps[29]).toMatch(/where kubectl works[^]*kubectl drain worker-10 [^]*shop\/web-of-worker-10/);
     expect(walk.intro).not.toContain('would stop');
   });

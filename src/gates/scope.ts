@@ -32,6 +32,7 @@ function spread(nodes: readonly Node[], size: number): Node[] {
 }
 
 function sample(judged: readonly Node[], focus: readonly string[]): Node[] {
+  if (judged.length <= SAMPLE_SIZE) return [...judged];
   const inFocus = new Set(focus.slice(0, MOST_FOCUS));
   // Drawn without regard to the focus, so that the same probe pods serve the whole run.
   const planes = judged.filter(isControlPlane).slice(0, 3);

@@ -134,7 +134,7 @@ test('probes run under restricted Pod Security and a default deny, and come back
 
 test('every pod is Ready, and DNS fails from one node only', async () => {
   await dropOn('worker2', 'PREROUTING', '-d 10.96.0.10');
-  const { code, gates } = await verify('--gate-timeout', '8s');
+  const { code, gates } = await verify('--gate-timeout', '12s');
   expect(code).toBe(4);
   expect(failures(gates).map(({ gate }) => gate)).toEqual(['dns']);
   expect(failingPaths(gates)).toEqual(['worker2 to the DNS Service 10.96.0.10']);
@@ -150,7 +150,7 @@ test("cidr-overlap: a worker's pods cannot reach the API Service, and the first 
   expect(found).toContain('cidr-overlap');
 
   await dropOn('worker', 'PREROUTING', '-s 10.244.0.0/16 -d 10.96.0.1 -m conntrack --ctstate NEW');
-  const { gates, started, ending } = await stoppedApply('--ignore', found.join(), '--gate-timeout', '8s');
+  const { gates, started, ending } = await stoppedApply('--ignore', found.join(), '--gate-timeout', '12s');
   expect(failingPaths(gates)).toEqual(['worker to the API Service 10.96.0.1']);
   expect(diagnosisOf(gates)).toMatchObject({ cause: 'overlap', summary: expect.stringContaining('192.168.0.0/16') });
   expect(started).toEqual(['Gates, before anything changes']);

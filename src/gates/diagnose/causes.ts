@@ -5,7 +5,8 @@ import { listOf } from '../../model/words.ts';
 import { API_SERVICE, COREDNS_POD, DNS_SERVICE } from '../probes/targets.ts';
 import type { Quote } from './quotes.ts';
 
-export type Part = 'cni' | 'dns' | 'kube-proxy' | 'probe' | 'node' | 'control-plane';
+/** Who is quoted. `cni` is a pod of the CNI that is not Ready. */
+export type Part = 'cni' | 'ready-cni' | 'dns' | 'kube-proxy' | 'probe' | 'node' | 'control-plane';
 
 export interface Evidence {
   quotes: (Quote & { part: Part })[];
@@ -24,8 +25,8 @@ const said = ({ quotes }: Evidence, parts: Part[], pattern: RegExp): string[] =>
 
 const failingNodes = (paths: ProbePath[]): string[] => unique(paths.filter(({ ok }) => !ok).map(({ from }) => from));
 
-function rbac(evidence: Evidence): Cause | undefined {
-  const refusals = said(evidence, ['cni', 'probe'], /cannot \w+ resource|is forbidden|connection is unauthorized/i);
+function refusedIn(evidence: Evidence, parts: Part[]): Cause | undefined {
+  const refusals = said(evidence, parts, /cannot \w+ resource|is forbidden|connection is unauthorized/i);
   if (refusals.length === 0) return undefined;
   const asked = refusals.flatMap((text) => [...text.matchAll(/cannot (\w+) resource \\?"([^"\\]+)/g)]);
   const rights = unique(asked.map(([, verb, resource]) => `${verb} ${resource}`));
@@ -35,6 +36,11 @@ function rbac(evidence: Evidence): Cause | undefined {
     advice: 'Run upgrade plan: cni-rbac-drift names every missing permission at once, with a ClusterRole to apply.',
   };
 }
+
+const rbac = (evidence: Evidence): Cause | undefined => refusedIn(evidence, ['cni', 'probe']);
+
+// Weak evidence: an API server that has just started refuses valid requests too, and they stay in the log.
+const rbacOfReadyAgent = (evidence: Evidence): Cause | undefined => refusedIn(evidence, ['ready-cni']);
 
 function cniNotInitialised(evidence: Evidence): Cause | undefined {
   const pattern =
@@ -50,7 +56,7 @@ function cniNotInitialised(evidence: Evidence): Cause | undefined {
 }
 
 function bgp(evidence: Evidence): Cause | undefined {
-  if (said(evidence, ['cni'], /BGP not established|BIRD is not ready/i).length === 0) return undefined;
+  if (said(evidence, ['cni'], /BGP not established/i).length === 0) return undefined;
   return {
     cause: 'bgp',
     summary: "Calico's BGP sessions are down, so nodes do not learn the routes to each other's pods.",
@@ -103,12 +109,15 @@ function unknown({ paths, usesKubeProxy }: Evidence): Cause {
     summary: `No known cause fits. Traffic fails from ${listOf(nodes)}.`,
     advice: onlyApi
       ? `Look at ${proxy} there, and at masquerading and firewalls between its pods and the API servers.`
-      : 'Look at the firewall, the routes and the network policies between the two ends of each failing path.',
+      : 'Look at the firewall, the routes and the network policies between the two ends of each failing path. ' +
+        'With Calico, check BGP (TCP port 179) too: calico-node is Ready with a single peer.',
   };
 }
 
 /** The most specific evidence is tried first: an overlap can lie harmless beside another fault. */
 export function diagnose(evidence: Evidence): Diagnosis {
-  const found = [rbac, cniNotInitialised, bgp, kubeProxy, overlap].map((rule) => rule(evidence)).find(Boolean);
+  const found = [rbac, cniNotInitialised, bgp, kubeProxy, overlap, rbacOfReadyAgent]
+    .map((rule) => rule(evidence))
+    .find(Boolean);
   return { ...(found ?? unknown(evidence)), quotes: evidence.quotes.map(({ source, text }) => ({ source, text })) };
 }

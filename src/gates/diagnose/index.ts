@@ -19,8 +19,12 @@ const WITNESSES = 2;
 const unready = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !isServing(pod));
 
 async function hear(reader: Reader, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
-  const quotes = await Promise.all(pods.slice(0, WITNESSES).map((pod) => quotesOf(reader, pod)));
-  return quotes.flat().map((quote) => ({ ...quote, part }));
+  const hearOne = async (pod: LivePod): Promise<Evidence['quotes']> =>
+    (await quotesOf(reader, pod)).map((quote) => ({
+      ...quote,
+      part: part === 'cni' && isServing(pod) ? 'ready-cni' : part,
+    }));
+  return (await Promise.all(pods.slice(0, WITNESSES).map(hearOne))).flat();
 }
 
 function hearNodes(nodes: Node[]): Evidence['quotes'] {

@@ -9,9 +9,22 @@ export interface Moment {
 interface LeaseSighting {
   holder?: string;
   renewTime: number;
-  asked: number;
+  moment: Moment;
   /** A lower bound on our clock minus the holder's; unknown until a renewal has been seen. */
   offset?: number;
+}
+
+function follow(before: LeaseSighting | undefined, now: LeaseSighting): LeaseSighting {
+  if (!before) return now;
+  // Two gates were reading at once, and this is the older of their answers.
+  if (now.moment.asked < before.moment.answered && now.renewTime < before.renewTime) return before;
+
+  // An offset is void for a new holder, and for one whose clock was set forward: its renewal would lie in our future.
+  const holds = before.holder === now.holder && now.renewTime + (before.offset ?? 0) <= now.moment.answered;
+  const offset = holds ? before.offset : undefined;
+  if (now.renewTime === before.renewTime) return { ...now, offset };
+  // A renewal that the previous read did not show came after that read was sent.
+  return { ...now, offset: Math.max(offset ?? -Infinity, before.moment.asked - now.renewTime) };
 }
 
 /** What earlier looks showed. Only the rates of different clocks are ever compared, never their readings. */
@@ -43,20 +56,13 @@ export class History {
   }
 
   /** Records a sighting, and tells the most seconds that can have passed since a renewal after the last outage. */
-  leaseAge(name: string, lease: Lease, { asked, answered }: Moment): number {
-    const holder = lease.spec?.holderIdentity;
+  leaseAge(name: string, lease: Lease, moment: Moment): number {
     const renewTime = Date.parse(lease.spec?.renewTime ?? '');
-    const before = this.leases.get(name);
     if (Number.isNaN(renewTime)) return Infinity;
+    const latest = follow(this.leases.get(name), { holder: lease.spec?.holderIdentity, renewTime, moment });
+    this.leases.set(name, latest);
 
-    let offset = before?.holder === holder ? before?.offset : undefined;
-    // The holder's clock was set forward, or the renewal would lie in our future.
-    if (offset !== undefined && renewTime + offset > answered) offset = undefined;
-    // A renewal that the previous read did not show came after that read was sent.
-    if (before && before.renewTime !== renewTime) offset = Math.max(offset ?? -Infinity, before.asked - renewTime);
-    this.leases.set(name, { holder, renewTime, asked, offset });
-
-    if (offset === undefined || renewTime + offset < this.lastOutage) return Infinity;
-    return (answered - (renewTime + offset)) / 1000;
+    const renewedAt = latest.renewTime + (latest.offset ?? -Infinity);
+    return renewedAt < this.lastOutage ? Infinity : (moment.answered - renewedAt) / 1000;
   }
 }

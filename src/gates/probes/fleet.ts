@@ -52,25 +52,14 @@ export class Fleet {
   }
 
   /** Makes sure that each node has a probe that was started under the stamp given for it. Does not wait. */
-  muster(stamps: ReadonlyMap<string, string>): Promise<Muster> {
-    return this.inTurn(async () => {
-      if (this.state === 'closed') throw new Error('The gates have been closed.');
-      if (this.state !== 'swept') await this.sweep();
-      const query = { labelSelector: this.selector };
-      const pods = await this.kube.list<LivePod>(pathOf('pods', this.home?.namespace), { query });
-      const byName = new Map(pods.filter((pod) => !isLeaving(pod)).map((pod) => [nameOf(pod), pod]));
-      await this.retire(stamps, byName);
-
-      const muster: Muster = { running: [], silent: new Map(), stuck: [], notes: [] };
-      for (const node of stamps.keys()) {
-        const pod = byName.get(this.probes.get(node)?.name ?? '');
-        if (pod && runningSince(pod) && addressesOf(pod).length > 0) muster.running.push(pod);
-        else muster.silent.set(node, pod ? troubleOf(pod) : 'its pod is being created');
-        if (pod && muster.silent.has(node)) muster.stuck.push(pod);
-      }
-      await this.createMissing(stamps, muster);
-      return { ...muster, notes: this.home?.notes ?? [] };
-    });
+  async muster(stamps: ReadonlyMap<string, string>): Promise<Muster> {
+    try {
+      return await this.inTurn(() => this.refresh(stamps));
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 422)) throw error;
+      const silent = new Map([...stamps.keys()].map((node) => [node, redactText(error.message)]));
+      return { running: [], silent, stuck: [], notes: [] };
+    }
   }
 
   close(): Promise<void> {
@@ -80,6 +69,25 @@ export class Fleet {
       await removeLabelled(this.kube, this.selector, this.home?.namespace ?? this.settings.probeNamespace);
       await removeNamespaces(this.kube);
     });
+  }
+
+  private async refresh(stamps: ReadonlyMap<string, string>): Promise<Muster> {
+    if (this.state === 'closed') throw new Error('The gates have been closed.');
+    if (this.state !== 'swept') await this.sweep();
+    const query = { labelSelector: this.selector };
+    const pods = await this.kube.list<LivePod>(pathOf('pods', this.home?.namespace), { query });
+    const byName = new Map(pods.filter((pod) => !isLeaving(pod)).map((pod) => [nameOf(pod), pod]));
+    await this.retire(stamps, byName);
+
+    const muster: Muster = { running: [], silent: new Map(), stuck: [], notes: [] };
+    for (const node of stamps.keys()) {
+      const pod = byName.get(this.probes.get(node)?.name ?? '');
+      if (pod && runningSince(pod) && addressesOf(pod).length > 0) muster.running.push(pod);
+      else muster.silent.set(node, pod ? troubleOf(pod) : 'its pod is being created');
+      if (pod && muster.silent.has(node)) muster.stuck.push(pod);
+    }
+    await this.createMissing(stamps, muster);
+    return { ...muster, notes: this.home?.notes ?? [] };
   }
 
   /** Another run that is still alive loses its probes too, and makes new ones. */
@@ -92,7 +100,6 @@ export class Fleet {
 
   private async retire(stamps: ReadonlyMap<string, string>, pods: ReadonlyMap<string, LivePod>): Promise<void> {
     const now = performance.now();
-    const namespace = this.home?.namespace;
     for (const [node, probe] of this.probes) {
       const pod = pods.get(probe.name);
       if (stamps.has(node)) probe.usedAt = now;
@@ -105,9 +112,7 @@ export class Fleet {
     }
     const kept = new Set([...this.probes.values()].map(({ name }) => name));
     const unwanted = [...pods.values()].filter((pod) => !kept.has(nameOf(pod)));
-    await Promise.all(
-      unwanted.map((pod) => remove(this.kube, 'pods', pod.metadata.namespace ?? namespace, nameOf(pod))),
-    );
+    await Promise.all(unwanted.map((pod) => remove(this.kube, 'pods', pod.metadata.namespace, nameOf(pod))));
   }
 
   private async createMissing(stamps: ReadonlyMap<string, string>, muster: Muster): Promise<void> {

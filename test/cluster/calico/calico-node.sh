@@ -12,7 +12,7 @@ ask() {
 }
 
 require() {
-  until ask "$@" && [ "$status" != 000 ]; do sleep 1; done
+  until ask "$@" && echo "$status" | grep -qE '200|403'; do sleep 1; done
   [ "$status" = 200 ] && return
   echo "[ERROR] $(sed -n 's/.*"message": *"\(.*\)", *"reason".*/\1/p' /dev/shm/reply)"
   refused=true

@@ -1,0 +1,190 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { createGates } from '../../../src/gates/index.ts';
+import { ApiError } from '../../../src/kube/kube.ts';
+import { isProbe } from '../../../src/model/cluster.ts';
+import { CLUSTER_GATES, type GateResult } from '../../../src/model/gate.ts';
+import { PROBE_LABEL, PROBE_NAMESPACE } from '../../../src/model/marks.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { pod, snapshot, VERSION } from '../../support/index.ts';
+import { FakeCluster } from './fake-cluster.ts';
+
+let cluster: FakeCluster;
+
+beforeEach(() => {
+  vi.useFakeTimers();
+  cluster = new FakeCluster();
+});
+afterEach(() => void vi.useRealTimers());
+
+/** Lets the clock run until the promise settles. */
+async function finish<Result>(promise: Promise<Result>): Promise<Result> {
+  let pending = true;
+  promise.finally(() => (pending = false)).catch(() => undefined);
+  while (pending) await vi.advanceTimersByTimeAsync(100);
+  return promise;
+}
+
+function open(settings: Partial<Settings> = {}) {
+  const gates = createGates(cluster, {
+    settings: { ...DEFAULT_SETTINGS, gateTimeoutSeconds: 30, ...settings },
+    chosen: new Set(['cp', 'worker', 'worker2']),
+    snapshot: snapshot(),
+  });
+  const all = (options = {}) => finish(gates.cluster([...CLUSTER_GATES], { focus: [], ...options }));
+  return { ...gates, all };
+}
+
+const failed = (results: GateResult[]) => results.filter(({ status }) => status === 'failed').map(({ gate }) => gate);
+const probes = () => cluster.objects.pods!.filter(isProbe);
+const labelled = () =>
+  Object.values(cluster.objects).flatMap((items) => items.filter(({ metadata }) => metadata.labels?.[PROBE_LABEL]));
+
+test('later gates reuse the probes, with one exec a node and no wait; close leaves nothing', async () => {
+  const gates = open();
+  expect(failed(await gates.all())).toEqual([]);
+  const onWait = vi.fn();
+  expect(failed(await gates.all({ onWait }))).toEqual([]);
+  expect([cluster.created.length, cluster.execs, onWait.mock.calls]).toEqual([3, 6, []]);
+  await finish(gates.close());
+  expect(labelled()).toEqual([]);
+});
+
+test('concurrent calls share one probe a node', async () => {
+  const gates = open();
+  const calls = ['worker', 'worker2'].map((name) => gates.cluster(['dns'], { focus: [name] }));
+  expect(failed((await finish(Promise.all(calls))).flat())).toEqual([]);
+  expect(cluster.created).toHaveLength(3);
+});
+
+test('a kept probe does not hide a node that can start no pod after its kubelet restarted', async () => {
+  const gates = open();
+  await gates.all();
+  expect((await finish(gates.node('worker', { version: VERSION }))).status).toBe('passed');
+  cluster.start = (each) => ({ ...each, status: { phase: 'Pending' } });
+  const results = await gates.all();
+  expect(failed(results)).toEqual(['dns', 'api-service', 'pod-network']);
+  expect(results[2]!.problems).toEqual(['no probe runs on worker: Pending']);
+});
+
+test('an expired probe is replaced, and one that its node refuses is not recreated in a tight loop', async () => {
+  const gates = open();
+  await gates.all();
+  probes()[0].status = { phase: 'Failed', reason: 'DeadlineExceeded' };
+  expect(failed(await gates.all())).toEqual([]);
+
+  probes()[0].status = { phase: 'Failed' };
+  cluster.start = (each) => ({ ...each, status: { phase: 'Failed', reason: 'OutOfpods' } });
+  expect(failed(await gates.all())).toContain('dns');
+  expect(cluster.created.length).toBeLessThan(4 + 8);
+});
+
+test("a run sweeps another's probes, and the other recovers even when their namespace is going", async () => {
+  const [apply, verify] = [open(), open()];
+  await apply.all();
+  await verify.all();
+  expect(probes()).toHaveLength(3);
+  await finish(verify.close());
+  cluster.objects.namespaces!.push({ metadata: { name: PROBE_NAMESPACE, deletionTimestamp: 'now' } });
+
+  expect(failed(await apply.all())).toEqual([]);
+  expect(probes()[0].metadata.namespace).toBe(`${PROBE_NAMESPACE}-1`);
+  await finish(apply.close());
+  expect(labelled()).toEqual([]);
+});
+
+test('close leaves the namespace to a run that still uses it', async () => {
+  const gates = open();
+  await gates.all();
+  cluster.objects.pods!.push(pod(`${PROBE_NAMESPACE}/other`, { labels: { [PROBE_LABEL]: 'other' } }));
+  await finish(gates.close());
+  expect(labelled().map(({ metadata }) => metadata.name)).toEqual([PROBE_NAMESPACE, 'other']);
+});
+
+test("pull secrets are copied in and removed, and the user's namespace stays", async () => {
+  const data = { '.dockerconfigjson': 'e30=' };
+  cluster.objects.secrets!.push({ metadata: { namespace: 'kube-system', name: 'far' }, data });
+  const gates = open({ probeNamespace: 'default', probePullSecrets: ['far', 'default/near'] });
+  await gates.all();
+  const [copy, near] = probes()[0].spec.imagePullSecrets;
+  expect(near.name).toBe('near');
+  expect(cluster.objects.secrets![1]).toMatchObject({ metadata: { namespace: 'default', name: copy.name }, data });
+  await finish(gates.close());
+  expect([cluster.objects.secrets!.length, cluster.objects.namespaces!.length]).toEqual([1, 3]);
+});
+
+test.each([
+  [{ probeNamespace: 'absent' }, 'the namespace absent does not exist'],
+  [{ probePullSecrets: ['shop/key'] }, 'the pull secret shop/key does not exist'],
+])('bad settings fail at once, and leave nothing: %j', async (settings, message) => {
+  const [gates, onWait] = [open(settings), vi.fn()];
+  expect((await gates.all({ onWait }))[2]).toMatchObject({
+    status: 'failed',
+    summary: expect.stringContaining(message),
+  });
+  expect(onWait).not.toHaveBeenCalled();
+  await finish(gates.close());
+  expect(labelled()).toEqual([]);
+});
+
+test('an outage is waited out, and one that lasts fails every gate', async () => {
+  const away = () => {
+    throw new ApiError(0, 'connection refused');
+  };
+  const [gates, onWait] = [open(), vi.fn()];
+  cluster.intercept = away;
+  setTimeout(() => (cluster.intercept = () => undefined), 10_000);
+  expect(failed(await gates.all({ onWait }))).toEqual([]);
+  expect(onWait.mock.calls[0]).toEqual(['the API does not answer: connection refused']);
+  expect(onWait.mock.calls.flat().join()).toContain('healthy for less than 5s');
+
+  cluster.intercept = away;
+  expect(failed(await gates.all())).toEqual(CLUSTER_GATES);
+});
+
+test('probes that may not be created fail only the gates that need them', async () => {
+  cluster.intercept = (method) => {
+    if (method === 'POST') throw new ApiError(403, 'namespaces is forbidden');
+  };
+  const results = await open().all();
+  expect(failed(results)).toEqual(['dns', 'api-service', 'pod-network']);
+  expect(results[2]!.summary).toContain('namespaces is forbidden');
+});
+
+test('one broken path fails its gate alone, with a diagnosis', async () => {
+  cluster.isCut = (node, command) => node === 'worker2' && command.endsWith('10.96.0.10');
+  const results = await open().all();
+  expect(failed(results)).toEqual(['dns']);
+  expect(results[2]).toMatchObject({
+    summary: 'pods on worker2 get no answer from the DNS Service 10.96.0.10',
+    diagnosis: { cause: 'kube-proxy' },
+  });
+});
+
+test('a worker that is out of service is left out, visibly', async () => {
+  cluster.isCut = (node) => node === 'worker2';
+  const results = await open().all({ outOfService: ['worker2'] });
+  expect(failed(results)).toEqual([]);
+  expect(results[4]!.notes).toEqual(['Left out worker2: being upgraded.']);
+});
+
+test('skipped gates say so, and create no pod', async () => {
+  const gates = open({ skipGates: ['dns', 'api-service', 'pod-network', 'node'] });
+  const results = [...(await gates.all()), await gates.node('cp', { version: '9.9.9' })];
+  expect(results.map(({ status }) => status).join()).toBe('passed,passed,skipped,skipped,skipped,skipped');
+  expect(cluster.created).toEqual([]);
+});
+
+test('a deleted Node stops both kinds of gate with exit 4', async () => {
+  cluster.objects.nodes!.pop();
+  const gates = open();
+  const expected = { exitCode: 4, message: expect.stringMatching(/worker2 was deleted.*no provider ID/) };
+  await expect(gates.all()).rejects.toMatchObject(expected);
+  await expect(finish(gates.node('worker2', { version: VERSION }))).rejects.toMatchObject(expected);
+});
+
+test('an interruption ends the wait', async () => {
+  cluster.isCut = () => true;
+  const stop = new AbortController();
+  const onWait = () => stop.abort(new Error('interrupted'));
+  await expect(open().all({ signal: stop.signal, onWait })).rejects.toThrow('interrupted');
+});

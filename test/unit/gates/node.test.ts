@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+import { judgeNode, type NodeExpectation, type NodeState } from '../../../src/gates/judge/node.ts';
+import { COMPONENTS } from '../../../src/gates/read/plane.ts';
+import { stillThere } from '../../../src/gates/vanished.ts';
+import { controlPlanePods, daemonSet, node, pod } from '../../support/index.ts';
+import { lease, LONG_AGO, NOW } from './fake-cluster.ts';
+
+const hashed = (hash: string) =>
+  controlPlanePods('cp').map((each) => {
+    each.metadata.annotations!['kubernetes.io/config.hash'] = hash;
+    return each;
+  });
+const agentPod = (ready: boolean) => pod('kube-system/calico-node-x', { owner: 'DaemonSet/calico-node', ready });
+const kubelet = (view = {}) => ({ kubelet: { startedAt: Date.parse(LONG_AGO), staticPods: hashed('old'), ...view } });
+
+function problems(state: Partial<NodeState> = {}, expected: Partial<NodeExpectation> = {}): string[] {
+  return judgeNode(
+    {
+      node: node('cp', { version: '1.33.4' }),
+      heartbeat: lease('kube-node-lease', 'cp'),
+      pods: [...hashed('old'), agentPod(true)],
+      agent: daemonSet('kube-system/calico-node'),
+      ...kubelet(),
+      ...state,
+    },
+    { version: '1.33.4', components: COMPONENTS, hasAgent: true, firstHeartbeat: NOW, quietSeconds: 0, ...expected },
+  ).problems;
+}
+
+test('static pods that the new kubelet keeps cost no wait', () => {
+  expect(problems()).toEqual([]);
+});
+
+test('static pods that it is about to replace are waited for, though all looks Ready', () => {
+  const view = kubelet({ staticPods: hashed('new') });
+  expect(problems(view)).toEqual(COMPONENTS.map((component) => `cp: ${component} is restarting`));
+  expect(problems({ ...view, pods: [...hashed('new'), agentPod(true)] })).toEqual([]);
+});
+
+test('a heartbeat must be newer than the restart', () => {
+  const justStarted = kubelet({ startedAt: Date.parse(NOW) + 1000 });
+  expect(problems(justStarted)).toEqual(['cp: the kubelet has sent no heartbeat since its restart']);
+  expect(problems(justStarted, { firstHeartbeat: LONG_AGO })).toEqual([]);
+});
+
+test('a kubelet that may not be asked is watched instead', () => {
+  expect(problems({ kubelet: undefined }, { firstHeartbeat: LONG_AGO })).toEqual([
+    expect.stringContaining('less than 30s'),
+  ]);
+  expect(problems({ kubelet: undefined }, { firstHeartbeat: LONG_AGO, quietSeconds: 30 })).toEqual([]);
+});
+
+test.each<[Partial<NodeState>, string]>([
+  [{ node: node('cp', { version: '1.32.3' }) }, 'the kubelet reports 1.32.3, not 1.33.4'],
+  [{ node: node('cp', { version: '1.33.4', ready: false }) }, 'the node is not Ready: no status'],
+  [{ kubelet: { silence: 'refused' } }, 'the kubelet does not answer: refused'],
+  [{ pods: [...hashed('old'), agentPod(false)] }, 'calico-node is not Ready: Running, but not Ready'],
+  [{ pods: hashed('old') }, 'calico-node has no pod'],
+  [{ pods: [...hashed('old').slice(0, 3), agentPod(true)] }, 'etcd has no pod'],
+  [{ readiness: { state: 'unready', detail: 'shutdown' } }, 'kube-apiserver fails /readyz: shutdown'],
+])('fault %#', (state, problem) => {
+  expect(problems(state)).toEqual([`cp: ${problem}`]);
+});
+
+test('a Node that was deleted and registered again is not the same Node', () => {
+  const withUid = (uid: string) => ({ metadata: { name: 'worker', uid } });
+  expect(stillThere('worker', withUid('a'), withUid('a'))).toEqual(withUid('a'));
+  expect(() => stillThere('worker', withUid('b'), withUid('a'))).toThrow(
+    /deleted during the run, and has registered again/,
+  );
+});

@@ -1,14 +1,12 @@
 import { configMapOf, keyOf } from '../../src/model/cluster.ts';
-import { unique } from '../../src/model/collections.ts';
-import { bundleOf, targetImages, upgradesAddon } from '../../src/model/images.ts';
+import { targetImages, upgradesAddon } from '../../src/model/images.ts';
 import type { Workload } from '../../src/model/objects/workloads.ts';
-import { atLeast, compareVersions, minorOf } from '../../src/model/versions.ts';
+import { atLeast } from '../../src/model/versions.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { addonEdits, type Addon } from './addon-edits.ts';
-import { pluginsOf } from './corefile.ts';
-import { KNOWN_PLUGINS, UNKNOWN_OPTIONS } from './facts/coredns.ts';
+import { migrationFindings } from './coredns-migration.ts';
 import { isPatched } from './future-kubelet.ts';
-import { kubeadmIgnores, planesToMove } from './support.ts';
+import { planesToMove } from './support.ts';
 
 const ADDONS = {
   coredns: { ref: 'Deployment/kube-system/coredns', patchTarget: 'corednsdeployment', patchableFrom: '1.31' },
@@ -51,50 +49,6 @@ function resets(context: CheckContext, addon: Addon, workload: Workload): Draft[
   ];
 }
 
-const goOnWithout = (checks: string): string =>
-  `have kubeadm ignore the check, in upgrade.yaml:\n  kubeadm:\n    ignorePreflightErrors: [${checks}]`;
-
-function migration(context: CheckContext, deployment: Workload): Draft[] {
-  const { snapshot, to } = context;
-  const tag = /:v?([^:/@]+)(@|$)/.exec(imageOf(deployment))?.[1] ?? '';
-  const bundle = bundleOf(to);
-  const isRelease = /^\d+\.\d+\.\d+$/.test(tag);
-  const isNewer = isRelease && bundle !== undefined && compareVersions(tag, bundle.coredns) > 0;
-  const ignored = ['CoreDNSUnsupportedPlugins', 'CoreDNSMigration'].map((name) => kubeadmIgnores(context, name));
-  const drafts: Draft[] = [];
-
-  if ((!isRelease || isNewer) && !ignored.every(Boolean)) {
-    drafts.push({
-      // Another patch release of kubeadm may bring a later CoreDNS than the one in our table.
-      severity: !isRelease || bundle?.seenIn === to ? 'blocker' : 'warning',
-      message: `kubeadm ${minorOf(to)} cannot migrate from this CoreDNS`,
-      objects: [ADDONS.coredns.ref],
-      evidence: [`running\t${imageOf(deployment)}`, ...(bundle ? [`kubeadm ${minorOf(to)}\t${bundle.coredns}`] : [])],
-      impact: 'kubeadm stops at its own preflight, on a tag that is later than its own or is not a plain release.',
-      fix: `Go back to a release that kubeadm knows. Or keep CoreDNS as it is, and ${goOnWithout('CoreDNSUnsupportedPlugins, CoreDNSMigration')}`,
-    });
-  }
-
-  const plugins = pluginsOf(configMapOf(snapshot, 'coredns')?.data?.Corefile ?? '');
-  const unknown = plugins.flatMap(({ name, options }) => {
-    if (!KNOWN_PLUGINS.includes(name)) return [`plugin ${name}`];
-    return options
-      .filter((option) => UNKNOWN_OPTIONS[name]?.includes(option))
-      .map((option) => `option ${option} of ${name}`);
-  });
-  if (unknown.length > 0 && !ignored[0]) {
-    drafts.push({
-      severity: 'blocker',
-      message: 'The Corefile has settings that kubeadm cannot migrate',
-      objects: ['ConfigMap/kube-system/coredns'],
-      evidence: unique(unknown),
-      impact: 'kubeadm stops at its CoreDNSUnsupportedPlugins check.',
-      fix: `kubeadm can leave them untouched. Check that the new CoreDNS still has them, and ${goOnWithout('CoreDNSUnsupportedPlugins')}`,
-    });
-  }
-  return drafts;
-}
-
 function comesBack(addon: Addon, to: string): Draft {
   const field = addon === 'coredns' ? 'dns' : 'proxy';
   return {
@@ -118,7 +72,11 @@ function run(context: CheckContext): Draft[] {
     return workload ? resets(context, addon, workload) : [comesBack(addon, to)];
   };
   const migrates = dns && configMapOf(snapshot, 'coredns');
-  return [...(migrates ? migration(context, dns) : []), ...judge('coredns', dns), ...judge('kube-proxy', proxy)];
+  return [
+    ...(migrates ? migrationFindings(context, imageOf(dns)) : []),
+    ...judge('coredns', dns),
+    ...judge('kube-proxy', proxy),
+  ];
 }
 
 export const addonDrift: Check = {

@@ -18,7 +18,7 @@ const KINDS: Record<Kind, { subject: string; fix: string }> = {
   },
   kubeadm: {
     subject: 'A control-plane certificate',
-    fix: 'On each of those nodes, renew them, restart the static pods, and copy admin.conf afresh:\n  sudo kubeadm certs renew all\n  sudo sh -c "cd /etc/kubernetes && mv manifests manifests.off && sleep 30; mv manifests.off manifests"\n  sudo cat /etc/kubernetes/admin.conf > ~/.kube/config',
+    fix: "On each of those nodes, renew them, restart the static pods, and copy admin.conf afresh:\n  sudo kubeadm certs renew all\n  sudo sh -c 'cd /etc/kubernetes/manifests && for f in *.yaml; do mv $f .$f; sleep 25; mv .$f $f; done'\n  sudo cat /etc/kubernetes/admin.conf > ~/.kube/config",
   },
   external: {
     subject: 'An externally signed certificate',

@@ -1,8 +1,8 @@
-import { componentVersion } from '../../src/model/cluster.ts';
+import { componentPods, componentVersion } from '../../src/model/cluster.ts';
 import { unique } from '../../src/model/collections.ts';
 import { flagValue } from '../../src/model/flags.ts';
 import type { EtcdFacts } from '../../src/model/host-facts.ts';
-import { targetImages } from '../../src/model/images.ts';
+import { ASSUMED_IMAGE, targetImages } from '../../src/model/images.ts';
 import { clusterConfiguration } from '../../src/model/kubeadm-config.ts';
 import { atLeast, imageVersion, minorOf } from '../../src/model/versions.ts';
 import { count, listOf } from '../../src/model/words.ts';
@@ -123,22 +123,27 @@ function health(context: CheckContext, planes: string[]): Draft[] {
 /** By image tag, which is what kubeadm goes by. */
 function floors(context: CheckContext, planes: string[]): Draft[] {
   const { snapshot, to, from, settings } = context;
-  const next = imageVersion(targetImages(snapshot, to).find(({ component }) => component === 'etcd')?.reference);
+  const image = targetImages(snapshot, to).find(({ component }) => component === 'etcd')?.reference;
+  const next = imageVersion(image);
   const floor = next && ETCD_FLOORS[minorOf(next)];
   if (!next || !floor || settings.kubeadm.etcdUpgrade === false) return [];
   const running = planes.flatMap((node) => {
     const version = componentVersion(snapshot, node, 'etcd');
     return version && !atLeast(version, floor.advised) ? [{ node, version, text: `etcd ${version}` }] : [];
   });
-  const blocks = running.some(({ version }) => !atLeast(version, floor.required));
+  const tooOld = running.some(({ version }) => !atLeast(version, floor.required));
+  const isGuess = componentPods(snapshot.resources.pods ?? [], 'etcd').some(
+    ({ metadata }) => metadata.annotations?.[ASSUMED_IMAGE],
+  );
+  const least = tooOld ? `${floor.required}, the least` : `${floor.advised}, the release advised`;
   return finding(running, (on) => ({
-    severity: blocks ? 'blocker' : 'warning',
-    message: `etcd on ${on} is older than the ${blocks ? floor.required : floor.advised} that the move to ${minorOf(next)} ${blocks ? 'needs' : 'is advised from'}`,
+    severity: tooOld && !isGuess ? 'blocker' : 'warning',
+    message: `etcd on ${on} ${isGuess ? 'may be' : 'is'} older than ${least} for the move to ${minorOf(next)}`,
     objects: running.map(({ node }) => `Pod/kube-system/etcd-${node}`),
-    impact: blocks
+    impact: tooOld
       ? 'The new member may fail to start.'
       : 'Members that were removed long ago can reappear. A cluster that never lost one is not affected.',
-    fix: `Upgrade to the newest patch of ${minorOf(from)} first, which may bring a newer etcd. If it is still too old, set this image in /etc/kubernetes/manifests/etcd.yaml, one control plane at a time:\n  registry.k8s.io/etcd:${floor.advised}-0`,
+    fix: `Upgrade to the newest patch of ${minorOf(from)} first, which may bring a newer etcd. If it is still too old, set this image in /etc/kubernetes/manifests/etcd.yaml, one control plane at a time:\n  ${image?.replace(/:[^:]*$/, '')}:${floor.advised}-0`,
   }));
 }
 
@@ -164,11 +169,16 @@ function externalBackup(context: CheckContext, planes: string[]): Draft[] {
 
 function run(context: CheckContext): Draft[] {
   const planes = controlPlanes(context);
-  if (planes.length === 0) return context.skip('no control plane is known');
+  const { snapshot } = context;
+  const isKnown = (node: string): boolean =>
+    Boolean(snapshot.hosts?.[node]?.etcd ?? componentVersion(snapshot, node, 'etcd'));
+  if (!planes.some(isKnown) && !clusterConfiguration(snapshot)?.etcd?.external) {
+    return context.skip('neither the hosts nor the etcd pods were read; collect with: upgrade snapshot FILE');
+  }
   const beforeMoving =
     planesToMove(context).length > 0 ? [...floors(context, planes), ...externalBackup(context, planes)] : [];
-  if (!planes.some((node) => context.snapshot.hosts?.[node]?.etcd))
-    context.missing("no control plane was asked for etcd's health");
+  const asked = planes.some((node) => context.chosen.has(node) || snapshot.hosts?.[node]?.etcd);
+  if (!asked) context.missing("no control plane was asked for etcd's health");
   return [...health(context, planes), ...beforeMoving];
 }
 

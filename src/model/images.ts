@@ -8,6 +8,9 @@ import { atLeast, minorOf } from './versions.ts';
 export const DEFAULT_REPOSITORY = 'registry.k8s.io';
 const OLD_REPOSITORY = 'k8s.gcr.io';
 
+/** Annotation on a pod of a projected snapshot whose image is a guess. It never reaches a cluster. */
+export const ASSUMED_IMAGE = 'kubeadm-upgrade/assumed-image';
+
 export interface Bundle {
   /** The release whose kubeadm printed these tags. Without one they come from release notes. */
   seenIn?: string;

@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
 import { isControlPlane, isWindows } from './cluster.ts';
 import type { Certificate, HostFacts } from './host-facts.ts';
-import { repositoryFor, targetImages } from './images.ts';
+import { ASSUMED_IMAGE, repositoryFor, targetImages } from './images.ts';
 import { clusterConfiguration, sharedKubeletConfig } from './kubeadm-config.ts';
 import { CRI_SOCKET_ANNOTATION, flattenKubeletConfig, kubeletFlagsAfter } from './kubelet.ts';
 import type { ConfigMap } from './objects/catalog.ts';
 import type { Metadata } from './objects/meta.ts';
 import type { Node } from './objects/node.ts';
-import type { PodSpec } from './objects/pod.ts';
+import type { Pod, PodSpec } from './objects/pod.ts';
 import type { Workload } from './objects/workloads.ts';
 import { isRenewedByUpgrade } from './renewal.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -53,6 +53,17 @@ function projectSpec(spec: PodSpec | undefined, metadata: Metadata, newImage: Ne
   const [first, ...others] = spec?.containers ?? [];
   const image = newImage(componentOf(metadata), first?.image);
   return first && image !== first.image ? { ...spec, containers: [{ ...first, image }, ...others] } : spec;
+}
+
+function projectPod(pod: Pod, newImage: NewImage, guessed: ReadonlySet<string>): Pod {
+  const spec = projectSpec(pod.spec, pod.metadata, newImage);
+  if (spec === pod.spec) return pod;
+  const assumed = guessed.has(componentOf(pod.metadata) ?? '');
+  const annotations = {
+    ...without(pod.metadata.annotations, ASSUMED_IMAGE),
+    ...(assumed && { [ASSUMED_IMAGE]: 'true' }),
+  };
+  return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
 }
 
 function projectWorkload(workload: Workload, newImage: NewImage): Workload {
@@ -102,7 +113,9 @@ function projectHost(host: HostFacts, version: string, takenAt: string, newImage
 /** The cluster as it will be once it is wholly at `target`, so that a later hop is judged on what it will meet. */
 export function projectSnapshot(snapshot: Snapshot, target: string): Snapshot {
   const version = parseVersion(target) ?? target;
-  const images = new Map(targetImages(snapshot, version).map(({ component, reference }) => [component, reference]));
+  const targets = targetImages(snapshot, version);
+  const guessed = new Set(targets.filter(({ certain }) => !certain).map(({ component }) => component));
+  const images = new Map(targets.map(({ component, reference }) => [component, reference]));
   const newImage: NewImage = (component, current) => {
     const image = images.get(component ?? '');
     const wouldDowngradeEtcd =
@@ -119,7 +132,7 @@ export function projectSnapshot(snapshot: Snapshot, target: string): Snapshot {
   const { nodes, pods, deployments, daemonSets, configMaps } = snapshot.resources;
   const resources = { ...snapshot.resources };
   if (nodes) resources.nodes = nodes.map((node) => projectNode(node, version));
-  if (pods) resources.pods = pods.map((pod) => ({ ...pod, spec: projectSpec(pod.spec, pod.metadata, newImage) }));
+  if (pods) resources.pods = pods.map((pod) => projectPod(pod, newImage, guessed));
   if (deployments) resources.deployments = deployments.map((each) => projectWorkload(each, newImage));
   if (daemonSets) resources.daemonSets = daemonSets.map((each) => projectWorkload(each, newImage));
   if (configMaps) resources.configMaps = configMaps.map((each) => projectConfigMap(each, snapshot, version));

@@ -1,8 +1,8 @@
 /*
- * What kubeadm's Corefile migration knows. Source: kubeadm 1.32.3's preflight, run on a Corefile that names every
- * plugin of CoreDNS and the options of those below. Later releases may know more.
+ * What kubeadm's Corefile migration knows. Source: the preflight of kubeadm 1.22, 1.25, 1.29 and 1.31 to 1.34, run on a
+ * Corefile that names the plugins of CoreDNS and the options of those below.
  */
-export const NEWEST_FOR_COREFILE = '1.32';
+export const NEWEST_FOR_COREFILE = '1.34';
 
 export const KNOWN_PLUGINS = [
   'autopath',
@@ -23,5 +23,23 @@ export const KNOWN_PLUGINS = [
   'transfer',
 ];
 
-/** Options of known plugins that the migration does not know. */
-export const UNKNOWN_OPTIONS: Record<string, string[]> = {};
+/** Options of those plugins, each with the last minor whose kubeadm was seen to refuse it. */
+export const REFUSED_OPTIONS: Record<string, string> = {
+  'cache disable': '1.32',
+  'cache keepttl': '1.32',
+  'cache serve_stale': '1.25',
+  'cache servfail': '1.32',
+  'errors stacktrace': '1.25',
+  'forward failfast_all_unhealthy_upstreams': '1.33',
+  'forward next': '1.32',
+  'k8s_external fallthrough': '1.25',
+  'k8s_external headless': '1.34',
+  'kubernetes multicluster': '1.34',
+  'kubernetes namespace_labels': '1.34',
+  'kubernetes upstream': '1.34',
+  'loadbalance reload': '1.34',
+  'ready monitor': '1.34',
+  'rewrite answer': '1.34',
+  'rewrite cname': '1.34',
+  'rewrite rcode': '1.34',
+};

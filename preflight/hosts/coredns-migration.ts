@@ -1,0 +1,61 @@
+import { configMapOf } from '../../src/model/cluster.ts';
+import { unique } from '../../src/model/collections.ts';
+import { bundleOf } from '../../src/model/images.ts';
+import { atLeast, compareVersions, minorOf } from '../../src/model/versions.ts';
+import type { CheckContext, Draft } from '../check.ts';
+import { pluginsOf } from './corefile.ts';
+import { KNOWN_PLUGINS, NEWEST_FOR_COREFILE, REFUSED_OPTIONS } from './facts/coredns.ts';
+import { kubeadmIgnores } from './support.ts';
+
+const PLUGINS_CHECK = 'CoreDNSUnsupportedPlugins';
+const VERSION_CHECK = 'CoreDNSMigration';
+
+function unknownSettings(corefile: string, to: string): string[] {
+  const minor = atLeast(to, NEWEST_FOR_COREFILE) ? NEWEST_FOR_COREFILE : minorOf(to);
+  const isRefused = (plugin: string, option: string): boolean =>
+    atLeast(REFUSED_OPTIONS[`${plugin} ${option}`] ?? '0', minor) || (plugin === 'hosts' && option.includes(':'));
+  return pluginsOf(corefile).flatMap(({ name, options }) => {
+    if (!KNOWN_PLUGINS.includes(name)) return [`plugin ${name}`];
+    return options.filter((option) => isRefused(name, option)).map((option) => `${option} in plugin ${name}`);
+  });
+}
+
+/** What kubeadm's own preflight will say of the CoreDNS that runs `image`. */
+export function migrationFindings(context: CheckContext, image: string): Draft[] {
+  const { snapshot, to } = context;
+  const tag = /:v?([^:/@]+)(@|$)/.exec(image)?.[1] ?? '';
+  const bundle = bundleOf(to);
+  const isRelease = /^\d+\.\d+\.\d+$/.test(tag);
+  const ahead = isRelease && bundle ? compareVersions(tag, bundle.coredns) : -1;
+  // Another patch release of kubeadm may bring another CoreDNS than the one in our table.
+  const isExact = bundle?.seenIn === to;
+
+  if (!isRelease || ahead > 0) {
+    if (kubeadmIgnores(context, PLUGINS_CHECK) && kubeadmIgnores(context, VERSION_CHECK)) return [];
+    return [
+      {
+        severity: !isRelease || isExact ? 'blocker' : 'warning',
+        message: `kubeadm ${minorOf(to)} cannot migrate from this CoreDNS`,
+        objects: ['Deployment/kube-system/coredns'],
+        evidence: [`running\t${image}`, ...(bundle ? [`kubeadm ${minorOf(to)}\t${bundle.coredns}`] : [])],
+        impact: 'kubeadm stops at its own preflight, on a tag that is later than its own or is not a plain release.',
+        fix: `Go back to a release that kubeadm knows. Or keep CoreDNS as it is, by adding:\n  --ignore-preflight-errors ${PLUGINS_CHECK},${VERSION_CHECK}`,
+      },
+    ];
+  }
+
+  // kubeadm looks at the Corefile only when the version of CoreDNS changes.
+  if (ahead === 0 || kubeadmIgnores(context, PLUGINS_CHECK)) return [];
+  const unknown = unknownSettings(configMapOf(snapshot, 'coredns')?.data?.Corefile ?? '', to);
+  if (unknown.length === 0) return [];
+  return [
+    {
+      severity: atLeast(NEWEST_FOR_COREFILE, minorOf(to)) ? 'blocker' : 'warning',
+      message: 'The Corefile has settings that kubeadm cannot migrate',
+      objects: ['ConfigMap/kube-system/coredns'],
+      evidence: unique(unknown),
+      impact: `kubeadm stops at its ${PLUGINS_CHECK} check, as seen up to ${NEWEST_FOR_COREFILE}.`,
+      fix: `kubeadm can leave them untouched. Check that the new CoreDNS still has them, and add:\n  --ignore-preflight-errors ${PLUGINS_CHECK}`,
+    },
+  ];
+}

@@ -6,6 +6,7 @@ import { watchForAWhile } from './fast-restart.ts';
 import { nodeGateCommand } from './gate-commands.ts';
 import { gatesBeforeDrain } from './gates.ts';
 import { hooks } from './hooks.ts';
+import { STAGING_DIR } from './packages/index.ts';
 import { type Hop, onNode, packagesOn, type Task } from './hop.ts';
 
 function drain({ settings, to, moves }: Hop, node: string): Task {
@@ -55,7 +56,12 @@ export function finishDrainedNode(hop: Hop, standing: Standing): Task[] {
       name: 'restart-kubelet',
       title: `Restart the kubelet on ${name}`,
       why: 'The new program and the settings that kubeadm wrote take effect only now.',
-      command: lines(controlPlane && watchForAWhile(hop), 'systemctl daemon-reload', 'systemctl restart kubelet'),
+      command: lines(
+        controlPlane && watchForAWhile(hop),
+        'systemctl daemon-reload',
+        'systemctl restart kubelet',
+        sh`rm -rf ${STAGING_DIR}`,
+      ),
     }),
     {
       name: 'node-gate',

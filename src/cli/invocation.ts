@@ -9,6 +9,7 @@ import { parseTarget } from '../plan/target.ts';
 import type { Flags } from './flags.ts';
 
 const DEFAULT_CONFIG = 'upgrade.yaml';
+const CHECK_IDS = CHECKS.map(({ id }) => id);
 
 /** What the user asked for: the flags, over upgrade.yaml, over the defaults. */
 export interface Invocation {
@@ -35,7 +36,7 @@ function requireKnown(ids: readonly string[], known: readonly string[], noun: st
 
 async function readConfig(path: string | undefined): Promise<Config> {
   if (path === undefined && !existsSync(DEFAULT_CONFIG)) return { settings: {}, ssh: {} };
-  return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG);
+  return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG, CHECK_IDS);
 }
 
 function settingsFrom(flags: Flags, config: Config): Settings {
@@ -43,11 +44,7 @@ function settingsFrom(flags: Flags, config: Config): Settings {
   const { patches, skipPhases, etcdUpgrade, ignorePreflightErrors } = flags;
   const ignore = { ...Object.fromEntries((flags.ignore ?? []).map((id) => [id, ''])), ...base.ignore };
   const skipGates = [...base.skipGates, ...(flags.skipGate ?? [])];
-  requireKnown(
-    Object.keys(ignore),
-    CHECKS.map((check) => check.id),
-    'check',
-  );
+  requireKnown(Object.keys(ignore), CHECK_IDS, 'check');
   requireKnown(skipGates, GATES, 'gate');
   return {
     ...base,

@@ -1,4 +1,4 @@
-import { createHosts } from '../host/hosts.ts';
+import { createHosts, type HostsOptions } from '../host/hosts.ts';
 import { connect } from '../kube/connect.ts';
 import { ApiError } from '../kube/kube.ts';
 import type { Plan } from '../model/plan.ts';
@@ -13,10 +13,11 @@ import { canAsk, statusLine } from './terminal.ts';
 export async function withHosts<Value>(
   invocation: Invocation,
   use: (session: HostSession) => Promise<Value>,
+  prompts?: HostsOptions['prompts'],
 ): Promise<Value> {
   const { flags, settings, ssh } = invocation;
   const kube = await connect(invocation.kube);
-  const hosts = createHosts({ ...ssh, interactive: canAsk() });
+  const hosts = createHosts({ ...ssh, interactive: canAsk(), prompts });
   try {
     return await use({ kube, hosts, settings, fallbackHost: flags.host, onProgress: statusLine() });
   } finally {

@@ -2,18 +2,17 @@ import { EXIT, type ExitCode } from '../model/errors.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { makePlan } from '../plan/plan.ts';
-import type { Flags } from './flags.ts';
 import type { Invocation } from './invocation.ts';
 
-async function readOffline({ example, from }: Flags): Promise<Snapshot | undefined> {
+async function readOffline({ flags: { example, from }, settings }: Invocation): Promise<Snapshot | undefined> {
   if (example !== undefined) return (await import('../read/examples.ts')).readExample(example);
-  return from && (await import('../read/snapshot.ts')).readSnapshot(from);
+  return from && (await import('../read/snapshot.ts')).readSnapshot(from, settings);
 }
 
 /** From an example, from files or from the live cluster. Nothing that can change a cluster is within its reach. */
 export async function obtainPlan(invocation: Invocation): Promise<Plan> {
-  const { flags, to, nodes, settings } = invocation;
-  const snapshot = await readOffline(flags);
+  const { to, nodes, settings } = invocation;
+  const snapshot = await readOffline(invocation);
   return snapshot ? makePlan(snapshot, { to, nodes, settings }) : (await import('./live.ts')).planLive(invocation);
 }
 

@@ -12,7 +12,7 @@ import { styleFor } from '../report/style.ts';
 import { Declined, inform, type Operator, warn } from '../run/operator.ts';
 import type { HostSession } from '../run/session.ts';
 import { Stop } from '../run/stop.ts';
-import { confirm, waitForEnter } from '../system/prompt.ts';
+import { askSecret, confirm, waitForEnter } from '../system/prompt.ts';
 import type { Flags } from './flags.ts';
 import { stopOnSignals } from './interrupts.ts';
 import type { Invocation } from './invocation.ts';
@@ -55,13 +55,18 @@ function createOperator(flags: Flags, progress: Progress, emit: Emit): Operator 
 async function attempt(
   invocation: Invocation,
   operator: Operator,
+  progress: Progress,
   work: Work,
 ): Promise<{ code: ExitCode; message: string }> {
   try {
+    const prompts = {
+      confirm: (question: string) => progress.pause(() => confirm(question)),
+      askSecret: (question: string) => progress.pause(() => askSecret(question)),
+    };
     const onProgress = statusLine((text) => inform(operator, text));
     return {
       code: EXIT.ok,
-      message: await withHosts(invocation, (session) => work({ ...session, onProgress }, operator)),
+      message: await withHosts(invocation, (session) => work({ ...session, onProgress }, operator), prompts),
     };
   } catch (error) {
     if (process.env.UPGRADE_DEBUG) console.error(error);
@@ -104,7 +109,7 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
     `Stopped at once. A command that had started on a node runs on there, and a node may be left cordoned. Carry on with:\n  ${again}`,
   );
 
-  const { code, message } = await attempt(invocation, operator, work);
+  const { code, message } = await attempt(invocation, operator, progress, work);
   stopListening();
   const begun = history.some((event) => event.type === 'step-started');
   emit({

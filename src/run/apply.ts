@@ -1,4 +1,3 @@
-import { RECOVERY } from '../../playbooks/recover.ts';
 import { createGates, type Gates } from '../gates/index.ts';
 import { hasStatus } from '../kube/kube.ts';
 import { EXIT, messageOf, UpgradeError, UsageError } from '../model/errors.ts';
@@ -7,6 +6,7 @@ import type { Step } from '../model/step.ts';
 import { count, listOf } from '../model/words.ts';
 import { windowSize } from '../plan/estimate.ts';
 import { makePlan } from '../plan/plan.ts';
+import { isRecovery, nextStretch } from '../plan/stretch.ts';
 import { findRoute, type Request, type Route } from '../plan/target.ts';
 import { clearPending } from './drain/steer.ts';
 import { execute } from './execute.ts';
@@ -29,7 +29,6 @@ interface Look extends Survey {
   plan: Plan;
 }
 
-const isRecovery = (step: Step): boolean => step.id.startsWith(`${RECOVERY}/`);
 const isBeforeRunHook = (step: Step): boolean => step.id.startsWith('run/') && step.phase === 'prepare';
 
 /** One run of `upgrade apply`. It plans afresh from the cluster before each hop, which is also how a rerun resumes. */
@@ -100,7 +99,7 @@ export class Apply {
     this.#request = { ...this.#request, to: look.plan.to };
     if (look.plan.verdict === 'ready' || !look.record?.moved || look.record.state !== 'running') return look;
     // The last run was killed, so what blocks may only be its restarts still settling.
-    const onWait = (reason: string): void => this.#session.onProgress(`Waiting for ${reason}`);
+    const onWait = (reason: string): void => this.#session.onProgress(`Waiting: ${reason}`);
     await this.#gatesFor(look).cluster(['control-plane'], { focus: [], signal: this.#operator.stop.signal, onWait });
     return this.#look();
   }
@@ -152,7 +151,7 @@ export class Apply {
         throw new UpgradeError(`The hop to ${hop} has run, yet the cluster does not show it; see: upgrade status`);
       await this.#execute(
         look,
-        look.plan.steps.filter((step) => step.hop === hop && (look === first || !isBeforeRunHook(step))),
+        nextStretch(look.plan.steps).filter((step) => look === first || !isBeforeRunHook(step)),
       );
       if (hop === to) break;
       done.add(hop);
@@ -212,7 +211,9 @@ export class Apply {
   async #cleanUp(): Promise<void> {
     await Promise.all([
       tidy(this.#operator, 'remove the probe pods', () => this.#gates?.close()),
-      tidy(this.#operator, 'remove the steering taints', () => clearPending(this.#session.kube)),
+      tidy(this.#operator, 'remove the steering taints', () =>
+        clearPending(this.#session.kube, undefined, { seconds: 10 }),
+      ),
     ]);
   }
 }

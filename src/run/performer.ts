@@ -1,7 +1,6 @@
 import type { Gates } from '../gates/index.ts';
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
-import { retrying } from '../kube/retry.ts';
 import { mayJoin } from '../model/drain/window.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Emit } from '../model/events.ts';
@@ -13,7 +12,7 @@ import { copyBetween } from './copy-step.ts';
 import { uncordon } from './drain/cordon.ts';
 import { readDrainInputs } from './drain/fresh.ts';
 import { drainNode } from './drain/index.ts';
-import { clearPending, markPending } from './drain/steer.ts';
+import { markPending } from './drain/steer.ts';
 import type { Performer } from './execute.ts';
 import { failedGates, GateFailed, withHistory, withKubeletLog } from './gate-step.ts';
 import { CommandFailed, runShellStep, type StepReporter, strictScript } from './shell-step.ts';
@@ -40,8 +39,6 @@ type Result = 'done' | 'already-done';
 export class ClusterPerformer implements Performer {
   readonly #world: World;
   readonly #outOfService = new Set<string>();
-  /** Nodes that are back in service, and that no gate has probed since. */
-  readonly #unprobed = new Set<string>();
 
   constructor(world: World) {
     this.#world = world;
@@ -66,15 +63,10 @@ export class ClusterPerformer implements Performer {
     else if (action.type === 'gates') await this.#gates(step, action.gates, action.first === true, reporter);
     else if (action.type === 'node-gate') await this.#nodeGate(step, action.version, reporter);
     else if (action.type === 'drain') await this.#drain(step, action.version, reporter);
-    else if (action.type === 'uncordon') await this.#uncordon(node, reporter);
-    else if (action.type === 'steer')
-      await this.#patiently(() => markPending(this.#world.kube, action.nodes), reporter);
+    else if (action.type === 'uncordon') await this.#uncordon(node);
+    else if (action.type === 'steer') await markPending(this.#world.kube, action.nodes);
     else await this.#world.forgetRun?.(reporter);
     return 'done';
-  }
-
-  #patiently<Value>(attempt: () => Promise<Value>, { onWait }: StepReporter): Promise<Value> {
-    return retrying(attempt, { seconds: this.#world.settings.gateTimeoutSeconds, onWait });
   }
 
   async #shell(step: Step, action: ShellAction, reporter: StepReporter): Promise<Result> {
@@ -97,15 +89,13 @@ export class ClusterPerformer implements Performer {
 
   async #gates(step: Step, ids: GateId[], first: boolean, { onWait }: StepReporter): Promise<void> {
     const { gates, signal, history } = this.#world;
-    const returned = [...this.#unprobed];
-    const focus = [...(step.node ? [step.node] : []), ...returned];
+    const focus = step.node ? [step.node] : [];
     const results = await (
       await gates()
     ).cluster(ids, { focus, outOfService: [...this.#outOfService], signal, onWait });
     const failedAtFirst = await history(first ? failedGates(results) : undefined);
     const consequence = step.phase === 'node' ? `, so ${step.node} was not drained` : '';
     this.#judge(step, withHistory(results, failedAtFirst), first ? ', so this run changed nothing' : consequence);
-    if (ids.includes('dns')) returned.forEach((node) => this.#unprobed.delete(node));
   }
 
   async #nodeGate(step: Step, version: string, { onWait }: StepReporter): Promise<void> {
@@ -134,11 +124,8 @@ export class ClusterPerformer implements Performer {
     });
   }
 
-  async #uncordon(node: string, reporter: StepReporter): Promise<void> {
-    const { kube } = this.#world;
-    await this.#patiently(() => clearPending(kube, [node]), reporter);
-    await this.#patiently(() => uncordon(kube, node), reporter);
+  async #uncordon(node: string): Promise<void> {
+    await uncordon(this.#world.kube, node);
     this.#outOfService.delete(node);
-    this.#unprobed.add(node);
   }
 }

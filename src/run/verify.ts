@@ -1,5 +1,6 @@
 import { collectCluster } from '../collect/cluster.ts';
 import { createGates } from '../gates/index.ts';
+import { messageOf } from '../model/errors.ts';
 import { CLUSTER_GATES, type GateResult } from '../model/gate.ts';
 import { standingsOf } from '../model/standing.ts';
 import { chooseNodes } from '../plan/choose-nodes.ts';
@@ -14,7 +15,7 @@ export async function verify(session: Session, nodes: readonly string[], signal:
   const chosen = chooseNodes(snapshot, standingsOf(snapshot), nodes);
   const gates = createGates(kube, { settings, chosen, snapshot });
   try {
-    const onWait = (reason: string): void => onProgress(`Waiting for ${reason}`);
+    const onWait = (reason: string): void => onProgress(`Waiting: ${reason}`);
     const results = await gates.cluster([...CLUSTER_GATES], {
       focus: nodes.length > 0 ? [...chosen] : [],
       signal,
@@ -22,6 +23,8 @@ export async function verify(session: Session, nodes: readonly string[], signal:
     });
     return withHistory(results, record?.moved ? record.failedAtFirst : undefined);
   } finally {
-    await gates.close();
+    await gates
+      .close()
+      .catch((error: unknown) => onProgress(`The probe pods could not be removed: ${messageOf(error)}`));
   }
 }

@@ -1,0 +1,108 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { plan, readExample } from '../../src/index.ts';
+import { scratchFolder, upgrade } from './support.ts';
+
+test('plan -o json has the fields of the contract, and the library gives the same', async () => {
+  const { code, stdout } = await upgrade(['plan', '--example', 'cidr-overlap', '-o', 'json']);
+  const printed = JSON.parse(stdout);
+  const text = expect.any(String);
+
+  expect(code).toBe(3);
+  expect(printed).toMatchObject({
+    formatVersion: 1,
+    from: text,
+    to: text,
+    verdict: 'blocked',
+    complete: expect.any(Boolean),
+  });
+  expect(printed.findings[0]).toMatchObject({
+    check: 'cidr-overlap',
+    severity: 'blocker',
+    message: text,
+    nodes: ['cp', 'worker'],
+    fix: text,
+  });
+  expect(printed.findings[0].objects).toContain('Node/worker');
+  expect(printed.passed).toContain('pdb-blockers');
+  expect(printed.steps).toContainEqual(expect.objectContaining({ id: text, node: 'cp', title: text, command: text }));
+  expect(plan(await readExample('cidr-overlap'))).toEqual(printed);
+});
+
+test('--ignore lowers the blocker and keeps it visible', async () => {
+  const { code, stdout } = await upgrade([
+    'plan',
+    '--example',
+    'cidr-overlap',
+    '--ignore',
+    'cidr-overlap',
+    '-o',
+    'json',
+  ]);
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout).findings).toContainEqual(
+    expect.objectContaining({ check: 'cidr-overlap', severity: 'warning' }),
+  );
+});
+
+test('a dry run walks every step of the plan, blocked or not, and needs no terminal', async () => {
+  for (const [example, exit] of [
+    ['healthy', 0],
+    ['cidr-overlap', 3],
+  ] as const) {
+    const { code, stdout } = await upgrade(['apply', '--dry-run', '--example', example]);
+    const flat = stdout.replace(/\s+/g, ' ');
+    expect(code).toBe(exit);
+    for (const { title } of plan(await readExample(example)).steps) expect(flat).toContain(title);
+  }
+});
+
+test('--step waits for Enter between the steps of a dry run', async () => {
+  const args = ['apply', '--dry-run', '--example', 'healthy'];
+  const [stepped, whole] = await Promise.all([
+    upgrade([...args, '--step'], { input: '\n'.repeat(100) }),
+    upgrade(args),
+  ]);
+  expect(stepped.stdout).toBe(whole.stdout);
+  expect(stepped.stderr).toContain('Press Enter');
+});
+
+test('apply -o json prints one event a line, and --report writes a page', async () => {
+  const report = join(scratchFolder(), 'report.html');
+  const { stdout } = await upgrade(['apply', '--dry-run', '--example', 'healthy', '-o', 'json', '--report', report]);
+  expect(
+    stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).type),
+  ).toEqual(['plan', 'finished']);
+  expect(readFileSync(report, 'utf8')).toMatch(/^<!doctype html>/i);
+});
+
+test('a snapshot on standard input plans as its example does', async () => {
+  const input = JSON.stringify(await readExample('healthy'));
+  const [piped, bundled] = await Promise.all([
+    upgrade(['plan', '--from', '-'], { input }),
+    upgrade(['plan', '--example', 'healthy']),
+  ]);
+  expect(piped).toMatchObject({ code: 0, stdout: bundled.stdout });
+});
+
+test('upgrade.yaml in the working folder supplies settings, and a flag wins over it', async () => {
+  const cwd = scratchFolder();
+  writeFileSync(join(cwd, 'upgrade.yaml'), 'drainTimeout: 7m\nhooks:\n  beforeDrain: [{ run: ./tell-the-balancer }]\n');
+  const fromFile = await upgrade(['plan', '--example', 'healthy'], { cwd });
+  const fromFlag = await upgrade(['plan', '--example', 'healthy', '--drain-timeout', '90s'], { cwd });
+  expect(fromFile.stdout).toContain('./tell-the-balancer');
+  expect(fromFile.stdout).toContain('--timeout=7m');
+  expect(fromFlag.stdout).toContain('--timeout=1m30s');
+});
+
+test('explain lists every check, gate and example, and tells of each', async () => {
+  const index = JSON.parse((await upgrade(['explain', '-o', 'json'])).stdout);
+  expect([index.checks.length, index.gates.length, index.examples.length]).toEqual([28, 6, 6]);
+  const { code, stdout } = await upgrade(['explain', 'cidr-overlap']);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/reconstruct/i);
+});

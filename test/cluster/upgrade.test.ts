@@ -1,0 +1,135 @@
+import { readFile } from 'node:fs/promises';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { running } from '../lab/layout.ts';
+import {
+  cordonedNodes,
+  deployWorkload,
+  expectClusterAt,
+  expectExit,
+  expectHolds,
+  expectNoTraces,
+  kubeletVersions,
+  planOf,
+  statusOf,
+} from './support/expectations.ts';
+import { useLab } from './support/lab.ts';
+import { observeApi, observeService } from './support/observe.ts';
+
+const lab = useLab({ planes: 1, workers: 2 });
+const NODES = ['cp', 'worker', 'worker2'];
+const FINISH = ['apply', '--to', '1.33', '--yes', '--gate-timeout', '20s'];
+
+const HOST_STATE = `
+  find /etc/apt /etc/kubernetes /var/lib/apt /var/cache/apt /var/lib/dpkg/status /var/lib/kubelet/*.{yaml,env} -type f | sort | xargs sha256sum
+  ls /var/lib; ctr -n k8s.io images ls -q`;
+
+async function everything(): Promise<unknown> {
+  const columns =
+    '--output=custom-columns=:.kind,:.metadata.namespace,:.metadata.name,:.metadata.uid,:.metadata.generation,:.spec.unschedulable,:.data';
+  const objects = await lab.kubectl(
+    'get',
+    '-A',
+    'namespaces,nodes,pods,jobs,configmaps,leases,deployments,daemonsets',
+    columns,
+  );
+  return { objects, hosts: await Promise.all(NODES.map((node) => lab.ssh(node, HOST_STATE))) };
+}
+
+describe('one control plane and two workers', () => {
+  let stopObserving: Awaited<ReturnType<typeof observeService>>;
+
+  beforeAll(async () => {
+    await deployWorkload(lab);
+    stopObserving = await observeService();
+  });
+
+  test('plan and a dry run find nothing that blocks, and change nothing', async () => {
+    const before = await everything();
+    const plan = await planOf(lab);
+    const walk = expectExit(await lab.upgrade(['apply', '--dry-run']), 0);
+
+    expect(plan).toMatchObject({ from: '1.32.3', to: '1.33.4', verdict: 'ready', complete: true });
+    expect(walk.stdout).toContain('kubeadm upgrade apply v1.33.4');
+    expect(await everything()).toEqual(before);
+  });
+
+  test('bad input gets one sentence and the right exit code', async () => {
+    expect(expectExit(await lab.upgrade(['apply', '--node', 'nobody', '--to', '1.33', '--yes']), 2).stderr).toContain(
+      'no node named "nobody"',
+    );
+    expect(expectExit(await lab.upgrade(['apply', '--yes']), 2).stderr).toContain('add --to 1.33.4');
+    const refused = expectExit(await lab.upgrade(['plan', '--ssh-user', 'nobody']), 3);
+    expect(refused.stdout).toContain('host-access');
+    expect(refused.output).not.toMatch(/^\s+at /m);
+    await expectNoTraces(lab);
+  });
+
+  test('apply --node cp moves the control plane and leaves the workers alone', async () => {
+    const stopTiming = await observeApi();
+    const run = expectExit(await lab.upgrade(['apply', '--node', 'cp', '--to', '1.33', '--yes']), 0);
+    console.log(run.output, 'API outages, in seconds:', await stopTiming());
+
+    expect(await kubeletVersions(lab)).toEqual({ cp: 'v1.33.4', worker: 'v1.32.3', worker2: 'v1.32.3' });
+    expect(await lab.ssh('worker', 'kubeadm version -o short')).toBe('v1.32.3');
+    expect(run.output).toMatch(/kubeconfig used for this run expires on \d{4}-/);
+    const log = await readFile(/Log: (.*)/.exec(run.stderr)![1]!, 'utf8');
+    expect(log).toContain('kubeadm upgrade apply v1.33.4');
+    expect(log).toContain('SUCCESS!');
+  });
+
+  test('status shows the unfinished upgrade and its backup, which only root can read', async () => {
+    const status = await statusOf(lab);
+    expect(status).toMatchObject({
+      unfinished: '1.33.4',
+      run: { state: 'partial' },
+      backups: [{ node: 'cp', from: '1.32.3', state: 'ready' }],
+    });
+    expect(await lab.ssh('cp', `find ${status.backups[0].path} ! -type l -perm /077`)).toBe('');
+  });
+
+  test('with DNS broken, apply stops before any worker is cordoned', async () => {
+    await lab.kubectl(
+      '-n',
+      'kube-system',
+      'patch',
+      'service',
+      'kube-dns',
+      '-p',
+      '{"spec":{"selector":{"k8s-app":"nothing"}}}',
+    );
+    const run = expectExit(await lab.upgrade(FINISH), 4);
+
+    expect(run.output).toContain('The dns gate failed');
+    expect(await cordonedNodes(lab)).toEqual([]);
+    expect(await lab.kubectl('get', 'events', '--field-selector=reason=NodeNotSchedulable')).not.toContain('worker');
+    expect(await kubeletVersions(lab)).toMatchObject({ worker: 'v1.32.3', worker2: 'v1.32.3' });
+  });
+
+  test('with DNS mended, the same command finishes', async () => {
+    await lab.kubectl(
+      '-n',
+      'kube-system',
+      'patch',
+      'service',
+      'kube-dns',
+      '-p',
+      '{"spec":{"selector":{"k8s-app":"kube-dns"}}}',
+    );
+    const run = expectExit(
+      await lab.upgrade([...FINISH, '--gate-timeout', '2m', '--report', running('report.html')]),
+      0,
+    );
+    console.log(run.output);
+
+    await expectClusterAt(lab, '1.33.4');
+    await expectHolds(lab, NODES);
+    await expectNoTraces(lab);
+    expect(await readFile(running('report.html'), 'utf8')).toContain('Drain worker2');
+  });
+
+  test('the service never fell below its budget, and nothing is left to do', async () => {
+    expect((await stopObserving()).leastReady).toBe(3);
+    expect((await planOf(lab, '--to', '1.33.4')).steps).toEqual([]);
+    expect(await planOf(lab)).toMatchObject({ to: '1.34.3', verdict: 'ready' });
+  });
+});

@@ -4,7 +4,7 @@ import { isMidUpgrade } from '../../src/model/drain/node-rules.ts';
 import type { Node } from '../../src/model/objects/node.ts';
 import { lines, sh } from '../../src/model/shell.ts';
 import { listOf } from '../../src/model/words.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
+import type { Check, Draft } from '../check.ts';
 import { missingMirrors } from './mirror-pods.ts';
 import { aboutNodes, nodesAre } from './node-finding.ts';
 
@@ -19,11 +19,9 @@ function conditionText(node: Node, type: string): string {
   return `${type}=${status}\t${message ?? reason ?? ''}`.trim();
 }
 
-function notReady(nodes: Node[], { snapshot }: CheckContext): Draft[] {
-  // cni-ready reports a network that never came up, and says why, but it needs the DaemonSets.
-  const isCniReadys = (node: Node): boolean =>
-    isNetworkUninitialised(node) && snapshot.resources.daemonSets !== undefined;
-  const down = nodes.filter((node) => conditionOf(node, 'Ready') && !isReady(node) && !isCniReadys(node));
+function notReady(nodes: Node[]): Draft[] {
+  // cni-ready reports a network that never came up, and says why.
+  const down = nodes.filter((node) => conditionOf(node, 'Ready') && !isReady(node) && !isNetworkUninitialised(node));
   const readiness = (node: Node): string => conditionText(node, 'Ready');
   const look = lines('Look at the kubelet on the node:', '  sudo journalctl -u kubelet -n 50');
   return [
@@ -109,7 +107,7 @@ export const nodeHealth: Check = {
     const silent = linux.filter((node) => !conditionOf(node, 'Ready'));
     if (silent.length > 0) context.missing(`no Ready condition for ${listOf(silent.map(nameOf))}`);
     return [
-      ...notReady(linux, context),
+      ...notReady(linux),
       ...underPressure(linux),
       ...missingMirrors(linux, context),
       ...cordonedByUser(linux),

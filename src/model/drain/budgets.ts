@@ -1,10 +1,9 @@
 import { conditionOf, isReady } from '../cluster.ts';
-import { groupBy } from '../collections.ts';
 import type { Resources } from '../objects/catalog.ts';
 import type { Pod } from '../objects/pod.ts';
-import type { Budget, Workload } from '../objects/workloads.ts';
+import type { Budget } from '../objects/workloads.ts';
 import { matchesSelector } from '../selectors.ts';
-import { indexWorkloads, isLive, ownerOf } from './owners.ts';
+import { createScale, isLive, ownerOf } from './owners.ts';
 import { SelectorIndex } from './selector-index.ts';
 
 /** A budget's sums, as the disruption controller keeps them. */
@@ -31,15 +30,6 @@ export function disruptionsAllowed({ expected, desired, healthy, failure }: Tall
 /** Percentages round up, for minAvailable and maxUnavailable alike. */
 function amountOf(value: number | string, total: number): number {
   return typeof value === 'number' ? value : Math.ceil((Number.parseInt(value, 10) * total) / 100);
-}
-
-/** The replicas that the pods' owners want. An owner that was not read is taken to have all of its pods. */
-function scaleOf(members: Pod[], workloads: Map<string, Workload>): number {
-  let scale = 0;
-  for (const [ref, pods] of groupBy(members, (pod) => ownerOf(pod)?.ref)) {
-    if (ref) scale += workloads.get(ref)?.spec?.replicas ?? pods.filter(isLive).length;
-  }
-  return scale;
 }
 
 type Sums = Pick<Tally, 'expected' | 'desired' | 'healthy' | 'failure'>;
@@ -95,14 +85,14 @@ function membersByBudget({ budgets = [], pods = [] }: Resources): Map<Budget, Po
 
 /** The budgets that cover each pod. Pods under one budget share its Tally. */
 export function tallyBudgets(resources: Resources): Map<Pod, Tally[]> {
-  const workloads = indexWorkloads(resources);
+  const scaleOf = createScale(resources);
   const tallies = new Map<Pod, Tally[]>();
   for (const [budget, members] of membersByBudget(resources)) {
-    const scale = scaleOf(members, workloads);
+    const { scale, missing } = scaleOf(members);
     const sums = sumsFromStatus(budget) ?? sumsFromSpec(budget, members, scale);
-    // With a plain minAvailable, `expected` counts finished pods too, which will never be healthy.
-    const wanted = typeof budget.spec?.minAvailable === 'number' ? scale : sums.expected;
-    const fullStrength = Math.max(wanted, members.filter(isLive).length, sums.healthy);
+    // The status knows the scale of owners that we have not read, such as custom resources.
+    const unseen = typeof budget.spec?.minAvailable === 'number' ? 0 : Math.max(0, sums.expected - scale);
+    const fullStrength = Math.max(members.filter(isLive).length + missing + unseen, sums.healthy);
     const tally = { budget, members, fullStrength, ...sums };
     for (const pod of members) tallies.set(pod, [...(tallies.get(pod) ?? []), tally]);
   }

@@ -1,4 +1,5 @@
 import { controllerOf, isFinished, keyOf } from '../cluster.ts';
+import { groupBy, isDefined, unique } from '../collections.ts';
 import type { Resources } from '../objects/catalog.ts';
 import type { Pod } from '../objects/pod.ts';
 import type { Workload } from '../objects/workloads.ts';
@@ -31,4 +32,28 @@ export function indexWorkloads({ deployments = [], statefulSets = [] }: Resource
     ...deployments.map((each) => [`Deployment/${keyOf(each)}`, each] as const),
     ...statefulSets.map((each) => [`StatefulSet/${keyOf(each)}`, each] as const),
   ]);
+}
+
+export interface Scale {
+  /** The replicas that the owners want, whether or not all of them are among the pods asked about. */
+  scale: number;
+  /** Those of them that do not exist. */
+  missing: number;
+}
+
+/** Returns the scale of some pods' owners. An owner that was not read is taken to have all of its pods. */
+export function createScale(resources: Resources): (pods: Pod[]) => Scale {
+  const workloads = indexWorkloads(resources);
+  const refOf = (pod: Pod): string | undefined => ownerOf(pod)?.ref;
+  const livePods = groupBy((resources.pods ?? []).filter(isLive), refOf);
+  return (pods) => {
+    const total = { scale: 0, missing: 0 };
+    for (const ref of unique(pods.map(refOf)).filter(isDefined)) {
+      const live = livePods.get(ref)?.length ?? 0;
+      const wanted = workloads.get(ref)?.spec?.replicas ?? live;
+      total.scale += wanted;
+      total.missing += Math.max(0, wanted - live);
+    }
+    return total;
+  };
 }

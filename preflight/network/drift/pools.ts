@@ -73,7 +73,7 @@ export function disagreeingPools(snapshot: Snapshot, cni: Cni): Draft | undefine
     impact: claims.some(({ isBoundary }) => isBoundary)
       ? 'Pods get their addresses from the IPPools. kube-proxy treats those outside its range as strangers, and masquerades them.'
       : 'Pods get their addresses from the IPPools. Changing the setting does not move a pool that exists.',
-    fix: 'Set the others to match the IPPools or, if it is the pool that is wrong, follow docs/moving-a-calico-pool.md.',
+    fix: 'Change the settings to match the IPPools, or move the pool. docs/moving-a-calico-pool.md has the steps for both.',
   };
 }
 

@@ -20,6 +20,9 @@ export function moveAdvice(layout: Layout, range: ClusterRange): string {
     case 'flannel':
       return `Move Flannel's Network and kubeadm's podSubnet to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
     case 'kubeadm':
+      if (!range.isUsedAt(range.cidr)) {
+        return `Change podSubnet and kube-proxy's clusterCIDR to match the CNI's pool, as in step 1 of ${POOL_GUIDE}.`;
+      }
       return `Move kubeadm's podSubnet, kube-proxy's clusterCIDR and any pool that the CNI has to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
   }
 }

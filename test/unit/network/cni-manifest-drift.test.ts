@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { cniManifestDrift } from '../../../preflight/network/cni-manifest-drift.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
-import { runCheck, snapshot } from '../../support/index.ts';
+import { configMap, pod, runCheck, snapshot } from '../../support/index.ts';
 import { applied, calico, flannel, NODES } from './support.ts';
 
 const drafts = (add: Resources) => runCheck(cniManifestDrift, snapshot({ add })).drafts;
@@ -65,6 +65,26 @@ describe('pools', () => {
   it("of Flannel must hold each node's podCIDR", () => {
     expect(drafts(flannel('10.244.0.0/16'))).toEqual([]);
     expect(drafts(flannel('10.244.0.0/23'))).toMatchObject([{ nodes: ['worker2'] }]);
+  });
+});
+
+describe('an edited podSubnet', () => {
+  const manager = pod('kube-system/kube-controller-manager-cp', {
+    labels: { component: 'kube-controller-manager' },
+    spec: { containers: [{ name: 'main', command: ['kube-controller-manager', '--cluster-cidr=10.244.0.0/16'] }] },
+  });
+
+  it.each([
+    ['172.20.0.0/16', {}, ['blocker']],
+    ['172.20.0.0/16', { 'allocate-node-cidrs': 'false' }, []],
+    ['10.244.0.0/15', {}, []],
+  ])('of %s, with the extra flags %j, gives %j', (podSubnet, extraArgs, expected) => {
+    const ClusterConfiguration = JSON.stringify({ networking: { podSubnet }, controllerManager: { extraArgs } });
+    const resources = {
+      pods: [manager],
+      configMaps: [configMap('kube-system/kubeadm-config', { ClusterConfiguration })],
+    };
+    expect(runCheck(cniManifestDrift, snapshot({ resources })).drafts.map((draft) => draft.severity)).toEqual(expected);
   });
 });
 

@@ -40,7 +40,7 @@ export async function collectCluster(kube: Kube, { settings, onProgress, signal 
         ...options,
         cniObjects,
         onRaw: (object) => sightings.inObject(KINDS[name].kind, object),
-        onPage: (read) => onProgress?.(`Read ${read.toLocaleString('en')} ${label}`),
+        onPage: (read) => onProgress?.(`${label}: ${read.toLocaleString('en')} read`),
       }),
     );
   }

@@ -4,8 +4,12 @@ export const REDACTED = 'REDACTED';
 const SECRET_WORD = /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)(pass|pwd|psk)(-|$)|\w-key(-data)?$/;
 /** Names that only speak of a secret: where it is kept, or how long it lasts. */
 const ABOUT_A_SECRET = /(file|path|dir|name|namespace|ref|ttl|expiration|mode|(topology|label|taint|public|pub)-key)$/;
-/** Switches, placeholders and paths. */
-const HARMLESS_VALUE = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__|\$\(\w+\)|(\/[a-z0-9._-]+){2,})?$/;
+/** Switches, empty values and placeholders. */
+const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__|\$\(\w+\))?$/;
+/** Base64 can begin with a slash too, but has capitals and no dot. */
+const PATH = /^((\/[a-z0-9._-]+){2,}|\/[\w./-]+\.\w+)$/;
+
+const isHarmless = (value: string): boolean => NO_CONTENT.test(value) || PATH.test(value);
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*PRIVATE KEY-----|$)/g;
 const URL_LOGIN = /(:\/\/)[^\s/"']{1,512}@/g;
@@ -32,7 +36,7 @@ export function isSecretName(name: string): boolean {
 
 /** The value of a flag, variable or key: gone if its name says that it is secret, else cleaned as text. */
 export function redactValue(name: string, value: string): string {
-  return isSecretName(name) && !HARMLESS_VALUE.test(value) ? REDACTED : redactText(value);
+  return isSecretName(name) && !isHarmless(value) ? REDACTED : redactText(value);
 }
 
 /** A command line without its secrets. Flags that only name a file, such as `--token-auth-file`, keep their values. */
@@ -66,7 +70,7 @@ function redactSettings(text: string, { lead, value }: { lead: RegExp; value: Re
     value.lastIndex = start;
     const found = value.exec(text)?.[0] ?? '';
     const quote = /^["']/.exec(found)?.[0] ?? '';
-    if (HARMLESS_VALUE.test(quote ? found.slice(1, -1) : found)) continue;
+    if (isHarmless(quote ? found.slice(1, -1) : found)) continue;
     result += `${text.slice(copiedTo, start)}${quote}${REDACTED}${quote}`;
     copiedTo = start + found.length;
   }

@@ -28,7 +28,8 @@ export async function walkFile(path: string, visitor: Visitor): Promise<void> {
     if (head.kind === SNAPSHOT_KIND) return visitor.snapshot?.item(value, list, head);
     if (!isObject(value)) return;
     const kind = textAt(value, 'kind') || itemKindOf(head);
-    if (!kind || !(value.apiVersion || head.apiVersion)) waiting.push(JSON.stringify(value));
+    const isKnown = kind && (value.apiVersion || head.apiVersion);
+    if (!isKnown || waiting.length > 0) waiting.push(JSON.stringify(value));
     else whole(Object.assign(value, { kind, apiVersion: value.apiVersion || head.apiVersion }));
   }
 

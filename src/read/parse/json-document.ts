@@ -89,14 +89,16 @@ export class JsonDocument {
   private inList(list: OpenList): void {
     const { depth } = this.scanner;
     if (depth > list.depth) return;
-    const text = this.take();
-    if (depth === list.depth) {
-      const where = `item ${++list.items} of a list`;
-      const item = parse(list.items === 1 ? text : text.replace(/^\s*,/, ''), where);
-      return this.listener.item(item, list.key, list.head);
+    const hasEnded = depth < list.depth;
+    // The text starts with the comma after the item before, so a 0 stands in for that one.
+    const text = `${list.items > 0 ? '[0' : '['}${this.take()}${hasEnded ? '' : ']'}`;
+    const items = parse(text, `item ${list.items + 1} of a list`) as unknown[];
+    for (const item of list.items > 0 ? items.slice(1) : items) {
+      list.items++;
+      this.listener.item(item, list.key, list.head);
     }
-    // Whatever is left should be the closing bracket. If not, parsing the shell says so.
-    this.shell += text;
+    if (!hasEnded) return;
+    this.shell += ']';
     this.list = undefined;
     if (depth === 0) this.end();
   }

@@ -1,0 +1,170 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import net from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { WebSocketServer } from 'ws';
+import { isTransient } from '../../../src/kube/retry.ts';
+import { certificate, connectTo, save, serve, standIn, status } from './support.ts';
+
+const failure = (work: Promise<unknown>) => work.then(() => expect.unreachable()).catch((error: unknown) => error);
+const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+describe('requests', () => {
+  test('are unzipped, and share a connection', async () => {
+    const { kube, asked } = await standIn(({ response }) => {
+      response.writeHead(200, { 'Content-Encoding': 'gzip' }).end(gzipSync('{"name":"é"}'));
+    });
+    expect(await kube.request('GET', '/a')).toEqual({ name: 'é' });
+    await kube.request('GET', '/b');
+    expect(asked[1]!.request.socket).toBe(asked[0]!.request.socket);
+  });
+
+  test('carry their query, body and patch type', async () => {
+    const { kube, asked } = await standIn(() => ({}));
+    await kube.request('PATCH', '/a', { query: { a: 'b=c', d: undefined }, body: [1], patchType: 'json' });
+    await kube.request('DELETE', '/a', { body: { preconditions: {} } });
+    expect(asked[0]!.url.search).toBe('?a=b%3Dc');
+    expect(asked[0]!.request.headers['content-type']).toBe('application/json-patch+json');
+    expect(asked.map(({ body }) => body)).toEqual(['[1]', '{"preconditions":{}}']);
+  });
+
+  test('end at their time limit, also in the middle of an answer, and when they are aborted', async () => {
+    const { kube } = await standIn(({ response }) => void response.write('{'));
+    const error = await failure(kube.request('GET', '/a', { timeoutSeconds: 0.05 }));
+    expect(error).toMatchObject({ status: 0, message: expect.stringContaining('no reply within') });
+    expect(await failure(kube.request('GET', '/a', { signal: AbortSignal.timeout(10) }))).toMatchObject({
+      name: 'TimeoutError',
+    });
+  });
+
+  test('on a connection that has died are repeated if they read, and never if they write', async () => {
+    const used = new Set();
+    const { kube, asked } = await standIn(({ request: { socket } }) => {
+      if (used.has(socket)) return void socket.destroy();
+      used.add(socket);
+      return {};
+    });
+    await kube.request('GET', '/first');
+    await kube.request('GET', '/read');
+    expect(isTransient(await failure(kube.request('POST', '/write')))).toBe(true);
+    expect(asked.map(({ url }) => url.pathname)).toEqual(['/first', '/read', '/read', '/write']);
+  });
+
+  test('on a connection that has gone silent move to a new one', async () => {
+    const { kube, asked } = await standIn(({ request }) =>
+      asked.length > 1 && request.socket === asked[0]!.request.socket ? undefined : { ok: true },
+    );
+    await kube.request('GET', '/first');
+    expect(await kube.request('GET', '/second')).toEqual({ ok: true });
+  });
+
+  test('refused just after an outage may be tried again', async () => {
+    const { kube } = await standIn(({ url, request }) =>
+      url.pathname === '/cut' ? void request.socket.destroy() : status(403),
+    );
+    expect(isTransient(await failure(kube.request('GET', '/a')))).toBe(false);
+    await failure(kube.request('POST', '/cut'));
+    expect(isTransient(await failure(kube.request('GET', '/a')))).toBe(true);
+  });
+});
+
+test('a list reads every page, and starts again when its place has expired', async () => {
+  const replies = [
+    { metadata: { continue: 'old' }, items: [1] },
+    status(410),
+    { metadata: { continue: 'new' }, items: [1, 2] },
+    { metadata: {}, items: [3] },
+  ];
+  const { kube, asked } = await standIn(() => replies.shift());
+  expect(await kube.list('/pods', { keep: (item) => (item === 2 ? undefined : item) })).toEqual([1, 3]);
+  expect(asked.map(({ url }) => url.searchParams.get('continue'))).toEqual([null, 'old', null, 'new']);
+});
+
+test('a watch starts at the present, and reports events however they are split', async () => {
+  const { kube, asked } = await standIn(({ url, response }) => {
+    if (!url.searchParams.has('watch')) return { metadata: { resourceVersion: '7' } };
+    response.write('{"type":"BOOKMARK"}\n{"type":"ADD');
+    setImmediate(() => response.end(`ED","object":1}\n${JSON.stringify({ type: 'ERROR', object: status(410) })}\n`));
+  });
+  const events: unknown[] = [];
+  expect(await failure(kube.watch('/pods', (event) => events.push(event)))).toMatchObject({ status: 410 });
+  expect(events).toEqual([{ type: 'ADDED', object: 1 }]);
+  expect(asked[1]!.url.searchParams.get('resourceVersion')).toBe('7');
+});
+
+test('an exec that is cut off, or never ends, is not a success', async () => {
+  const { kube, server } = await standIn(() => undefined);
+  new WebSocketServer({ server }).on('connection', (socket, request) => {
+    socket.send(Buffer.from('\x01partial'));
+    if (request.url!.includes('command=cut')) socket.close();
+  });
+  const target = { namespace: 'a', pod: 'b' };
+  expect(await failure(kube.exec(target, ['cut']))).toMatchObject({ status: 0 });
+  expect(await failure(kube.exec(target, ['hang'], { timeoutSeconds: 0.1 }))).toMatchObject({ status: 0 });
+});
+
+describe('logging in', () => {
+  test('by certificate honours tls-server-name, and a failed verification is final', async () => {
+    const { cert, key } = certificate();
+    const tls = { cert, key, ca: cert, requestCert: true };
+    const { url } = await serve(({ request }) => ({ known: (request.socket as TLSSocket).authorized }), tls);
+    const cluster = { server: url, 'certificate-authority-data': base64(cert) };
+    const user = { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) };
+
+    const kube = await connectTo({ ...cluster, 'tls-server-name': 'kubernetes' }, user);
+    expect(await kube.request('GET', '/')).toEqual({ known: true });
+    expect(kube.certificateExpires!.getTime()).toBeGreaterThan(Date.now());
+    for (const wrong of [cluster, { server: url, 'tls-server-name': 'kubernetes' }]) {
+      const error = await failure((await connectTo(wrong, user)).request('GET', '/'));
+      expect(error).toMatchObject({ message: expect.stringContaining('TLS with the API server') });
+      expect(isTransient(error)).toBe(false);
+    }
+  });
+
+  test("goes through the kubeconfig's proxy", async () => {
+    const tls = certificate();
+    const api = await serve(() => ({ ok: true }), tls);
+    const proxy = await serve(() => undefined);
+    const tunnels: string[] = [];
+    proxy.server.on('connect', (request, client: net.Socket) => {
+      tunnels.push(request.url);
+      const upstream = net.connect(Number(new URL(api.url).port), '127.0.0.1').on('error', () => client.destroy());
+      client.on('error', () => upstream.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
+      client.pipe(upstream).pipe(client);
+    });
+    const trust = { 'certificate-authority-data': base64(tls.cert), 'tls-server-name': 'kubernetes' };
+    const kube = await connectTo({ server: api.url, 'proxy-url': proxy.url, ...trust });
+    expect(await kube.request('GET', '/')).toEqual({ ok: true });
+    expect(tunnels).toEqual([new URL(api.url).host]);
+  });
+
+  test('by token file reads it again when the token is refused', async () => {
+    let valid = 'one';
+    const { url } = await serve(({ request }) =>
+      request.headers.authorization === `Bearer ${valid}` ? {} : status(401),
+    );
+    const tokenFile = save('one\n');
+    const kube = await connectTo({ server: url }, { tokenFile });
+    await kube.request('GET', '/');
+    writeFileSync(tokenFile, (valid = 'two'));
+    await kube.request('GET', '/');
+    valid = 'three';
+    expect(await failure(kube.request('GET', '/'))).toMatchObject({ status: 401 });
+  });
+
+  test('by plugin runs it once for many requests, and says when it fails', async () => {
+    const { url } = await serve(({ request }) => ({ as: request.headers.authorization }));
+    const runs = save('');
+    const plugin = (script: string) =>
+      connectTo({ server: url }, { exec: { command: 'sh', args: ['-c', script, runs] } });
+    const kube = await plugin(`echo "$KUBERNETES_EXEC_INFO" >> "$0"; echo '{"status":{"token":"abc"}}'`);
+    const replies = await Promise.all([kube.request('GET', '/'), kube.request('GET', '/')]);
+    expect(replies).toEqual([{ as: 'Bearer abc' }, { as: 'Bearer abc' }]);
+    expect(JSON.parse(readFileSync(runs, 'utf8'))).toMatchObject({ kind: 'ExecCredential' });
+
+    const error = await failure((await plugin('echo log in first >&2; exit 1')).request('GET', '/'));
+    expect(error).toMatchObject({ message: expect.stringContaining('log in first') });
+    expect(isTransient(error)).toBe(false);
+  });
+});

@@ -48,7 +48,7 @@ export function aptScripts(facts: PackageFacts, version: string): PackageScripts
         sh`apt-get download ${staged}`,
         'for package in kubeadm_*.deb kubelet_*.deb; do dpkg-deb --extract "$package" .; done',
         sh`apt-get install --download-only ${FLAGS} \
-  -o Dir::Cache::Archives=$stage ${staged}`,
+  -o Debug::NoLocking=1 -o Dir::Cache::Archives=$stage ${staged}`,
         MARK_STAGED,
       ),
       doneWhen: `${isStaged(version)} && ${sh`apt-cache madison kubeadm | grep -F ${` ${versionPrefix(version)}`}`}`,

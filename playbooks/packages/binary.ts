@@ -49,7 +49,11 @@ fi`;
   const restore = (name: Program): string => {
     const previous = `${PREVIOUS_DIR}/${name}`;
     // kubectl need not have been at the kubelet's version.
-    if (name === 'kubectl') return sh`if [ -e ${previous} ]; then replace ${previous} ${pathOf(name)}; fi`;
+    if (name === 'kubectl') {
+      return sh`if [ -e ${previous} ] && ! ${raw(reportsVersion(name, pathOf(name)))}; then
+  replace ${previous} ${pathOf(name)}
+fi`;
+    }
     return sh`if ${raw(reportsVersion(name, previous))}; then replace ${previous} ${pathOf(name)}
 elif ! ${raw(reportsVersion(name, pathOf(name)))}; then fetch ${name}; replace usr/bin/${name} ${pathOf(name)}; fi`;
   };

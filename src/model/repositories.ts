@@ -33,8 +33,15 @@ export function repositoryFor<Entry extends Repository>(entries: readonly Entry[
   return live.find((entry) => minorServed(entry) === minorOf(version)) ?? newestFirst[0];
 }
 
-/** Stems and minors hold no other character that is special in a pattern. */
+/** Hosts, stems and minors hold no other character that is special in a pattern. */
 const literal = (text: string): string => text.replaceAll('.', '\\.');
+
+function substitution(url: string, stem: string, minor: string): string {
+  if (/^(core| )/i.test(stem)) return `s#${literal(stem)}1\\.[0-9]+#${stem}${minor}#g`;
+  // A stem as short as `/v` also fits a keyring's name, or another product's address in the same file.
+  const site = /\/\/([\w.-]+)/.exec(url)?.[1] ?? '';
+  return `/cri-?o/b; s#(${site ? literal(site) : 'file:'}[^ ]*${literal(stem)})1\\.[0-9]+#\\1${minor}#g`;
+}
 
 /**
  * The quoted `sed -E` program that points an entry at a version's minor, from whichever it has by then. The file's
@@ -47,5 +54,5 @@ export function switchProgram(entry: Repository, entries: readonly Repository[],
   const kept = others.flatMap(({ perMinor }) =>
     perMinor ? [`\\#${literal(perMinor.stem + perMinor.minor)}#b; `] : [],
   );
-  return quote(`${kept.join('')}s#${literal(stem)}1\\.[0-9]+#${stem}${minorOf(version)}#g`);
+  return quote(kept.join('') + substitution(entry.url, stem, minorOf(version)));
 }

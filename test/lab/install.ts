@@ -31,6 +31,8 @@ exclude=kubelet kubeadm kubectl cri-tools kubernetes-cni
     // Debian keeps rpm's database in the home folder, and has no package that gives dnf a release.
     write('/etc/rpm/macros', '%_dbpath /var/lib/rpm\n'),
     write('/etc/dnf/vars/releasever', '12\n'),
+    // Debian alone turns this plugin on, which adds a repository of its own.
+    write('/etc/dnf/plugins/local.conf', '[main]\nenabled=0\n'),
     write('/etc/yum.repos.d/kubernetes.repo', repository),
     sh`dnf install -y -q --disableexcludes=kubernetes ${PACKAGES.map((name) => `${name}-${version}`)}`,
   );

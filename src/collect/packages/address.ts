@@ -4,8 +4,8 @@ import { redactText } from '../../model/redact.ts';
 const MINOR = String.raw`(1\.[2-9]\d)(?!\.?\d)`;
 /** pkgs.k8s.io's own layout, as it and its mirrors spell it. */
 const OFFICIAL_LAYOUT = new RegExp(String.raw`(core(?::|%3a)?/(?:stable|prerelease)(?::|%3a)?/v)${MINOR}`, 'i');
-/** A site's own: `/k8s-1.32`, `kubernetes/v1.32`, or an apt suite such as ` k8s-1.32`. */
-const OWN_LAYOUT = new RegExp(String.raw`([\w.:-]+/v?|[\w.:-]*[/ ][\w:-]*[a-z_-])${MINOR}`, 'i');
+/** A site's own: `kubernetes/v1.32`, `/v1.32`, `/k8s-1.32`, or an apt suite such as ` k8s-1.32`. */
+const OWN_LAYOUT = new RegExp(String.raw`((?:kubernetes|k8s)?/v?|[/ ][\w:-]*[a-z_-])${MINOR}`, 'i');
 
 const RETIRED =
   /\/\/((apt|yum)\.kubernetes\.io|packages\.cloud\.google\.com\/(apt\/? kubernetes-|yum\/repos\/kubernetes-))/;
@@ -34,8 +34,7 @@ export function describeAddress(address: string): Omit<Repository, 'file'> {
   const folder = /^file:(?:\/\/)?(\/\S*)/.exec(address)?.[1];
   return {
     url: withoutCredentials(address.replace(/ \.?\/$/, '')),
-    // The folder before the stem's own may be a token, and is needed only where the stem has no name in it.
-    ...(stem && minor && { perMinor: { stem: stem.replace(/^[^/ ]+(?=[/ ][\w:-]{2,}$)/, ''), minor } }),
+    ...(stem && minor && { perMinor: { stem, minor } }),
     ...(RETIRED.test(address) && { retired: true }),
     ...(folder && { folder }),
   };

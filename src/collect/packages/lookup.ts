@@ -20,12 +20,12 @@ export interface Offer {
 
 const SIGNS: [LookupFailure['kind'] | 'absent', RegExp][] = [
   ['expired-key', /EXPKEYSIG|KEYEXPIRED|Expired on/],
-  ['untrusted', /NO_PUBKEY|BADSIG|Missing key|is not signed|GPG signature/i],
+  ['untrusted', /NO_PUBKEY|BADSIG|Missing key|GPG signature/i],
   ['unreachable', /from proxy|CONNECT tunnel/],
   // pkgs.k8s.io answers 403 for a minor that it does not have.
-  ['absent', /\b404\b|File not found|Couldn't open file|pkgs\.k8s\.io.*\b403\b|\b403\b.*pkgs\.k8s\.io/i],
+  ['absent', /\s404\s|File not found|Couldn't open file|pkgs\.k8s\.io.*\b403\b|\b403\b.*pkgs\.k8s\.io/i],
   ['unreachable', /^(E|W|Err(or)?):.*(fetch|download)|Curl error|Status code|\[Errno/i],
-  ['unreachable', /^(E|Error): (?!No matching|No packages)/],
+  ['unreachable', /^(E|Error): (?!No matching|No packages)|command not found|^Traceback/],
 ];
 
 /** Judges a query by the packages that it listed and, where it listed none, by what the tool said. */

@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.ts';
 import type { Path } from './problems.ts';
 
@@ -6,6 +6,16 @@ const MOST_MIB = 2;
 const MOST_NESTING = 50;
 /** What kubectl prints on top when its output is captured together with its errors. */
 const WARNINGS = /^(?:(?:Warning: |[EIW]\d{4} \d\d:).*\n)+/;
+
+const CAUSES: Record<string, string> = {
+  MULTIPLE_DOCS: 'a second document begins, and a config is only one',
+  RESOURCE_EXHAUSTION: 'it nests too deeply',
+};
+
+interface Fault {
+  offset: number;
+  cause: string;
+}
 
 export interface ConfigDocument {
   data: unknown;
@@ -21,15 +31,41 @@ function refuseOutsized(text: string, name: string): void {
   }
 }
 
+function syntaxFault({ errors: [error] }: Document, source: string): Fault | undefined {
+  // Text from a web page has these, and they look like any other space.
+  const noBreakSpace = source.search(/^ *(- )?([\w.-]+:)?\u00a0/m);
+  if (noBreakSpace >= 0) return { offset: noBreakSpace, cause: 'a no-break space stands where a plain one belongs' };
+  return error && { offset: error.pos[0], cause: CAUSES[error.code] ?? error.message };
+}
+
+function repeatedKey(document: Document): Fault | undefined {
+  let fault: Fault | undefined;
+  visit(document, {
+    Map(_key, { items }) {
+      const seen = new Set<string>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        const word = String(key.value);
+        if (seen.has(word)) fault ??= { offset: key.range?.[0] ?? 0, cause: `${JSON.stringify(word)} is given twice` };
+        seen.add(word);
+      }
+    },
+  });
+  return fault;
+}
+
 export function readDocument(text: string, name: string): ConfigDocument {
   refuseOutsized(text, name);
   const lineCounter = new LineCounter();
   const source = text.replace(WARNINGS, (warnings) => warnings.replace(/.+/g, ''));
-  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
-  const [error] = document.errors;
-  if (error) {
-    const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document begins, and a config is only one' : error.message;
-    throw new UsageError(`${name}:${lineCounter.linePos(error.pos[0]).line}: this YAML cannot be read: ${cause}.`);
+  // The library's own search for repeated keys is quadratic, which shows with thousands of nodes.
+  const options = { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false, logLevel: 'error' } as const;
+  const document = parseDocument(source, options);
+  const fault = syntaxFault(document, source) ?? repeatedKey(document);
+  if (fault) {
+    throw new UsageError(
+      `${name}:${lineCounter.linePos(fault.offset).line}: this YAML cannot be read: ${fault.cause}.`,
+    );
   }
   // As a number, 1.30 would be 1.3.
   const to = isMap(document.contents) && document.get('to', true);

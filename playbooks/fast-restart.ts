@@ -7,20 +7,22 @@ const WATCHER = `${HOST_STATE_DIR}/fast-restart`;
 // Both cases end a process that already serves nobody, and that holds no state of its own:
 // - A stopping API server closes its port, then lingers on open watches until the kubelet kills it after 30 s.
 // - One whose only etcd is gone lets requests hang, the kubelet's too, which delays the new etcd by some 45 s.
-const WATCHER_SCRIPT = sh`# Runs a command, and meanwhile ends this node's API server once it can no longer serve.
-listener() { ss -Hltnp | sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" | sed -n 1p; }
-is_api() { grep -qsx kube-apiserver "/proc/$1/comm"; }
-end() { sleep "$2"; if is_api "$1"; then echo "Ending API server $1: $3"; kill -KILL "$1"; fi; }
-while sleep 0.3 && kill -0 $$ 2>/dev/null; do
-  last_api=$api last_etcd=$etcd api=$(listener kube-apiserver) etcd=$(listener etcd)
-  if [ -n "$last_api" ] && [ "$api" != "$last_api" ] && ! ss -Hltnp | grep -q "pid=$last_api,"; then
-    end "$last_api" 3 'it has closed its port'
-  elif [ -n "$last_etcd" ] && [ -z "$(listener etcd)" ] &&
-    grep -qszx -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
-    kill -TERM "$api"; end "$api" 2 'its only etcd has stopped'; api=
+export const WATCHER_SCRIPT = sh`# Runs a command, and meanwhile ends this node's API server once it can no longer serve.
+listener() { sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" <<<"$sockets" | sed -n 1p; }
+alive() { grep -qsx kube-apiserver "/proc/$api/comm"; }
+end() { sleep "$1"; if alive; then echo "Ending API server $api: $2"; kill -KILL "$api"; fi; }
+api= etcd=
+while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
+  if alive && ! grep -q "pid=$api," <<<"$sockets"; then
+    end 3 'it has closed its port'
+  elif alive && [ -n "$etcd" ] && [ ! -e "/proc/$etcd" ] && [ -z "$(listener etcd)" ] &&
+    grep -qzxF -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
+    kill -TERM "$api" && end 2 'its only etcd has stopped'
   fi
+  api=$(listener kube-apiserver)
+  [ -n "$etcd" ] && [ -e "/proc/$etcd" ] || etcd=$(listener etcd)
 done &
-trap 'kill $!' EXIT
+trap 'kill $! 2>/dev/null' EXIT
 "$@"`;
 
 export function installFastRestart({ settings }: Hop, node: string): Task[] {

@@ -55,19 +55,21 @@ for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . 
 mkdir -p /var/lib/kubeadm-upgrade
 cat >/var/lib/kubeadm-upgrade/fast-restart <<'END'
 # Runs a command, and meanwhile ends this node's API server once it can no longer serve.
-listener() { ss -Hltnp | sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" | sed -n 1p; }
-is_api() { grep -qsx kube-apiserver "/proc/$1/comm"; }
-end() { sleep "$2"; if is_api "$1"; then echo "Ending API server $1: $3"; kill -KILL "$1"; fi; }
-while sleep 0.3 && kill -0 $$ 2>/dev/null; do
-  last_api=$api last_etcd=$etcd api=$(listener kube-apiserver) etcd=$(listener etcd)
-  if [ -n "$last_api" ] && [ "$api" != "$last_api" ] && ! ss -Hltnp | grep -q "pid=$last_api,"; then
-    end "$last_api" 3 'it has closed its port'
-  elif [ -n "$last_etcd" ] && [ -z "$(listener etcd)" ] &&
-    grep -qszx -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
-    kill -TERM "$api"; end "$api" 2 'its only etcd has stopped'; api=
+listener() { sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" <<<"$sockets" | sed -n 1p; }
+alive() { grep -qsx kube-apiserver "/proc/$api/comm"; }
+end() { sleep "$1"; if alive; then echo "Ending API server $api: $2"; kill -KILL "$api"; fi; }
+api= etcd=
+while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
+  if alive && ! grep -q "pid=$api," <<<"$sockets"; then
+    end 3 'it has closed its port'
+  elif alive && [ -n "$etcd" ] && [ ! -e "/proc/$etcd" ] && [ -z "$(listener etcd)" ] &&
+    grep -qzxF -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
+    kill -TERM "$api" && end 2 'its only etcd has stopped'
   fi
+  api=$(listener kube-apiserver)
+  [ -n "$etcd" ] && [ -e "/proc/$etcd" ] || etcd=$(listener etcd)
 done &
-trap 'kill $!' EXIT
+trap 'kill $! 2>/dev/null' EXIT
 "$@"
 END
 
@@ -200,6 +202,7 @@ patiently apt-get install -y --no-remove --allow-downgrades --ignore-hold --allo
 systemd-run --quiet --collect /bin/bash /var/lib/kubeadm-upgrade/fast-restart sleep 45
 systemctl daemon-reload
 systemctl restart kubelet
+rm -rf /var/lib/kubeadm-upgrade/staged
 
 ### 1.33.4/cp/node-gate (node-gate)
 retry() { local end=$((SECONDS + 180)); until "$@"; do ((SECONDS < end)) || return 1; sleep 2; done; }
@@ -272,6 +275,7 @@ patiently apt-get install -y --no-remove --allow-downgrades --ignore-hold --allo
 ### 1.33.4/worker/restart-kubelet (shell)
 systemctl daemon-reload
 systemctl restart kubelet
+rm -rf /var/lib/kubeadm-upgrade/staged
 
 ### 1.33.4/worker/node-gate (node-gate)
 retry() { local end=$((SECONDS + 180)); until "$@"; do ((SECONDS < end)) || return 1; sleep 2; done; }

@@ -56,6 +56,7 @@ function handshake(target: Target, known: Known, wire: Duplex, dialer: Dialer): 
   return new Promise((resolve, reject) => {
     const client = new ssh2.Client();
     let settled = false;
+    let hostKey: Buffer | undefined;
     const abandon = (outcome: () => Promise<undefined>): void => {
       if (settled) return;
       settled = true;
@@ -106,6 +107,9 @@ function handshake(target: Target, known: Known, wire: Duplex, dialer: Dialer): 
       keepaliveCountMax: Number.MAX_SAFE_INTEGER,
       authHandler: authHandler(authenticator, attempt),
       hostVerifier: (key: Buffer, accept: (trusted: boolean) => void): void => {
+        // When a server renews the session's keys, its data follows at once, and ssh2 fails unless it has its answer.
+        if (hostKey) return accept(hostKey.equals(key));
+        hostKey = Buffer.from(key);
         attempt
           .waitFor(dialer.trust.verify(target, known, key))
           .then(() => wire.destroyed || accept(true))

@@ -63,7 +63,7 @@ describe('logins to OpenSSH', () => {
     expect(results.map(({ stdout }) => stdout)).toEqual(Array(12).fill('dash\n'));
   });
 
-  test('through ProxyJump with a sudo password, moving a large file', async () => {
+  test('through ProxyJump with a sudo password, moving a large file across key renewals', async () => {
     const host = site.host('asks', { config: 'Host worker\nProxyJump cp,cp', prompts: answering(PASSWORD) });
     const bytes = randomBytes(20_000_000);
     await host.upload('/opt/ssh-site/large', Readable.from([bytes]));

@@ -106,7 +106,7 @@ test('names each fault of a source, and the fixes that it prints work', async ()
         .replaceAll('sudo ', ''),
     );
   }
-  const setKey = async (seconds: number) => sh`base64 -d <<<${await keyLasting(seconds)} >${KEYRING}`;
+  const setKey = async (seconds: number) => sh`gpg --dearmor <<<${await keyLasting(seconds)} >${KEYRING}`;
 
   expect((await survey(node, '1.33.9')).findings).toEqual(['blocker: Kubernetes 1.33.9 is not on offer on 1 node']);
   expect(await findingsAfter(await setKey(5 * 86400))).toEqual([
@@ -130,4 +130,32 @@ test('names each fault of a source, and the fixes that it prints work', async ()
   expect(await findingsAfter('cp /usr/bin/kubeadm /usr/local/bin')).toEqual([
     'blocker: A kubeadm that no package owns hides the packaged one on 1 node',
   ]);
+});
+
+test('in a folder of packages with dependencies, moves only what kubeadm needs', async () => {
+  const node = await sandbox('apt');
+  // Stand-ins with the dependencies that the real packages had before 1.30, and a second revision.
+  await node.must(sh`pack() {
+      mkdir -p /tmp/$1/DEBIAN /tmp/$1/usr/bin /srv/flat; touch /tmp/$1/usr/bin/$1; chmod +x /tmp/$1/usr/bin/$1
+      printf 'Package: %s\nVersion: %s\nDepends: %s\nArchitecture: all\nMaintainer: lab\nDescription: x\n' "$@" >/tmp/$1/DEBIAN/control
+      file=$1_$2_all.deb; dpkg-deb --build /tmp/$1 /srv/flat/$file; cd /srv/flat
+      printf '%s\nFilename: %s\nSize: %s\nSHA256: %s\n\n' "$(dpkg-deb -f $file)" $file $(stat -c %s $file) $(sha256sum <$file | head -c 64) >>Packages
+    }
+    pack cri-tools 1.32.0-1.1 bash; dpkg -i cri-tools_*.deb; apt-mark hold cri-tools; apt-mark unhold kubelet
+    pack cri-tools 1.33.0-1.1 bash
+    for version in 1.33.4-2.1 1.33.40-1.1; do
+      pack kubeadm $version 'kubelet (>= 1.19.0), cri-tools (>= 1.33.0)'; pack kubelet $version bash; pack kubectl $version bash
+    done
+    echo 'deb [trusted=yes] file:/srv/flat ./' >${LIST}; apt-get update
+    echo 'deb http://127.0.0.1:1/k8s-tools/v1.33 /' >/etc/apt/sources.list`);
+
+  const { facts, findings, stage, install } = await survey(node);
+  expect(findings).toEqual([]);
+  expect(facts.available['1.33']).toEqual(['1.33.4', '1.33.40']);
+  await perform(node, stage);
+  await perform(node, install(['kubeadm']));
+  expect(await node.must(sh`dpkg-query -Wf '\${Version} ' cri-tools kubeadm kubelet`)).toBe(
+    '1.33.0-1.1 1.33.4-2.1 1.32.3-1.1',
+  );
+  expect(await node.must('apt-mark showhold')).toBe('cri-tools\nkubeadm\nkubectl');
 });

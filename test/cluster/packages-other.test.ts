@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { stagedBinary } from '../../playbooks/packages/index.ts';
 import { sh } from '../../src/model/shell.ts';
-import { fileListing, perform, survey, versions, whileLocked } from './support/packages.ts';
+import { fileListing, keyLasting, perform, survey, versions, whileLocked } from './support/packages.ts';
 import { MIRROR, sandbox } from './support/sandbox.ts';
 
 const REPO = '/etc/yum.repos.d/kubernetes.repo';
@@ -61,6 +61,9 @@ test('dnf: uses a mirror or a folder, and stages nothing whose signature it cann
   expect(facts.available).toEqual({ '1.33': ['1.33.4'], '1.34': ['1.34.3'], '1.35': [] });
   await perform(node, stage);
   expect(await node.must(`${stagedBinary('1.33.4', 'kubeadm')} version -o short`)).toBe('v1.33.4');
+
+  await node.must(sh`rpm -e gpg-pubkey; echo ${await keyLasting(5 * 86400)} >/tmp/key; rpm --import /tmp/key`);
+  expect((await survey(node)).findings).toEqual(["warning: The repository's signing key expires soon on 1 node"]);
 
   await node.must(`rpm -e gpg-pubkey; sed -i /^gpgkey/d ${REPO}`);
   expect((await node.step(stage.command)).code).not.toBe(0);

@@ -58,16 +58,20 @@ export async function readApt(host: Host): Promise<Source> {
   const servesKubeadm = (uri: string, suite: string): boolean =>
     known.some((line) => line.includes(`| ${uri.replace(/\/$/, '')} ${suite === '/' ? '' : suite}`));
 
-  const entries = filesIn(output).flatMap(({ file, lines }) =>
-    parseAptSources(file, lines)
-      .filter(({ uri, suite }) => servesKubeadm(uri, suite) || looksLikeKubernetes(`${uri} ${suite}`))
-      .map(({ uri, suite, keyring, firstLine, lastLine }) => ({
-        repository: { file, ...describeAddress(`${uri} ${suite}`), ...(keyring && { keyring }) },
-        lines: `${firstLine},${lastLine}`,
-        rank: servesKubeadm(uri, suite) ? 0 : 1,
-      })),
+  const all = filesIn(output).flatMap(({ file, lines }) =>
+    parseAptSources(file, lines).map(({ uri, suite, keyring, firstLine, lastLine }) => ({
+      repository: { file, ...describeAddress(`${uri} ${suite}`), ...(keyring && { keyring }) },
+      lines: `${firstLine},${lastLine}`,
+      proven: servesKubeadm(uri, suite),
+      likely: looksLikeKubernetes(`${uri} ${suite}`),
+    })),
   );
-  entries.sort((left, right) => left.rank - right.rank);
+  // A name alone counts only where apt knows of nothing better, as when its lists have been cleaned out.
+  const goesByName = !all.some(({ proven, repository }) => proven && !repository.retired);
+  const entries = all.filter(
+    ({ proven, likely, repository }) =>
+      proven || repository.retired || repository.perMinor?.stem.startsWith('core') || (likely && goesByName),
+  );
 
   const repositories = entries.map((entry) => entry.repository);
   const inUse = repositoryFor(repositories, '');

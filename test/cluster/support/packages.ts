@@ -51,7 +51,7 @@ export async function versions(node: Sandbox): Promise<string> {
 export const fileListing = (node: Sandbox): Promise<string> =>
   node.must(`find /etc /var /root /tmp -type f ! -name '*.sqlite-*' ! -path '*/nginx/*' -printf '%p %s %T@\\n' | sort`);
 
-/** The lab's signing key, in base64, as it would be with another lifetime. */
+/** The lab's signing key, armored, as it would be with another lifetime. */
 export async function keyLasting(seconds: number): Promise<string> {
   const home = await mkdtemp(join(tmpdir(), 'lab-key-'));
   const gpg = ['gpg', '--batch', '--homedir', home];
@@ -62,7 +62,7 @@ export async function keyLasting(seconds: number): Promise<string> {
     const fingerprint = /^fpr:+(\w+)/m.exec(listing)![1];
     const then = seconds > 0 ? [] : ['--faked-system-time', `${created + 1}!`];
     await $`${gpg} ${then} --quick-set-expire ${fingerprint} seconds=${Math.max(seconds, 1)}`;
-    return await $`${gpg} --export | base64`.text();
+    return await $`${gpg} --export --armor`.text();
   } finally {
     await $`gpgconf --homedir ${home} --kill gpg-agent`;
     await rm(home, { recursive: true, force: true });

@@ -53,18 +53,14 @@ export function turnFolder(plan: Plan): (steps: NumberedStep[]) => Turn[] {
   };
 }
 
-/** A step with no node, such as the gates before a drain, belongs to the turn that it is in or leads up to. */
 function turnsOf(steps: NumberedStep[]): Turn[] {
   const turns: Turn[] = [];
-  let leading: NumberedStep[] = [];
   for (const step of steps) {
-    leading.push(step);
-    if (step.node === undefined) continue;
-    if (turns.at(-1)?.node !== step.node) turns.push({ node: step.node, steps: [], alike: [] });
-    turns.at(-1)?.steps.push(...leading);
-    leading = [];
+    const last = turns.at(-1);
+    if (last && last.node === step.node) last.steps.push(step);
+    else turns.push({ node: step.node, steps: [step], alike: [] });
   }
-  return leading.length > 0 ? [...turns, { steps: leading, alike: [] }] : turns;
+  return turns;
 }
 
 export function repeatsOf({ steps, alike }: Turn): string {

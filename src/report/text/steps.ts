@@ -16,6 +16,8 @@ export interface StepPrinter {
 
 /** A script longer than this is printed once, and later steps point back to it. */
 const LONGEST_REPEATED = 3;
+/** A command that lists thousands of nodes would push all else off the screen, and a part of it is of no use. */
+const MOST_CHARACTERS = 20_000;
 
 export function createStepPrinter(plan: Plan, style: Style, explain: boolean): StepPrinter {
   const indent = `${plan.steps.length}. `.length;
@@ -32,6 +34,10 @@ export function createStepPrinter(plan: Plan, style: Style, explain: boolean): S
 
   function commandLines(step: NumberedStep): string[] {
     const { command, number } = step;
+    if (command.length > MOST_CHARACTERS) {
+      const text = `Too long to show (${command.length} characters); -o markdown and -o json have it whole.`;
+      return wrap(style, text, { indent: indent + 2, tone: 'dim' });
+    }
     const firstUse = firstUses.get(command);
     if (firstUse) return wrap(style, `The same commands as in step ${firstUse}.`, { indent: indent + 2, tone: 'dim' });
     const lines = verbatim(style, command, indent + 2, 'cyan');

@@ -114,6 +114,17 @@ describe('a large cluster', () => {
     expect(flat(output)).toContain('worker-5 and 4994 more.');
   });
 
+  it('leaves out a command that would flood the screen, rather than cut it', async () => {
+    const output = await text({ steps: [step({ command: `kubectl taint ${'node '.repeat(5000)}` })] });
+    expect(output).toContain('Too long to show (25014 characters)');
+    expect(output).not.toContain('kubectl taint');
+  });
+
+  it('groups the first worker too, after a step for the whole cluster', async () => {
+    const steps = [step({ node: undefined, phase: 'node' }), ...plan({}, 5).steps.slice(1)];
+    expect((await text({ steps }, 5)).match(/kubectl drain/g)).toHaveLength(1);
+  });
+
   it('shows each of a few workers', async () => {
     expect((await text({}, 3)).match(/kubectl drain/g)).toHaveLength(3);
   });

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { internalIp, isControlPlane, nameOf } from '../src/model/cluster.ts';
 import type { HostFacts } from '../src/model/host-facts.ts';
-import { DEFAULT_REPOSITORY, isBareMinor, repositoryFor, workerComponents } from '../src/model/images.ts';
+import { defaultRepository, isBareMinor, repositoryFor, workerComponents } from '../src/model/images.ts';
 import { clusterConfiguration, type ImageChoice } from '../src/model/kubeadm-config.ts';
 import { socketPath } from '../src/model/kubelet.ts';
 import type { Node } from '../src/model/objects/node.ts';
@@ -36,7 +36,7 @@ function imageOptions(snapshot: Snapshot, node: Node, version: string): { list: 
   const hasDefaultRoute = host?.routes?.some(({ destination }) => destination === 'default') ?? true;
 
   if (hasDefaultRoute && !Object.values(special).some(Boolean)) {
-    const repository = imageRepository === DEFAULT_REPOSITORY ? [] : ['--image-repository', imageRepository];
+    const repository = imageRepository === defaultRepository(version) ? [] : ['--image-repository', imageRepository];
     const list = sh`${['--kubernetes-version', kubeadmVersion(version), ...repository]}`;
     return { list, pull: criSocket ? `${list} ${sh`--cri-socket ${criSocket}`}` : list };
   }

@@ -17,6 +17,7 @@ export interface Rehearsal extends Script {
   why: string;
   /** The check that a failure counts against. */
   check: string;
+  needsApi?: boolean;
 }
 
 function kubeletCommand(host: HostFacts | undefined, version: string): string {
@@ -35,8 +36,8 @@ function kubeletCommand(host: HostFacts | undefined, version: string): string {
   return [sh`${kubelet}`, ...flags.map(({ words }) => sh`${words}`), '--version'].join(' \\\n  ');
 }
 
-/** The diff goes to the log, so this hides env values, passwords in URLs and the values of flags that may be secret. */
-const MASK = sh`sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'`;
+/** The diff goes to the log, and any value may be a secret. This keeps images and paths, and of the rest only names. */
+const MASK = sh`sed -En '/^(@@|---|\+\+\+)|^. +(image|path): /{p;d}; s/^(. +(- )?(--[a-z0-9-]+|\w+:)).*/\1/p'`;
 
 /** Asks the target's own binaries, once staged, what our tables may not know. Neither changes anything. */
 export function rehearsals(snapshot: Snapshot, node: Node, version: string, settings: Settings): Rehearsal[] {
@@ -53,8 +54,9 @@ export function rehearsals(snapshot: Snapshot, node: Node, version: string, sett
   const diff: Rehearsal = {
     id: 'rehearse-manifests',
     title: 'Show what kubeadm will change in the static pods',
-    why: `kubeadm writes the manifests afresh, so any hand edit that shows here with a minus will be lost.${patched}`,
+    why: `kubeadm writes the manifests afresh, so any hand edit that shows here with a minus will be lost. sed leaves out the values, which may be secret.${patched}`,
     check: 'static-pod-drift',
+    needsApi: true,
     command: `${sh`${stagedBinary(version, 'kubeadm')} upgrade diff ${kubeadmVersion(version)} --context-lines 1`} |\n  ${MASK}`,
   };
   return [kubelet, diff];

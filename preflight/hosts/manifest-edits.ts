@@ -1,10 +1,10 @@
 import type { Component } from '../../src/model/cluster.ts';
 import { groupBy } from '../../src/model/collections.ts';
-import { parseFlags } from '../../src/model/flags.ts';
+import { flagValue, parseFlags } from '../../src/model/flags.ts';
 import type { Manifest } from '../../src/model/host-facts.ts';
 import { extraArgs, type ClusterConfiguration, type ComponentConfig } from '../../src/model/kubeadm-config.ts';
 import { REDACTED } from '../../src/model/redact.ts';
-import { stockManifests, VARIES, type StockManifest } from './facts/stock-manifests.ts';
+import { etcdDataDir, stockManifests, VARIES, type StockManifest } from './facts/stock-manifests.ts';
 
 /** One way in which a manifest differs from what kubeadm would write. */
 export interface Edit {
@@ -99,18 +99,27 @@ function mountEdits(manifest: Manifest, stock: StockManifest, section: Component
   });
 }
 
+/** A restore often leaves etcd's data mounted under another name. What counts is the directory on the host. */
+function onlyRenamesData({ kind, name }: Edit, manifest: Manifest, config: ClusterConfiguration): boolean {
+  const inside = withoutSlash(flagValue(manifest.args, 'data-dir') ?? '');
+  const onHost = manifest.mounts?.find(({ mountPath }) => withoutSlash(mountPath) === inside)?.hostPath;
+  const staysPut = onHost !== undefined && withoutSlash(onHost) === withoutSlash(etcdDataDir(config));
+  const isOverridden = extraArgs(config.etcd?.local).some((arg) => arg.name === 'data-dir');
+  return staysPut && !isOverridden && name === (kind === 'flag' ? 'data-dir' : inside);
+}
+
 /** What would change in a manifest, besides its version, if kubeadm wrote it afresh from `config`. */
 export function editsOf(manifest: Manifest, component: Component, config: ClusterConfiguration): Edit[] {
   const stock = stockManifests(config)[component];
   const section = sectionOf(config, component);
+  const flagsAndMounts = [...flagEdits(manifest, stock, section, config), ...mountEdits(manifest, stock, section)];
 
   const env = (manifest.envNames ?? []).filter((name) => !section?.extraEnvs?.some((each) => each.name === name));
   const resources = Object.entries(manifest.resources ?? {}).filter(
     ([name, amount]) => stock.resources[name] !== amount,
   );
   return [
-    ...flagEdits(manifest, stock, section, config),
-    ...mountEdits(manifest, stock, section),
+    ...flagsAndMounts.filter((edit) => !onlyRenamesData(edit, manifest, config)),
     // kubeadm itself copies proxy settings from its environment.
     ...env
       .filter((name) => !/_proxy$/i.test(name))

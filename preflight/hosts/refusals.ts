@@ -1,7 +1,8 @@
 import type { Flag } from '../../src/model/flags.ts';
-import { atLeast } from '../../src/model/versions.ts';
+import { atLeast, minorOf } from '../../src/model/versions.ts';
+import type { Draft } from '../check.ts';
 import gates from './facts/feature-gates.json' with { type: 'json' };
-import { ADMISSION_PLUGINS, COMPONENT_FLAGS, KUBELET_FLAGS, type Removals } from './facts/flags.ts';
+import { ADMISSION_PLUGINS, ADVICE, COMPONENT_FLAGS, KUBELET_FLAGS, type Removals } from './facts/flags.ts';
 
 export const NEWEST_FOR_GATES: string = gates.newest;
 
@@ -64,3 +65,14 @@ export function refusals(program: string, flags: readonly Flag[], to: string): R
     return verdict ? [{ name, label: `--${name}`, flag: name, ...verdict }] : [];
   });
 }
+
+export function headline(
+  program: string,
+  { label, certain }: Refusal,
+  to: string,
+): Pick<Draft, 'severity' | 'message'> {
+  const message = `${program} ${minorOf(to)} ${certain ? 'refuses' : 'may refuse'} ${label}`;
+  return { severity: certain ? 'blocker' : 'warning', message };
+}
+
+export const advice = ({ name }: Refusal): string => (ADVICE[name] ? `${ADVICE[name]} ` : '');

@@ -1,82 +1,21 @@
 import { configMapOf } from '../../src/model/cluster.ts';
-import { groupBy, unique } from '../../src/model/collections.ts';
+import { groupBy } from '../../src/model/collections.ts';
 import { parseFlags, type Flag } from '../../src/model/flags.ts';
-import type { HostFacts } from '../../src/model/host-facts.ts';
 import { bundleOf, upgradesAddon } from '../../src/model/images.ts';
 import { clusterConfiguration, extraArgs, parseMapping } from '../../src/model/kubeadm-config.ts';
-import { kubeletFlagsAfter } from '../../src/model/kubelet.ts';
-import { sh } from '../../src/model/shell.ts';
 import { atLeast, minorOf } from '../../src/model/versions.ts';
-import { listOf } from '../../src/model/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { ADVICE, NEWEST_FOR_COMPONENT_FLAGS, NEWEST_FOR_KUBELET_FLAGS } from './facts/flags.ts';
-import { editShared, isPatched, sharedSettings } from './future-kubelet.ts';
-import { NEWEST_FOR_GATES, refusals, refusedGate, type Refusal } from './refusals.ts';
-import { beyondTable, EDIT_KUBEADM_CONFIG, finding, hostsWith, KUBEADM_CONFIG, planesToMove } from './support.ts';
+import { NEWEST_FOR_COMPONENT_FLAGS, NEWEST_FOR_KUBELET_FLAGS } from './facts/flags.ts';
+import { isPatched } from './future-kubelet.ts';
+import { kubeletFindings } from './kubelet-refusals.ts';
+import { advice, headline, NEWEST_FOR_GATES, refusals, refusedGate, type Refusal } from './refusals.ts';
+import { beyondTable, EDIT_KUBEADM_CONFIG, finding, KUBEADM_CONFIG, planesToMove } from './support.ts';
 
 const SECTIONS = {
   'kube-apiserver': 'apiServer',
   'kube-controller-manager': 'controllerManager',
   'kube-scheduler': 'scheduler',
 } as const;
-
-function headline(program: string, { label, certain }: Refusal, to: string): Pick<Draft, 'severity' | 'message'> {
-  const message = `${program} ${minorOf(to)} ${certain ? 'refuses' : 'may refuse'} ${label}`;
-  return { severity: certain ? 'blocker' : 'warning', message };
-}
-
-const advice = ({ name }: Refusal): string => (ADVICE[name] ? `${ADVICE[name]} ` : '');
-
-function gatesIn(settings: Record<string, string> | undefined, to: string): Refusal[] {
-  const gates = Object.entries(settings ?? {}).filter(([path]) => path.startsWith('featureGates.'));
-  return gates.flatMap(([path, value]) => refusedGate(path.slice('featureGates.'.length), value, to));
-}
-
-/** The refusals among what is the node's own, each with the file to edit. */
-function onKubelet(host: HostFacts, keepsConfig: boolean, to: string): (Refusal & { file: string })[] {
-  const { kubeletArgs = [], kubeletFlagFiles = {} } = kubeletFlagsAfter(host, to);
-  const inFlags = refusals('kubelet', parseFlags(kubeletArgs), to).flatMap((refusal) => {
-    const files = Object.keys(kubeletFlagFiles).filter((file) => kubeletFlagFiles[file]?.includes(refusal.flag));
-    return (files.length > 0 ? files : ["the kubelet's unit"]).map((file) => ({ ...refusal, file }));
-  });
-  const inDropIns = gatesIn(host.kubeletDropIns, to).map((refusal) => ({ ...refusal, file: 'a file in --config-dir' }));
-  const inConfig = gatesIn(host.kubeletConfig, to).flatMap((refusal) => {
-    if (isPatched(host, 'kubeletconfiguration', refusal.name)) return [{ ...refusal, file: 'your kubeadm patches' }];
-    return keepsConfig ? [{ ...refusal, file: '/var/lib/kubelet/config.yaml' }] : [];
-  });
-  return [...inFlags, ...inDropIns, ...inConfig];
-}
-
-function kubeletFindings(context: CheckContext): Draft[] {
-  const { to, toDrain } = context;
-  const shared = sharedSettings(context);
-  const impact = 'The kubelet would not start again, and the node would stay drained.';
-  const found = hostsWith(context, toDrain, 'kubeletArgs', "the kubelet's settings").flatMap(([node, host]) =>
-    onKubelet(host, !shared, to).map((refusal) => ({
-      ...refusal,
-      node,
-      text: `${refusal.file}\t${refusal.label}\t${refusal.reason}`,
-    })),
-  );
-  const own = [...groupBy(found, ({ label }) => label).values()].flatMap((alike) => {
-    const [refusal] = alike;
-    if (!refusal) return [];
-    const files = unique(alike.map(({ file }) => file));
-    const commands = files.filter((file) => file.startsWith('/')).map((file) => sh`  sudoedit ${file}`);
-    const fix = [`${advice(refusal)}On each node, take ${refusal.label} out of ${listOf(files)}.`, ...commands].join(
-      '\n',
-    );
-    return finding(alike, () => ({ ...headline('kubelet', refusal, to), onlyStopsNodes: true, impact, fix }));
-  });
-  const inConfigMap = gatesIn(toDrain.length > 0 ? shared?.settings : undefined, to).map((refusal) => ({
-    ...headline('kubelet', refusal, to),
-    objects: [`ConfigMap/kube-system/${shared?.name}`],
-    evidence: [`featureGates.${refusal.name}\t${refusal.reason}`],
-    impact,
-    fix: `Take it out of featureGates:\n${editShared(shared)}`,
-  }));
-  return [...own, ...inConfigMap];
-}
 
 function etcdRefusals(flags: Flag[], { to, settings }: CheckContext, pinnedTag: string | undefined): Refusal[] {
   if (settings.kubeadm.etcdUpgrade === false || !atLeast(pinnedTag ?? bundleOf(to)?.etcd ?? '0', '3.7')) return [];
@@ -109,7 +48,7 @@ function componentFindings(context: CheckContext): Draft[] {
       const patched = parseFlags(args).filter(({ name }) => host && isPatched(host, program, `--${name}`));
       return judge(patched).map((refusal) => ({ ...refusal, node, text: `a kubeadm patch\t${refusal.reason}` }));
     });
-    const subject = program === 'etcd' ? 'The etcd of Kubernetes' : program;
+    const subject = program === 'etcd' ? 'etcd in Kubernetes' : program;
     const impact = `The new ${program} would not start, and kubeadm would give up after some minutes of outage.`;
     return [
       ...inConfig.map((refusal) => ({

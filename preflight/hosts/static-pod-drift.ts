@@ -1,28 +1,15 @@
-import { stringify } from 'yaml';
 import type { Component } from '../../src/model/cluster.ts';
 import { groupBy, unique } from '../../src/model/collections.ts';
 import { flagValue, parseFlags } from '../../src/model/flags.ts';
 import type { Manifest } from '../../src/model/host-facts.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../../src/model/kubeadm-config.ts';
-import { sh } from '../../src/model/shell.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { isPatched } from './future-kubelet.ts';
 import { describeEdit, editsOf, SECTION_NAMES, withoutSlash, type Edit } from './manifest-edits.ts';
-import {
-  EDIT_KUBEADM_CONFIG,
-  finding,
-  hostsWith,
-  KUBEADM_CONFIG,
-  nodesToMove,
-  planesToMove,
-  type FactsWith,
-  type Sighting,
-} from './support.ts';
+import { COMPONENTS, FOLDER, fileFindings, missingPatches, type Planes } from './manifest-files.ts';
+import { configToKeep } from './manifest-fix.ts';
+import { EDIT_KUBEADM_CONFIG, finding, hostsWith, KUBEADM_CONFIG, planesToMove, type Sighting } from './support.ts';
 
-const FOLDER = '/etc/kubernetes/manifests';
-const COMPONENTS = Object.keys(SECTION_NAMES) as Component[];
-
-type Planes = [string, FactsWith<'manifests'>][];
 type Seen = Sighting & { component: Component; edit: Edit; harm?: string };
 
 /** The outage that follows from losing an edit, for those edits that cause one. */
@@ -77,39 +64,6 @@ function editsOn(planes: Planes, config: ClusterConfiguration, { settings }: Che
   );
 }
 
-/** The part of a ClusterConfiguration that keeps these edits, in the format that the cluster's own has. */
-function configToKeep(component: Component, edits: Edit[], config: ClusterConfiguration): string | undefined {
-  const isData = ({ kind, name, after }: Edit): boolean =>
-    component === 'etcd' && (kind === 'mount' ? after !== undefined : name === 'data-dir');
-  const distinct = [
-    ...new Map(edits.filter(({ now }) => now).map((edit) => [`${edit.kind} ${edit.name}`, edit])).values(),
-  ];
-  const args = distinct
-    .filter((edit) => edit.kind === 'flag' && !isData(edit))
-    .map(({ name, now }) => ({ name, value: now }));
-  const volumes = distinct
-    .filter(({ kind }) => kind === 'mount' && component !== 'etcd')
-    .map(({ name, now }) => ({
-      name: name
-        .toLowerCase()
-        .replace(/[^a-z0-9]+/g, '-')
-        .slice(-63)
-        .replace(/^-|-$/g, ''),
-      hostPath: now,
-      mountPath: name,
-    }));
-  const asMap = /v1beta[23]$/.test(config.apiVersion ?? '');
-  const section = {
-    dataDir: distinct.findLast(isData)?.now,
-    extraArgs:
-      args.length === 0 ? undefined : asMap ? Object.fromEntries(args.map(({ name, value }) => [name, value])) : args,
-    extraVolumes: volumes.length === 0 ? undefined : volumes,
-  };
-  if (!Object.values(section).some(Boolean)) return undefined;
-  const whole = component === 'etcd' ? { etcd: { local: section } } : { [SECTION_NAMES[component]]: section };
-  return stringify(whole, { lineWidth: 0, version: '1.1' }).trimEnd().replace(/^/gm, '  ');
-}
-
 function editFindings(seen: Seen[], config: ClusterConfiguration): Draft[] {
   return [...groupBy(seen, ({ component }) => component)].flatMap(([component, all]) => {
     const harms = unique(all.flatMap(({ harm }) => harm ?? []));
@@ -141,60 +95,6 @@ function editFindings(seen: Seen[], config: ClusterConfiguration): Draft[] {
         fix.filter(Boolean).join('\n') || 'Make the edit again in a kubeadm patch, and give its folder with --patches.',
     }));
   });
-}
-
-function fileFindings(planes: Planes): Draft[] {
-  const strays = planes.flatMap(([node, { manifests }]) =>
-    manifests
-      .filter(({ file, name }) => COMPONENTS.some((each) => each === name) && file !== `${name}.yaml`)
-      .map(({ file, name, image }) => ({
-        node,
-        file,
-        text: `${FOLDER}/${file}\tdefines ${name}\t${image ?? ''}`.trimEnd(),
-      })),
-  );
-  const absent = planes.flatMap(([node, { manifests }]) =>
-    COMPONENTS.filter((each) => each !== 'etcd' && !manifests.some(({ file }) => file === `${each}.yaml`)).map(
-      (each) => ({
-        node,
-        text: `no ${FOLDER}/${each}.yaml`,
-      }),
-    ),
-  );
-  return [
-    ...finding(strays, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
-      message: `A stray copy of a manifest lies in ${FOLDER} on ${on}`,
-      impact:
-        'The kubelet reads every file there, whatever its extension. It may go on running the copy, while kubeadm waits for the new pod.',
-      fix: `Move it out of the folder:\n  ${sh`sudo mv ${unique(strays.map(({ file }) => `${FOLDER}/${file}`))} /etc/kubernetes/`}`,
-    })),
-    ...finding(absent, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
-      message: `A control-plane manifest is missing on ${on}`,
-      impact: 'kubeadm stops at its StaticPodManifest check.',
-      fix: 'Put the file back under that name. kubeadm keeps earlier ones:\n  sudo ls -R /etc/kubernetes/tmp',
-    })),
-  ];
-}
-
-function missingPatches(context: CheckContext): Draft[] {
-  const { snapshot, settings } = context;
-  const lacking = nodesToMove(context).filter(
-    (node) => settings.kubeadm.patches && snapshot.hosts?.[node]?.patches === 'missing',
-  );
-  return finding(
-    lacking.map((node) => ({ node, text: `no folder ${settings.kubeadm.patches}` })),
-    (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
-      message: `The kubeadm patches are not on ${on}`,
-      impact: 'kubeadm reads them on each node, and fails without the folder.',
-      fix: `Copy the patches there. Where a node needs none, an empty folder will do:\n  ${sh`sudo mkdir -p ${settings.kubeadm.patches ?? ''}`}`,
-    }),
-  );
 }
 
 function run(context: CheckContext): Draft[] {

@@ -49,7 +49,10 @@ export function controlPlanes({ snapshot }: CheckContext): string[] {
 
 /** The control planes whose manifests kubeadm has yet to write for this hop. */
 export function planesToMove(context: CheckContext): string[] {
-  const { snapshot, to } = context;
+  const { to } = context;
+  // One pass over the pods, of which there may be 150,000.
+  const pods = context.snapshot.resources.pods?.filter(({ metadata }) => metadata.labels?.component !== undefined);
+  const snapshot = { ...context.snapshot, resources: { pods } };
   const hasArrived = (version: string | undefined): boolean =>
     version !== undefined && (isBareMinor(to) ? minorOf(version) : version) === to;
   const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;

@@ -5,7 +5,7 @@ import type { Settings } from './settings.ts';
 import type { Snapshot } from './snapshot.ts';
 import { atLeast, minorOf } from './versions.ts';
 
-export const DEFAULT_REPOSITORY = 'registry.k8s.io';
+const NEW_REPOSITORY = 'registry.k8s.io';
 const OLD_REPOSITORY = 'k8s.gcr.io';
 
 /** Annotation on a pod of a projected snapshot whose image is a guess. It never reaches a cluster. */
@@ -52,10 +52,15 @@ export interface TargetImage {
   certain: boolean;
 }
 
-/** The repository that kubeadm will use: it moves a cluster off the retired default by itself. */
+/** A bare minor stands for its newest patch. */
+export const defaultRepository = (version: string): string =>
+  version === '1.24' || atLeast(version, '1.24.9') ? NEW_REPOSITORY : OLD_REPOSITORY;
+
+/** The repository that kubeadm will use. Until 1.26 it moves a cluster off the retired default by itself. */
 export function repositoryFor(config: ClusterConfiguration | undefined, version: string): string {
-  const repository = config?.imageRepository || DEFAULT_REPOSITORY;
-  return repository === OLD_REPOSITORY && atLeast(version, '1.25') ? DEFAULT_REPOSITORY : repository;
+  const repository = config?.imageRepository;
+  const isMoved = repository === OLD_REPOSITORY && !atLeast(version, '1.26');
+  return !repository || isMoved ? defaultRepository(version) : repository;
 }
 
 /** Whether kubeadm will replace an add-on. It leaves alone one that is disabled, skipped or has no ConfigMap. */
@@ -75,8 +80,7 @@ export function targetImages(snapshot: Snapshot, version: string): TargetImage[]
   const bundled = (component: 'etcd' | 'coredns' | 'pause', choice?: ImageChoice): TargetImage[] => {
     const tag = choice?.imageTag || bundle?.[component];
     const from = choice?.imageRepository || repository;
-    const nested =
-      component === 'coredns' && [DEFAULT_REPOSITORY, OLD_REPOSITORY].includes(from) && atLeast(version, '1.21');
+    const nested = component === 'coredns' && from === defaultRepository(version) && atLeast(version, '1.21');
     const reference = `${from}/${nested ? 'coredns/' : ''}${component}:${tag}`;
     return tag ? [{ component, reference, certain: Boolean(choice?.imageTag) || bundle?.seenIn === version }] : [];
   };

@@ -44,8 +44,13 @@ export function parseMapping<Shape extends object>(text: string | undefined): Sh
   }
 }
 
-export function clusterConfiguration(snapshot: Snapshot): ClusterConfiguration | undefined {
-  return parseMapping(configMapOf(snapshot, 'kubeadm-config')?.data?.ClusterConfiguration);
+/** Playbooks ask once for each node, so the last answer is kept. */
+let lastParsed: { text?: string; config?: ClusterConfiguration } = {};
+
+export function clusterConfiguration(snapshot: Snapshot): Readonly<ClusterConfiguration> | undefined {
+  const text = configMapOf(snapshot, 'kubeadm-config')?.data?.ClusterConfiguration;
+  if (text !== lastParsed.text) lastParsed = { text, config: parseMapping(text) };
+  return lastParsed.config;
 }
 
 export function extraArgs(component: ComponentConfig | undefined): { name: string; value: string }[] {

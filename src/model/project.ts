@@ -98,6 +98,14 @@ function renew(certificates: Certificate[], takenAt: string): Certificate[] {
   return certificates.map((each) => (isRenewedByUpgrade(each, certificates) ? { ...each, notAfter } : each));
 }
 
+/** The kubelet settings that the user's kubeadm patches will give the node again. */
+function patchedSettings({ kubeletConfig = {}, patches }: HostFacts): Record<string, string> {
+  const named = patches === 'missing' ? undefined : patches?.kubeletconfiguration;
+  return Object.fromEntries(
+    Object.entries(kubeletConfig).filter(([path]) => named?.includes(path.split('.')[0] ?? '')),
+  );
+}
+
 function projectHost(host: HostFacts, version: string, takenAt: string, newImage: NewImage): HostFacts {
   const images = Object.entries(host.staticPodImages ?? {}).map(([name, image]) => [name, newImage(name, image)]);
   return {
@@ -126,7 +134,10 @@ export function projectSnapshot(snapshot: Snapshot, target: string): Snapshot {
   const kubeletConfig = shared && flattenKubeletConfig(shared.config);
   const hosts = Object.entries(snapshot.hosts ?? {}).map(([name, host]) => [
     name,
-    { ...projectHost(host, version, snapshot.takenAt, newImage), kubeletConfig: kubeletConfig ?? host.kubeletConfig },
+    {
+      ...projectHost(host, version, snapshot.takenAt, newImage),
+      kubeletConfig: kubeletConfig ? { ...kubeletConfig, ...patchedSettings(host) } : host.kubeletConfig,
+    },
   ]);
 
   const { nodes, pods, deployments, daemonSets, configMaps } = snapshot.resources;

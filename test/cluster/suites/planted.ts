@@ -9,6 +9,7 @@ import type { Lab } from '../support/lab.ts';
 const SCHEDULER = '/etc/kubernetes/manifests/kube-scheduler.yaml';
 const KUBELET_DEFAULTS = '/etc/default/kubelet';
 const APT_SOURCES = '/etc/apt/sources.list.d';
+const CHANGED = `${KUBELET_DEFAULTS} ${APT_SOURCES} /var/lib/apt/lists /var/cache/apt`;
 const SAVED = '/root/before-planting.tar';
 
 const FILES = `find /etc /var/lib/apt /var/lib/dpkg/status /var/lib/kubelet/*.{yaml,env} -type f | sort | xargs sha256sum`;
@@ -32,8 +33,8 @@ export function plantedFaults(lab: Lab): void {
       JSON.stringify({ data: { ClusterConfiguration } }),
     );
 
-  const saveFiles = () => onAll(`tar -cPf ${SAVED} --ignore-failed-read ${KUBELET_DEFAULTS} ${APT_SOURCES}`);
-  const restoreFiles = () => onAll(`rm -rf ${KUBELET_DEFAULTS} ${APT_SOURCES}; tar -xPf ${SAVED}; rm ${SAVED}`);
+  const saveFiles = () => onAll(`tar -cPf ${SAVED} --ignore-failed-read ${CHANGED}`);
+  const restoreFiles = () => onAll(`rm -rf ${CHANGED}; tar -xPf ${SAVED}; rm ${SAVED}`);
 
   describe("the target's own programs, once staged", () => {
     let plan: { findings: Finding[]; steps: Step[] };

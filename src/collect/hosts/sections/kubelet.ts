@@ -3,7 +3,7 @@ import { flagValue, parseFlags } from '../../../model/flags.ts';
 import type { HostFacts } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../model/kubeadm-config.ts';
 import { flattenKubeletConfig } from '../../../model/kubelet.ts';
-import { redactArgs } from '../../../model/redact.ts';
+import { REDACTED, redactArgs } from '../../../model/redact.ts';
 import { sh } from '../../../model/shell.ts';
 import { filesOf, type Section } from '../section.ts';
 import { commandLine } from '../systemd-unit.ts';
@@ -13,6 +13,13 @@ const CONFIG_FILE = '/var/lib/kubelet/config.yaml';
 function settingsIn(text: string | undefined): Record<string, string> | undefined {
   const config = parseMapping(text);
   return config && flattenKubeletConfig(config);
+}
+
+/** The headers with which the kubelet fetches static pods may carry a token under any name. */
+function withoutHeaders(args: string[]): string[] {
+  return parseFlags(args).flatMap(({ name, words }) =>
+    name === 'manifest-url-header' ? [`--${name}=${REDACTED}`] : words,
+  );
 }
 
 function parse(output: string): Partial<HostFacts> {
@@ -30,7 +37,7 @@ function parse(output: string): Partial<HostFacts> {
   const kubeletDropIns: Record<string, string> = Object.assign({}, ...dropIns.map(([, text]) => settingsIn(text)));
   const kubeletConfig = settingsIn(files.get(CONFIG_FILE));
   return {
-    kubeletArgs: redactArgs(args),
+    kubeletArgs: redactArgs(withoutHeaders(args)),
     kubeletFlagFiles: Object.fromEntries(flagFiles),
     kubeletConfig,
     kubeletDropIns: dropIns.length > 0 ? kubeletDropIns : undefined,

@@ -1,0 +1,117 @@
+import { flagValue } from '../../src/model/flags.ts';
+import type { EtcdFacts } from '../../src/model/host-facts.ts';
+import { count, listOf } from '../../src/model/words.ts';
+import type { CheckContext, Draft } from '../check.ts';
+import { DEFAULT_QUOTA_BYTES } from './facts/etcd.ts';
+import { finding, hostsWith, size } from './support.ts';
+
+const NEARLY_FULL = 0.8;
+
+/** One control plane's view of the etcd cluster. */
+type View = EtcdFacts & { node: string };
+
+function etcdctlOn({ node, external }: View, args: string): string {
+  if (external) return `  etcdctl ${args}`;
+  const tls = '--cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key';
+  return `  pki=/etc/kubernetes/pki/etcd; kubectl -n kube-system exec etcd-${node} -- etcdctl ${tls} ${args}`;
+}
+
+const about = ({ node, external }: View): Pick<Draft, 'nodes' | 'objects'> => ({
+  nodes: [node],
+  objects: [external ? `Node/${node}` : `Pod/kube-system/etcd-${node}`],
+});
+
+function members(view: View): Draft[] {
+  const voters = view.members.filter(({ learner }) => !learner);
+  const healthy = voters.filter((member) => member.healthy).length;
+  const spare = healthy - (Math.floor(voters.length / 2) + 1);
+  const evidence = view.members.map(({ name, healthy, learner, problem }) =>
+    [name, learner ? 'learner' : healthy ? 'healthy' : 'unhealthy', problem].filter(Boolean).join('\t'),
+  );
+  if (healthy === view.members.length) {
+    if (voters.length !== 2 || view.external) return [];
+    const message = 'etcd has two members, and so loses its quorum while either restarts';
+    return [
+      {
+        severity: 'warning',
+        message,
+        ...about(view),
+        evidence,
+        fix: 'Expect a short outage of the API for each, or add a third control plane first.',
+      },
+    ];
+  }
+  // kubeadm restarts each stacked member, and refuses to begin unless all of them answer.
+  const blocks = !view.external || healthy === 0 || (voters.length >= 3 && spare < 1);
+  const down = view.members.filter((member) => !member.healthy || member.learner).map(({ name }) => name);
+  return [
+    {
+      severity: blocks ? 'blocker' : 'warning',
+      message: `${healthy} of etcd's ${count(view.members.length, 'member')} ${healthy === 1 ? 'is' : 'are'} healthy and voting`,
+      ...about(view),
+      evidence,
+      impact:
+        spare < 1
+          ? 'There is no quorum to spare: with one more member away, the API is down.'
+          : 'The upgrade would begin with less redundancy than the cluster was built with.',
+      fix: `Bring back ${listOf(down)}. If a member is gone for good, find its ID and use "member remove":\n${etcdctlOn(view, 'member list')}`,
+    },
+  ];
+}
+
+function space(view: View, { snapshot }: CheckContext): Draft[] {
+  const args = snapshot.hosts?.[view.node]?.manifests?.find((each) => each.name === 'etcd' && each.args)?.args;
+  const quota = Number(flagValue(args, 'quota-backend-bytes')) || DEFAULT_QUOTA_BYTES;
+  const full = view.members.filter(({ dbBytes = 0 }) => quota > 0 && dbBytes > quota * NEARLY_FULL);
+  const sizes = full.map(({ name, dbBytes = 0 }) => `${name}\t${size(dbBytes)} of ${size(quota)}`);
+  const defragment = `Free space by defragmenting, or raise quota-backend-bytes:\n${etcdctlOn(view, 'defrag --cluster')}`;
+  if (view.alarms.length > 0) {
+    const mend = view.alarms.includes('CORRUPT') ? 'Replace the corrupt member with a new one.' : defragment;
+    return [
+      {
+        severity: 'blocker',
+        message: `etcd has raised the alarm ${listOf(view.alarms)}`,
+        ...about(view),
+        evidence: [...view.alarms.map((alarm) => `alarm\t${alarm}`), ...sizes],
+        impact: 'etcd refuses writes until the alarm is cleared.',
+        fix: `${mend}\nThen clear the alarm:\n${etcdctlOn(view, 'alarm disarm')}`,
+      },
+    ];
+  }
+  if (full.length === 0) return [];
+  return [
+    {
+      severity: 'warning',
+      message: "etcd's database is near its quota",
+      ...about(view),
+      evidence: sizes,
+      impact: 'At the quota, etcd refuses writes.',
+      fix: defragment,
+    },
+  ];
+}
+
+/** What etcd says of itself: members, quorum, alarms and size. */
+export function health(context: CheckContext, planes: string[]): Draft[] {
+  const views = hostsWith(context, planes, 'etcd', "etcd's health").map(([node, { etcd }]): View => ({
+    ...etcd,
+    node,
+  }));
+  const sick = ({ members }: View): number => members.filter(({ healthy }) => !healthy).length;
+  // The best view: what only one host cannot reach says more about that host's tools than about etcd.
+  const [view] = views.filter(({ members }) => members.length > 0).sort((left, right) => sick(left) - sick(right));
+  if (view?.external && sick(view) === view.members.length && context.snapshot.resources.nodes) {
+    context.missing('the external etcd answers the API server, but not curl on the control planes');
+    return [];
+  }
+  if (view) return [...members(view), ...space(view, context)];
+  if (views.some(({ external }) => external))
+    context.missing('no control plane has a curl with which to ask the external etcd');
+  const down = views.flatMap(({ node, problem }) => (problem ? [{ node, text: problem }] : []));
+  return finding(down, (on) => ({
+    severity: 'blocker',
+    message: `etcd does not answer on ${on}`,
+    impact: 'No backup can be taken, and kubeadm would stop.',
+    fix: 'Read its log on the host:\n  sudo sh -c "tail -n 30 /var/log/pods/kube-system_etcd-*/etcd/*.log"',
+  }));
+}

@@ -1,0 +1,110 @@
+import { describe, expect, test } from 'vitest';
+import { etcdHealth } from '../../../preflight/hosts/etcd-health.ts';
+import type { EtcdFacts } from '../../../src/model/host-facts.ts';
+import { projectSnapshot } from '../../../src/model/project.ts';
+import { cluster, configure, judge, manifestIn } from './recorded.ts';
+
+/** `+` is a healthy member, `-` one that is down and `L` a learner. */
+const members = (states: string) =>
+  [...states].map((state, n) => ({ name: `m${n}`, healthy: state === '+', learner: state === 'L' }));
+
+function withEtcd(etcd: Partial<EtcdFacts>) {
+  const state = cluster();
+  state.hosts.cp!.etcd = { members: members('+'), alarms: [], ...etcd };
+  return state;
+}
+
+test.each([
+  ['+++', undefined],
+  ['++', 'warning'],
+  ['++-', 'blocker'],
+  ['+++L', 'blocker'],
+  ['++++-', 'blocker'],
+])('stacked members %s', (states, severity) => {
+  expect(judge(etcdHealth, withEtcd({ members: members(states) })).first?.severity).toBe(severity);
+});
+
+test('an alarm blocks, and so does an etcd that does not answer', () => {
+  expect(judge(etcdHealth, withEtcd({ alarms: ['NOSPACE'] })).said).toEqual([
+    'blocker: etcd has raised the alarm NOSPACE',
+  ]);
+  expect(judge(etcdHealth, withEtcd({ members: [], problem: 'no etcd container is running' })).said).toEqual([
+    'blocker: etcd does not answer on cp',
+  ]);
+});
+
+test('size is judged against the quota that is set', () => {
+  const state = withEtcd({ members: [{ name: 'cp', healthy: true, dbBytes: 1.9 * 1024 ** 3 }] });
+  expect(judge(etcdHealth, state).first).toMatchObject({ severity: 'warning', evidence: ['cp\t1.9 GiB of 2.0 GiB'] });
+  manifestIn(state, 'etcd').args!.push('--quota-backend-bytes=8589934592');
+  expect(judge(etcdHealth, state).said).toEqual([]);
+});
+
+describe('the patch level that the next minor asks for', () => {
+  const running = (tag: string) => {
+    const state = cluster();
+    state.resources.pods!.at(-1)!.spec!.containers![0]!.image = `registry.k8s.io/etcd:${tag}-0`;
+    return state;
+  };
+
+  test.each([
+    ['3.5.19', '1.33', undefined],
+    ['3.5.19', '1.34', 'blocker'],
+    ['3.5.20', '1.34', 'warning'],
+    ['3.5.31', '1.34', 'warning'],
+    ['3.5.32', '1.34', undefined],
+    ['3.6.5', '1.35', undefined],
+    ['3.6.10', '1.37', 'blocker'],
+    ['3.6.11', '1.37', undefined],
+  ])('%s into %s', (tag, to, severity) =>
+    expect(judge(etcdHealth, running(tag), { to }).first?.severity).toBe(severity),
+  );
+
+  test('does not matter while etcd stays as it is', () => {
+    expect(judge(etcdHealth, cluster(), { to: '1.34', settings: { kubeadm: { etcdUpgrade: false } } }).said).toEqual(
+      [],
+    );
+    expect(
+      judge(etcdHealth, configure(cluster(), { etcd: { local: { imageTag: '3.5.16-0' } } }), { to: '1.34' }).said,
+    ).toEqual([]);
+  });
+
+  test('a tag that is only assumed for a later hop does not block', () => {
+    expect(judge(etcdHealth, projectSnapshot(cluster(), '1.36.5'), { to: '1.37' }).said).toEqual([
+      expect.stringMatching(/^warning: etcd on cp may be older/),
+    ]);
+  });
+});
+
+describe('an external etcd', () => {
+  const external = (states: string, externalEtcdctl = true) => {
+    const state = configure(withEtcd({ external: true, members: members(states) }), {
+      etcd: { external: { endpoints: ['https://e'] } },
+    });
+    state.hosts.cp!.externalEtcdctl = externalEtcdctl;
+    return state;
+  };
+
+  test.each([
+    ['+++', undefined],
+    ['++-', 'blocker'],
+    ['++++-', 'warning'],
+  ])('members %s', (states, severity) =>
+    expect(judge(etcdHealth, external(states), { to: '1.34' }).first?.severity).toBe(severity),
+  );
+
+  test('that serves the API but not our curl is unknown, not down', () => {
+    expect(judge(etcdHealth, external('---'))).toMatchObject({
+      said: [],
+      missing: [expect.stringContaining('not curl')],
+    });
+  });
+
+  test('that no etcdctl reaches needs the word of the user', () => {
+    expect(judge(etcdHealth, external('+', false)).first).toMatchObject({
+      severity: 'warning',
+      fix: expect.stringContaining('--external-etcd-backed-up'),
+    });
+    expect(judge(etcdHealth, external('+', false), { settings: { externalEtcdBackedUp: true } }).said).toEqual([]);
+  });
+});

@@ -1,0 +1,134 @@
+import { describe, expect, test } from 'vitest';
+import { certificates } from '../../../preflight/hosts/certificates.ts';
+import { clockSkew } from '../../../preflight/hosts/clock-skew.ts';
+import { diskSpace } from '../../../preflight/hosts/disk-space.ts';
+import { images } from '../../../preflight/hosts/images.ts';
+import type { ImageLookup } from '../../../src/model/host-facts.ts';
+import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { cluster, configureKubelets, judge } from './recorded.ts';
+
+describe('certificates', () => {
+  function expiring(node: string, name: string, days: number) {
+    const state = cluster();
+    const certificate = state.hosts[node]!.certificates!.find(({ path }) => path.endsWith(`/${name}`))!;
+    certificate.notAfter = new Date(Date.parse(state.takenAt) + days * 86_400_000).toISOString();
+    return state;
+  }
+
+  test.each([
+    ['cp', 'apiserver.crt', -1, 'blocker: A control-plane certificate has expired on cp'],
+    ['cp', 'admin.conf', 29, 'warning: A control-plane certificate expires soon on cp'],
+    ['cp', 'admin.conf', 31, undefined],
+    ['cp', 'etcd/ca.crt', 100, 'warning: A certificate authority expires soon on cp'],
+    ['worker', 'kubelet-client-current.pem', -1, "blocker: The kubelet's client certificate has expired on worker"],
+    ['worker', 'kubelet-client-current.pem', 10, undefined],
+  ])('%s %s with %d days', (node, name, days, expected) => {
+    expect(judge(certificates, expiring(node, name, days)).said).toEqual(expected ? [expected] : []);
+  });
+
+  test('are judged from the hosts alone when the API is down', () => {
+    const { first } = judge(certificates, {
+      ...expiring('cp', 'etcd/server.crt', -3),
+      resources: {},
+      serverVersion: undefined,
+    });
+    expect(first).toMatchObject({ severity: 'blocker', fix: expect.stringContaining('kubeadm certs renew all') });
+  });
+
+  test("without the CA's key, no renewal is promised", () => {
+    const state = expiring('cp', 'apiserver.crt', 5);
+    expect(judge(certificates, state).first.fix).toContain('This upgrade renews it');
+    state.hosts.cp!.certificates![0]!.keyless = true;
+    expect(judge(certificates, state).first.fix).toContain('kubeadm cannot renew it');
+  });
+});
+
+describe('images', () => {
+  function lookedUp(reference: string, state: ImageLookup['state']) {
+    const snapshot = cluster();
+    for (const host of Object.values(snapshot.hosts)) host.images![reference] = { state, detail: 'why' };
+    return snapshot;
+  }
+
+  test('a missing image blocks the nodes that need it', () => {
+    expect(judge(images, lookedUp('registry.k8s.io/etcd:3.5.21-0', 'missing')).drafts).toMatchObject([
+      { severity: 'blocker', nodes: ['cp'] },
+    ]);
+    expect(judge(images, lookedUp('registry.k8s.io/pause:3.10', 'unreachable')).said).toEqual([
+      'blocker: The registry cannot be reached from cp and worker',
+    ]);
+  });
+
+  test('a tag that this patch release may not use only warns', () => {
+    expect(judge(images, lookedUp('registry.k8s.io/etcd:3.5.21-0', 'missing'), { to: '1.33.9' }).first.severity).toBe(
+      'warning',
+    );
+  });
+
+  test('what only a pull can tell leaves the check partial', () => {
+    expect(judge(images, lookedUp('registry.k8s.io/pause:3.10', 'unknown'))).toMatchObject({
+      said: [],
+      missing: [expect.stringContaining('pause:3.10')],
+    });
+  });
+
+  test('the probe image blocks, unless a pull secret may open it or no probe runs', () => {
+    const state = lookedUp(DEFAULT_SETTINGS.probeImage, 'missing');
+    expect(judge(images, state).first).toMatchObject({
+      severity: 'blocker',
+      fix: expect.stringContaining('--probe-image'),
+    });
+    expect(judge(images, state, { settings: { probePullSecrets: ['login'] } }).said).toEqual([]);
+    expect(judge(images, state, { settings: { skipGates: ['dns', 'api-service', 'pod-network'] } }).said).toEqual([]);
+  });
+});
+
+describe('disk-space', () => {
+  const MIB = 1024 ** 2;
+  function withFree(node: string, mebibytes: number, evictionHard?: object) {
+    const state = configureKubelets(cluster(), { evictionHard });
+    const uses = state.hosts[node]!.disks!.flatMap((disk) => disk.uses);
+    state.hosts[node]!.disks = [{ mount: '/', uses, totalBytes: 20_000 * MIB, freeBytes: mebibytes * MIB }];
+    return state;
+  }
+
+  test.each([
+    ['worker', 300, undefined, 'blocker'],
+    ['worker', 600, undefined, 'warning'],
+    ['cp', 600, undefined, 'blocker'],
+    ['worker', 3200, undefined, 'warning'],
+    ['worker', 3500, undefined, undefined],
+    ['worker', 3200, { 'nodefs.available': '1Gi' }, undefined],
+    ['worker', 3200, { 'nodefs.available': '3Gi' }, 'warning'],
+  ])('%s with %d MiB free and eviction at %j', (node, free, eviction, severity) => {
+    expect(judge(diskSpace, withFree(node, free, eviction)).first?.severity).toBe(severity);
+  });
+
+  test("kubeadm's copy of a large etcd counts, and its old copies are pointed out", () => {
+    const state = withFree('cp', 5000);
+    Object.assign(state.hosts.cp!, { etcdDataBytes: 6000 * MIB, kubeadmBackupBytes: 9000 * MIB });
+    expect(judge(diskSpace, state).first).toMatchObject({
+      severity: 'blocker',
+      fix: expect.stringContaining('8.8 GiB'),
+    });
+  });
+});
+
+describe('clock-skew', () => {
+  test.each([
+    [{ min: -400, max: -399 }, ["blocker: The clock on worker is minutes behind a control plane's"]],
+    [{ min: 399, max: 400 }, ["warning: The clock on worker disagrees with cp's"]],
+    [{ min: -21, max: -20 }, ["warning: The clock on worker disagrees with cp's"]],
+    [{ min: -2, max: 900 }, []],
+  ])('a worker at %j', (clockOffset, expected) => {
+    const state = cluster();
+    state.hosts.worker!.clockOffset = clockOffset;
+    expect(judge(clockSkew, state).said).toEqual(expected);
+  });
+
+  test('hosts that agree with each other are not blamed for our clock', () => {
+    const state = cluster();
+    for (const host of Object.values(state.hosts)) host.clockOffset = { min: 3600, max: 3601 };
+    expect(judge(clockSkew, state).said).toEqual(["warning: This machine's clock disagrees with the cluster's"]);
+  });
+});

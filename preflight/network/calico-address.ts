@@ -80,7 +80,8 @@ export const calicoAddress: Check = {
   needs: ['nodes', 'daemonSets'],
   run(context) {
     const cni = findCni(context.snapshot.resources.daemonSets ?? []);
-    if (cni?.name !== 'calico') return [];
+    // A policy-only Calico routes nothing, so its address does not matter.
+    if (cni?.name !== 'calico' || agentEnv(context.snapshot, cni, 'CALICO_NETWORKING_BACKEND') === 'none') return [];
     noteUnreadList(context, 'hosts');
     noteUnreadHosts(context, 'interfaces', (host) => host.interfaces);
     return FAMILIES.flatMap((family) => judge(context, cni, family));

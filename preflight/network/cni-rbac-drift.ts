@@ -2,6 +2,7 @@ import { refOf } from '../../src/model/cluster.ts';
 import { isOperatorManaged, usesEtcdDatastore } from '../../src/model/cni-settings.ts';
 import { findCni, runsCalico } from '../../src/model/cni.ts';
 import { groupBy } from '../../src/model/collections.ts';
+import { rulesFor } from '../../src/model/rbac-rules.ts';
 import { sh } from '../../src/model/shell.ts';
 import { count } from '../../src/model/words.ts';
 import type { Check } from '../check.ts';
@@ -12,11 +13,15 @@ import { CALICO_COVERED, isCalicoCovered } from './facts/calico.ts';
 import { applyCommand, paste } from './paste.ts';
 import { noteUnreadList, whyUnread } from './unread.ts';
 
+/** A row for each set of verbs, so that all that is missing fits on a screen. */
 function evidenceOf({ account, missing }: Shortfall): string[] {
-  const byResource = groupBy(missing, ({ resource, name }) => (name ? `${resource} for ${name}` : resource));
-  return [...byResource].map(
-    ([resource, needs]) => `${account.name} may not\t${needs.map(({ verb }) => verb).join(', ')}\t${resource}`,
-  );
+  const byVerbs = groupBy(rulesFor(missing), ({ verbs = [] }) => verbs.join(', '));
+  return [...byVerbs].map(([verbs, rules]) => {
+    const resources = rules.map(({ resources: names = [], resourceNames }) =>
+      resourceNames ? `${names.join(', ')} for ${resourceNames.join(', ')}` : names.join(', '),
+    );
+    return `${account.name} may not ${verbs}: ${resources.join(', ')}`;
+  });
 }
 
 export const cniRbacDrift: Check = {

@@ -9,7 +9,7 @@ export function whyUnread({ snapshot }: CheckContext, ...names: (ResourceName | 
   const reasons = names
     .filter((name) => !(name === 'hosts' ? snapshot.hosts : snapshot.resources[name]))
     .map((name) => describeInput(name))
-    .map(({ label, collectWith }) => `no ${label}; collect with: ${collectWith}`);
+    .map(({ label, collectWith }) => `no ${label}; collect with \`${collectWith}\``);
   return reasons.length > 0 ? reasons.join('; ') : undefined;
 }
 

@@ -23,7 +23,7 @@ export const EXAMPLES: readonly Example[] = [
     story:
       'A small kubeadm cluster at 1.32.3 runs a web service under a disruption budget. Nothing blocks, so the plan shows an upgrade as it should go: stage, back up, move the control plane, then gates, drain and kubelet for each node in turn.',
     provenance:
-      "Recorded from the project's lab with `upgrade snapshot`. The lab runs the real kubeadm and Kubernetes, with the ptp plugin for a CNI. Kubernetes' built-in RBAC objects were left out for size.",
+      "Recorded from the project's lab with `upgrade snapshot`. The lab runs the real kubeadm and Kubernetes, with the ptp plugin for a CNI. For size, the RBAC objects were left out, with UIDs and other fields that do not bear on the plan.",
   },
   {
     id: 'ha',
@@ -38,7 +38,7 @@ export const EXAMPLES: readonly Example[] = [
     title: 'The course lab: a pod network that contains the nodes',
     story:
       "A student has two VMs on 192.168.72.0/24, and Calico with its default pool, 192.168.0.0/16. Everything is Ready. After the control plane is upgraded, CoreDNS runs but times out on the API Service, and calico-kube-controllers crash-loops, while calico-node stays Ready. The student goes on, and the worker's drain waits for ever on the controllers' disruption budget. Probably pods on the worker never could reach the API, and draining cp only moved CoreDNS there. The overlap was a responder's diagnosis, and was never confirmed. This is the cluster beforehand.",
-    provenance: `${RECONSTRUCTION} The node names, addresses, interfaces and the pool are the report's. The Calico objects were written.`,
+    provenance: `${RECONSTRUCTION} The node names, the addresses and the pool are the report's. The Calico objects were written.`,
   },
   {
     id: 'rbac-drift',

@@ -1,6 +1,7 @@
 import { isFinished, nameOf } from '../../../src/model/cluster.ts';
 import { flagValue } from '../../../src/model/flags.ts';
 import type { Node } from '../../../src/model/objects/node.ts';
+import type { Pod } from '../../../src/model/objects/pod.ts';
 import { lines, sh } from '../../../src/model/shell.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { count } from '../../../src/model/words.ts';
@@ -11,6 +12,10 @@ const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
 const CONTROLLER = /cloud-controller|(^|-)ccm(-|$)|vsphere-cpi/;
 
 const isUninitialised = (node: Node): boolean => !!node.spec?.taints?.some(({ key }) => key === UNINITIALISED);
+const isCloudController = (pod: Pod): boolean =>
+  CONTROLLER.test(nameOf(pod)) &&
+  !isFinished(pod) &&
+  (pod.metadata.namespace === 'kube-system' || !!pod.spec?.hostNetwork);
 const hasDomain = (node: Node): boolean => nameOf(node).includes('.');
 
 /** Without a provider ID the cloud is asked by name. These are the signs that it does not know this one. */
@@ -33,7 +38,7 @@ function advice(node: string): string {
 
 export function cloudIdentity({ resources, hosts }: Snapshot, to: string): Draft[] {
   const { nodes = [], pods = [] } = resources;
-  const controller = pods.find((pod) => CONTROLLER.test(nameOf(pod)) && !isFinished(pod));
+  const controller = pods.find(isCloudController);
   const known = nodes.filter((node) => node.spec?.providerID);
   const expectsCloud = (node: Node): boolean =>
     !!controller ||

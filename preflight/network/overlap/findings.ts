@@ -34,7 +34,7 @@ export function nodesInRange(layout: Layout, range: ClusterRange, to: string): D
       severity: 'warning',
       message: `A range set aside for pods contains ${whose}`,
       impact: 'Nothing shows that pods have been given those addresses, but they could be.',
-      fix: `This need not hold up the upgrade. ${moveAdvice(layout, range)}`,
+      fix: moveAdvice(layout, range),
     };
   }
   const risk = 'The gates stop the run if pods lose DNS or the API, but the mending is then yours.';

@@ -26,6 +26,10 @@ it('blocks when nodes share an address, as behind a NAT adapter', () => {
   expect(found[0]!.fix).toContain('set env daemonset/calico-node IP_AUTODETECTION_METHOD=kubernetes-internal-ip');
 });
 
+it('leaves a policy-only Calico alone', () => {
+  expect(drafts(['10.0.2.15', '10.0.2.15', OWN[2]!], { env: { CALICO_NETWORKING_BACKEND: 'none' } })).toEqual([]);
+});
+
 it('offers an old Calico a method that it has', () => {
   expect(drafts(['10.0.2.15', '10.0.2.15', OWN[2]!], { version: '3.20.6' })[0]!.fix).toContain('can-reach=192.0.2.10');
 });

@@ -46,8 +46,8 @@ describe('cni-rbac-drift', () => {
     const add = { ...calico({ version: '3.25.2' }), daemonSets: calico({ version: '3.26.1' }).daemonSets };
     const [draft] = check(add).drafts;
     expect(draft!.severity).toBe('blocker');
-    expect(draft!.evidence).toContain('calico-node may not\tcreate\tserviceaccounts/token for calico-cni-plugin');
-    expect(draft!.evidence).toContain('calico-node may not\tget, list, watch\tbgpfilters');
+    expect(draft!.evidence).toContain('calico-node may not create: serviceaccounts/token for calico-cni-plugin');
+    expect(draft!.evidence).toContain('calico-node may not get, list, watch: bgpfilters');
     expect(objectsApplied(draft!.fix).map((object) => object.kind)).toContain('ServiceAccount');
     expect(check(repaired(add)).drafts).toEqual([]);
   });
@@ -93,7 +93,7 @@ describe('cni-rbac-drift', () => {
     const { daemonSets } = calico();
     expect(check(calico({ version: '3.40.0' })).skipped).toMatch(/outside our tables/);
     expect(check(calico({ env: { DATASTORE_TYPE: 'etcdv3' } })).skipped).toMatch(/etcd/);
-    expect(check({ daemonSets }, { clusterRoles: undefined }).skipped).toMatch(/collect with: kubectl/);
+    expect(check({ daemonSets }, { clusterRoles: undefined }).skipped).toMatch(/collect with `kubectl/);
   });
 });
 
@@ -137,16 +137,13 @@ describe.skipIf(!hasUpstream)("Calico's own manifests", () => {
     const add = applied([...upstream('calico-v3.9.2.yaml'), ...upstream('rbac-kdd-v3.3.7.yaml')]);
     const { drafts } = check(add);
     expect(drafts.map((draft) => draft.severity)).toEqual(['blocker']);
-    expect(drafts[0]!.evidence.map((row) => row.split('\t').slice(1).join(' ')).sort()).toEqual([
-      'create, delete, get, list, update ipamhandles',
-      'create, delete, get, list, update, watch blockaffinities',
-      'create, delete, get, list, update, watch ipamblocks',
-      'get daemonsets',
-      'get ipamconfigs',
-      'get, list, watch networksets',
-      'list, watch endpoints',
-      'list, watch services',
-      'patch, update nodes/status',
+    expect(drafts[0]!.evidence.map((row) => row.replace('calico-node may not ', '')).sort()).toEqual([
+      'create, delete, get, list, update, watch: blockaffinities, ipamblocks',
+      'create, delete, get, list, update: ipamhandles',
+      'get, list, watch: networksets',
+      'get: daemonsets, ipamconfigs',
+      'list, watch: endpoints, services',
+      'patch, update: nodes/status',
     ]);
     expect(check(repaired(add)).drafts).toEqual([]);
   });

@@ -38,7 +38,8 @@ describe('with a cloud controller', () => {
   });
 
   it('asks for no provider ID without one', () => {
-    expect(drafts({ resources: { nodes: [known, node('ip-2')] } })).toEqual([]);
+    const namesake = { pods: [pod('shop/ccm-web')] };
+    expect(drafts({ add: namesake, resources: { nodes: [known, node('ip-2')] } })).toEqual([]);
   });
 });
 

@@ -3,6 +3,7 @@ import type { RequestOptions as HttpsOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { UpgradeError, messageOf } from '../model/errors.ts';
 import { redactText } from '../model/redact.ts';
+import { unlessAborted } from './deadline.ts';
 import type { Login } from './kubeconfig.ts';
 import { proxyFromEnvironment } from './proxy.ts';
 
@@ -17,6 +18,8 @@ export interface Credentials {
 }
 
 const REFRESH_MS = 60_000;
+/** Long enough for a person to log in through a browser. */
+const PLUGIN_MS = 180_000;
 /** An idle connection is dropped this soon, since the server behind it may have gone without a word. */
 const IDLE_MS = 5_000;
 
@@ -32,7 +35,7 @@ export async function createCredentials(login: Login): Promise<Credentials> {
     // A plugin may wait for a person, and must not be started a second time meanwhile.
     expiresAt = Infinity;
     try {
-      const signed = await sign(config, login);
+      const signed = await unlessAborted(sign(config, login), AbortSignal.timeout(PLUGIN_MS));
       agents.add(signed.agent);
       expiresAt = Date.now() + REFRESH_MS;
       return signed;

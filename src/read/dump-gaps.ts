@@ -17,7 +17,12 @@ const namespacesOf = (objects: { metadata: Metadata }[] = []): string[] =>
 
 /** A dump does not say what it left out, but its objects often do. */
 export function dumpGaps(resources: Resources, dumped: ReadonlySet<ResourceName>): Gap[] {
-  const gaps = [...missingNamespaces(resources), ...missingPods(resources), ...missingNodes(resources)];
+  const gaps = [
+    ...missingNamespaces(resources),
+    ...missingPods(resources),
+    ...missingNodes(resources),
+    ...missingConfigMaps(resources),
+  ];
   return gaps.filter((gap) => dumped.has(gap.input as ResourceName));
 }
 
@@ -51,12 +56,19 @@ function missingNodes({ nodes = [], pods = [] }: Resources): Gap[] {
     : [];
 }
 
+function missingConfigMaps({ configMaps = [] }: Resources): Gap[] {
+  if (configMaps.some(({ metadata }) => metadata.name === 'kubeadm-config')) return [];
+  return [{ input: 'configMaps', reason: 'the dump has ConfigMaps, but not kube-system/kubeadm-config' }];
+}
+
 /** The custom resources that the cluster cannot have, since its list of CRDs lacks them. */
 export function undefinedKinds({ crds }: Resources): ResourceName[] {
-  const defined = new Set(crds?.map(nameOf));
+  // The CRDs of a manifest say nothing of what else the cluster has.
+  if (!crds?.every(({ metadata }) => metadata.uid)) return [];
+  const defined = new Set(crds.map(nameOf));
   return RESOURCE_NAMES.filter((name) => {
     const { custom, plural, apiVersions } = KINDS[name];
-    return crds && custom && !apiVersions.some((each) => defined.has(qualified(plural, groupOf(each))));
+    return custom && !apiVersions.some((each) => defined.has(qualified(plural, groupOf(each))));
   });
 }
 

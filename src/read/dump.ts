@@ -2,11 +2,17 @@ import type { ResourceName } from '../model/objects/catalog.ts';
 import { KINDS, RESOURCE_NAMES, groupOf } from '../model/objects/kinds.ts';
 import type { Gap } from '../model/snapshot.ts';
 import { Sightings } from './api-uses/sightings.ts';
+import { BadInput } from './parse/limits.ts';
 import type { Store } from './store.ts';
 import { trim } from './trim/index.ts';
 import type { KubeObject, Visitor } from './walk.ts';
 
-const NAME_BY_KIND = new Map(RESOURCE_NAMES.map((name) => [KINDS[name].kind, name]));
+const lettersOf = (kind: string): string =>
+  kind
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[^a-z]/g, '');
+const NAME_BY_KIND = new Map(RESOURCE_NAMES.map((name) => [lettersOf(KINDS[name].kind), name]));
 
 /** Takes kubectl's output and manifests into a store, by the same trimming as a live cluster's objects. */
 export class DumpReader implements Visitor {
@@ -41,8 +47,11 @@ export class DumpReader implements Visitor {
   }
 
   private open(kind: string, apiVersion: string | undefined): ResourceName | undefined {
-    const name = NAME_BY_KIND.get(kind);
+    const name = NAME_BY_KIND.get(lettersOf(kind));
     if (!name || !isInGroup(name, apiVersion)) return undefined;
+    // Passed over as a kind that we do not know, a mistyped Node would silently drop out of the plan.
+    if (kind !== KINDS[name].kind)
+      throw new BadInput(`it has the kind ${JSON.stringify(kind)}. Write ${KINDS[name].kind}.`);
     this.seen.add(name);
     this.store.open(name);
     return name;

@@ -1,9 +1,10 @@
 import { stripVTControlCharacters } from 'node:util';
 import { cutShort } from './limits.ts';
 
-/** What kubectl, sudo or a shell prints around a dump when both output streams go to one file. */
+/** What kubectl, sudo or a shell prints around a dump when both output streams go to one file, and code fences. */
 const NOISE = [
   /^(Warning|WARNING|warning|Error from server|error:|Error:|Unable to|No resources found|Flag --|Defaulted container)/,
+  /^```\w*\s*$/,
   /^[IWEF]\d{4} \d\d:/,
   /^(Cluster info dumped to|Connection to .* closed|\[sudo\]|sudo:)/,
   /^(\S{1,100} )?\S{0,100}[$#>%] (sudo )?kubectl /,

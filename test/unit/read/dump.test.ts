@@ -19,6 +19,8 @@ test('a dump of some namespaces or nodes says so', async () => {
   expect(await reasons('pods', ...without('web'))).toEqual([expect.stringContaining('from kube-system only')]);
   expect(await reasons('budgets', ...without('dns'))).toEqual([expect.stringContaining('from shop only')]);
   expect(await reasons('nodes', ...without('worker'))).toEqual([expect.stringContaining('pods on worker')]);
+  const other = typed('ConfigMap', 'v1', { metadata: { namespace: 'shop', name: 'web' } });
+  expect(await reasons('configMaps', other)).toEqual([expect.stringContaining('not kube-system/kubeadm-config')]);
   const elsewhere = typed('Deployment', 'apps/v1', { ...deployment('bank/api'), status: { replicas: 1 } });
   expect(await reasons('pods', ...objects, elsewhere)).toEqual([expect.stringContaining('no pods from bank')]);
 });
@@ -45,9 +47,11 @@ test('the later of two copies stands, and namesakes from other groups are left o
 });
 
 test('a list of CRDs shows which custom resources cannot exist', async () => {
-  const crd = { metadata: { name: 'ippools.crd.projectcalico.org' } };
+  const crd = { metadata: { name: 'ippools.crd.projectcalico.org', uid: '1' } };
   const { resources: found } = await read(typed('CustomResourceDefinition', 'apiextensions.k8s.io/v1', crd));
   expect([found.ipPools, found.ciliumNodes]).toEqual([undefined, []]);
+  const manifest = await read({ kind: 'CustomResourceDefinition', metadata: { name: 'a.example.test' } });
+  expect(manifest.resources.ciliumNodes).toBeUndefined();
 });
 
 test("a dump dates from its objects' last sign of life", async () => {

@@ -42,6 +42,7 @@ const SAVINGS = {
   'by PowerShell': (text: string) => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
   'as UTF-16BE without a BOM': (text: string) => utf16(text).swap16(),
   'as gzipped UTF-16': (text: string) => gzipSync(utf16(`\ufeff${text}`)),
+  'in a code fence': (text: string) => `\`\`\`json\n${text}\n\`\`\`\n`,
   'with warnings around': (text: string) =>
     `Warning: v1 Endpoints is deprecated: use [this]\nW0115 12:00:00.1 1 loader.go:2] {odd}\n${text}\nError from server (Forbidden): no\n`,
 };
@@ -124,6 +125,7 @@ describe('bad input', () => {
     ['a refusal', json({ kind: 'Status', metadata: {}, message: 'forbidden' }), /refusal \("forbidden"\)/],
     ['items of no kind', json(list(...resources.nodes)), /what kind they are/],
     ['a malformed object', json({ ...objects[0], spec: { taints: 3 } }), /Node\/cp is malformed at spec.taints/],
+    ['a mistyped kind', json({ ...objects[0], kind: 'node' }), /kind "node"\. Write Node/],
     ['deep JSON', `{"a":${'['.repeat(5000)}`, /nests more than 200/],
     ['deep YAML', `a: ${'['.repeat(5000)}`, /nests more than 200/],
     ['a cycle of aliases', 'a: &a [*a]', /nests more than 200/],

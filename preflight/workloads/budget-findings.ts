@@ -7,7 +7,7 @@ import { lines, sh } from '../../src/model/shell.ts';
 import { atLeast } from '../../src/model/versions.ts';
 import { listOf } from '../../src/model/words.ts';
 import type { CheckContext, Draft } from '../check.ts';
-import { patchBudget, relaxAndRestore, setLimit } from './budget-fix.ts';
+import { patchBudget, relaxAndRestore, removeAndRestore, setLimit } from './budget-fix.ts';
 import { fewRows, workloadsOf, type Stuck } from './fates.ts';
 
 /** What a finding says of one cause. */
@@ -16,15 +16,12 @@ export type Wording = Pick<Draft, 'message' | 'impact' | 'fix'> & Partial<Pick<D
 const HOPELESS = 'The drain would never finish, and waiting will not help.';
 
 export function severalBudgets({ tallies }: Obstacle): Wording {
-  const names = tallies.map(({ budget }) => budget.metadata.name);
-  const namespace = tallies[0]?.budget.metadata.namespace ?? 'default';
   return {
     message: `Budgets ${listOf(tallies.map(({ budget }) => keyOf(budget)))} cover the same pods`,
     impact: 'The Eviction API refuses a pod that is under more than one budget, however generous they are.',
     fix: lines(
-      'Narrow their selectors until each pod has one budget, or save and delete all but one, for example:',
-      sh`  kubectl -n ${namespace} get pdb ${names.slice(1)} -o yaml > budgets.yaml`,
-      sh`  kubectl -n ${namespace} delete pdb ${names.slice(1)}`,
+      'Narrow their selectors until each pod has one budget, or set all but one aside for the upgrade, for example:',
+      removeAndRestore(tallies.slice(1).map(({ budget }) => budget)),
     ),
   };
 }
@@ -68,6 +65,16 @@ export function notReplaced(tally: Tally): Wording {
   };
 }
 
+/** A budget with no healthy pod allows nothing whatever its limit, even a minAvailable of 0. */
+function giveWay(tally: Tally): string {
+  return tally.healthy > 0
+    ? lines(
+        'Or, at the price of fewer healthy pods, relax the budget for the upgrade:',
+        relaxAndRestore(tally, tally.healthy - 1),
+      )
+    : lines('Or set the budget aside for the upgrade:', removeAndRestore([tally.budget]));
+}
+
 export function unhealthy(
   tally: Tally,
   stuck: Stuck[],
@@ -94,8 +101,7 @@ export function unhealthy(
         : sh`  kubectl -n ${namespace} get events`,
       policyHelps && 'Or let unready pods be evicted, which takes no healthy pod away:',
       policyHelps && patchBudget(tally.budget, { unhealthyPodEvictionPolicy: 'AlwaysAllow' }),
-      'Or, at the price of fewer healthy pods, relax the budget for the upgrade:',
-      relaxAndRestore(tally, tally.healthy - 1),
+      giveWay(tally),
     ),
   };
 }

@@ -1,4 +1,4 @@
-import { controllerOf, keyOf } from '../../src/model/cluster.ts';
+import { controllerOf, keyOf, nameOf } from '../../src/model/cluster.ts';
 import type { Tally } from '../../src/model/drain/budgets.ts';
 import type { Budget } from '../../src/model/objects/workloads.ts';
 import { lines, sh } from '../../src/model/shell.ts';
@@ -22,6 +22,19 @@ export function relaxAndRestore({ budget }: Tally, keep: number): string {
     'and restore it afterwards:',
     setLimit(budget, budget.spec),
     owner && `${owner.kind} ${owner.name} owns this budget and may undo the change; if so, make it there.`,
+  );
+}
+
+/** Commands that save and delete budgets of one namespace, and then bring them back. */
+export function removeAndRestore(budgets: Budget[]): string {
+  const namespace = budgets[0]?.metadata.namespace ?? 'default';
+  const names = budgets.map(nameOf);
+  const file = `pdb-${namespace}-${names[0]}.yaml`;
+  return lines(
+    sh`  kubectl -n ${namespace} get pdb ${names} -o yaml > ${file}`,
+    sh`  kubectl -n ${namespace} delete pdb ${names}`,
+    'and restore afterwards:',
+    sh`  kubectl create -f ${file}`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { keyOf, refOf } from '../../src/model/cluster.ts';
 import { groupBy } from '../../src/model/collections.ts';
+import { isHealthy } from '../../src/model/drain/budgets.ts';
 import { workloadRef } from '../../src/model/drain/owners.ts';
 import { lines } from '../../src/model/shell.ts';
 import { count } from '../../src/model/words.ts';
@@ -47,7 +48,7 @@ function stall(stuck: [Stuck, ...Stuck[]], autoscaler: string | undefined): Draf
 }
 
 function leftPending(context: CheckContext, stalled: Set<string>): Draft[] {
-  const fates = fatesWhere(context, (fate) => fate.homeless && !fate.tiedByVolume).filter(
+  const fates = fatesWhere(context, (fate) => fate.homeless && !fate.tiedByVolume && isHealthy(fate.pod)).filter(
     ({ pod }) => !stalled.has(workloadRef(pod)),
   );
   if (fates.length === 0) return [];

@@ -11,7 +11,7 @@ export interface Need {
   operation: 'CREATE' | 'UPDATE';
   group: string;
   resource: string;
-  /** Absent for an object of the whole cluster. */
+  /** Absent for an object of the whole cluster, except that a Namespace is selected by its own labels. */
   namespace?: string;
   labels?: Labels;
 }
@@ -50,6 +50,18 @@ export function needsOfRun({ snapshot, settings }: CheckContext): Need[] {
   ];
 }
 
+/** Needed once, before any drain, and not at all in a namespace that the user names. */
+export function needsOfSetUp({ settings }: CheckContext): Need[] {
+  const need: Need = {
+    what: 'the namespace of the probes',
+    operation: 'CREATE',
+    group: '',
+    resource: 'namespaces',
+    namespace: PROBE_NAMESPACE,
+  };
+  return settings.probeNamespace ? [] : [need];
+}
+
 export function replacing({ metadata: { namespace, labels } }: Pod, what = 'replacements for evicted pods'): Need {
   return { what, operation: 'CREATE', group: '', resource: 'pods', namespace, labels };
 }
@@ -73,7 +85,7 @@ function hasRuleFor({ rules = [] }: Webhook, need: Need): boolean {
     ({ operations, apiGroups, resources = [], scope = '*' }) =>
       lists(operations, need.operation) &&
       lists(apiGroups, need.group) &&
-      lists([scope], need.namespace ? 'Namespaced' : 'Cluster') &&
+      lists([scope], need.namespace && need.resource !== 'namespaces' ? 'Namespaced' : 'Cluster') &&
       resources.some((pattern) => namesResource(pattern, need.resource)),
   );
 }

@@ -3,7 +3,15 @@ import { forecastDrains, type NodeForecast } from '../../src/model/drain/forecas
 import { isLive } from '../../src/model/drain/owners.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { findBackends, type Backend } from './webhook-backends.ts';
-import { CORDONING, createCoverage, evicting, needsOfRun, replacing, type Need } from './webhook-coverage.ts';
+import {
+  CORDONING,
+  createCoverage,
+  evicting,
+  needsOfRun,
+  needsOfSetUp,
+  replacing,
+  type Need,
+} from './webhook-coverage.ts';
 import { backendOnOneNode, deadBackend, isCertain, type Obstruction } from './webhook-findings.ts';
 
 const OWN_PODS = 'its own pods';
@@ -25,6 +33,7 @@ function judgeDead(backend: Backend, forecasts: NodeForecast[], context: CheckCo
   const recreated = leaving.filter(({ losses }) => !losses.includes('no-controller'));
   const needs = [
     ...needsOfRun(context),
+    ...needsOfSetUp(context),
     ...leaving.map(({ pod }) => evicting(pod)),
     ...recreated.map(({ pod }) => replacing(pod)),
   ];

@@ -105,6 +105,22 @@ describe('pdb-blockers', () => {
     ).toMatchObject([{ severity }]);
   });
 
+  it.each([
+    [{ maxUnavailable: 0 }, [true, true]],
+    [{ minAvailable: '100%' }, [true]],
+    [{}, [true, true]],
+    [{ maxUnavailable: 1 }, [true, false]],
+    [{ minAvailable: 2 }, [false, false, true]],
+    [{ maxUnavailable: 1 }, [false]],
+  ])('the relaxation that it offers for %j over pods Ready as %j lifts the blocker', (spec, readiness) => {
+    const pods = readiness.map((ready, index) => replicas('web', [...BOTH, ...BOTH], { ready })[index]!);
+    const { fix } = find({ pods, budgets: [budget('web', spec)] })[0]!;
+    const minAvailable = /"minAvailable":(\d+),/.exec(fix)?.[1];
+    if (!minAvailable) expect(fix).toContain('kubectl -n default delete pdb web');
+    const budgets = minAvailable ? [budget('web', { minAvailable: Number(minAvailable) })] : [];
+    expect(find({ pods, budgets })).toEqual([]);
+  });
+
   it('blocks on replicas that were never created', () => {
     const add = { pods: replicas('web', BOTH), budgets: [budget('web', { maxUnavailable: 1 })] };
     const [draft] = find({ ...add, deployments: [deployment('web', { replicas: 3 })] });

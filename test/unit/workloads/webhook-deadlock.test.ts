@@ -55,6 +55,7 @@ describe('a webhook with no backend', () => {
     ['covers a namespace with nothing to evict', namespaces('In', 'idle'), []],
     ['covers only labelled pods', { objectSelector: { matchLabels: { inject: 'yes' } } }, []],
     ['covers a namespace whose pods will be evicted', namespaces('In', 'shop'), ['blocker']],
+    ['covers new namespaces, and so that of the probes', rule('namespaces'), ['blocker']],
     ['covers evictions', rule('pods/eviction'), ['blocker']],
     [
       'covers nodes, to which no namespaceSelector applies',

@@ -8,7 +8,7 @@
 
 ### cp: rehearse-manifests
 /var/lib/kubeadm-upgrade/staged/1.34.3/usr/bin/kubeadm upgrade diff v1.34.3 --context-lines 1 |
-  sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'
+  sed -En '/^(@@|---|\+\+\+)|^. +(image|path): /{p;d}; s/^(. +(- )?(--[a-z0-9-]+|\w+:)).*/\1/p'
 
 ### cp: images
 /var/lib/kubeadm-upgrade/staged/1.34.3/usr/bin/kubeadm config images pull --kubernetes-version v1.34.3 --cri-socket unix:///run/containerd/containerd.sock

@@ -5,7 +5,7 @@ for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . 
 
 ### cp: rehearse-manifests
 /var/lib/kubeadm-upgrade/staged/1.33/usr/bin/kubeadm upgrade diff stable-1.33 --context-lines 1 |
-  sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'
+  sed -En '/^(@@|---|\+\+\+)|^. +(image|path): /{p;d}; s/^(. +(- )?(--[a-z0-9-]+|\w+:)).*/\1/p'
 
 ### cp: images
 /var/lib/kubeadm-upgrade/staged/1.33/usr/bin/kubeadm config images pull --kubernetes-version stable-1.33

@@ -9,7 +9,7 @@
 
 ### cp: rehearse-manifests
 /var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm upgrade diff v1.33.4 --context-lines 1 |
-  sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'
+  sed -En '/^(@@|---|\+\+\+)|^. +(image|path): /{p;d}; s/^(. +(- )?(--[a-z0-9-]+|\w+:)).*/\1/p'
 
 ### cp: images
 /var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images pull --config /dev/stdin <<<'apiVersion: kubeadm.k8s.io/v1beta4

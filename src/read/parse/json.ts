@@ -35,6 +35,7 @@ export async function parseJson(chunks: AsyncIterable<Buffer>, listener: Listene
       const byte = chunk[index] as number;
       if ((byte === OPEN_OBJECT || byte === OPEN_ARRAY) && line.length <= BOM_BYTES && lineText() === '') {
         document = new JsonDocument(listener);
+        line = [];
         bytesBetween = 0;
         continue;
       }

@@ -4,26 +4,35 @@ import { type Hop, onNode, type Task } from './hop.ts';
 
 const WATCHER = `${HOST_STATE_DIR}/fast-restart`;
 
+/**
+ * The kubelet begins to start the new etcd 10 to 15 s after the old one stops. An API server ended sooner would
+ * restart with no etcd to talk to, and back off.
+ */
+const ETCD_GRACE_SECONDS = 12;
+
 // Both cases end a process that already serves nobody, and that holds no state of its own:
 // - A stopping API server closes its port, then lingers on open watches until the kubelet kills it after 30 s.
-// - One whose only etcd is gone lets requests hang, the kubelet's too, which delays the new etcd by some 45 s.
-export const WATCHER_SCRIPT = sh`# Runs a command, and meanwhile ends this node's API server once it can no longer serve.
+// - One whose only etcd is gone lets requests hang, the kubelet's too, which delays the new etcd by 34 s.
+export const WATCHER_SCRIPT = sh`# fast-restart GRACE COMMAND: runs the command, and meanwhile ends this node's API server once it can no
+# longer serve, because it has closed its port or because its only etcd has been gone for GRACE seconds.
 listener() { sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" <<<"$sockets" | sed -n 1p; }
 alive() { grep -qsx kube-apiserver "/proc/$api/comm"; }
 end() { sleep "$1"; if alive; then echo "Ending API server $api: $2"; kill -KILL "$api"; fi; }
-api= etcd=
+api= etcd= etcd_seen=
 while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
+  [ -z "$(listener etcd)" ] || etcd=$(listener etcd)
+  if [ -n "$etcd" ] && [ -e "/proc/$etcd" ]; then etcd_seen=$SECONDS; fi
   if alive && ! grep -q "pid=$api," <<<"$sockets"; then
     end 3 'it has closed its port'
-  elif alive && [ -n "$etcd" ] && [ ! -e "/proc/$etcd" ] && [ -z "$(listener etcd)" ] &&
+  elif alive && [ -n "$etcd_seen" ] && ((SECONDS - etcd_seen > $1)) && [ ! -e "/proc/$etcd" ] &&
     grep -qzxF -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
     kill -TERM "$api" && end 2 'its only etcd has stopped'
+    etcd_seen=
   fi
   api=$(listener kube-apiserver)
-  [ -n "$etcd" ] && [ -e "/proc/$etcd" ] || etcd=$(listener etcd)
 done &
 trap 'kill $! 2>/dev/null' EXIT
-"$@"`;
+"\${@:2}"`;
 
 export function installFastRestart({ settings }: Hop, node: string): Task[] {
   if (!settings.fastRestart) return [];
@@ -38,10 +47,13 @@ export function installFastRestart({ settings }: Hop, node: string): Task[] {
 
 /** Runs `command` under the helper. */
 export function watched({ settings }: Hop, command: string): string {
-  return settings.fastRestart ? `${sh`bash ${WATCHER}`} ${command}` : command;
+  return settings.fastRestart ? `${sh`bash ${WATCHER} ${ETCD_GRACE_SECONDS}`} ${command}` : command;
 }
 
-/** A new kubelet restarts the static pods some seconds after it starts, so the helper outlives the command. */
+/**
+ * A new kubelet restarts the static pods some seconds after it starts, so the helper outlives the command. It stops
+ * them all together, so an API server without its etcd needs no grace.
+ */
 export function watchForAWhile({ settings }: Hop): string | undefined {
-  return settings.fastRestart ? sh`systemd-run --quiet --collect /bin/bash ${WATCHER} sleep 45` : undefined;
+  return settings.fastRestart ? sh`systemd-run --quiet --collect /bin/bash ${WATCHER} 0 sleep 30` : undefined;
 }

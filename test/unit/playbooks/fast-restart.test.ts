@@ -27,7 +27,7 @@ async function watchNode({ onTestFinished, expect }: TestContext, etcdServers: s
   listen('kube-apiserver', 'etcd');
   writeFileSync(file('looks'), '');
   writeFileSync(file('ss'), `#!/bin/sh\necho >>'${file('looks')}'\ncat '${file('sockets')}'`, { mode: 0o755 });
-  const watcher = spawn('bash', ['-c', WATCHER_SCRIPT, 'watcher', 'bash', '-c', 'read; exit 7'], {
+  const watcher = spawn('bash', ['-c', WATCHER_SCRIPT, 'watcher', '0', 'bash', '-c', 'read; exit 7'], {
     env: { PATH: `${dir}:${process.env.PATH}` },
   });
   onTestFinished(() => {
@@ -38,7 +38,7 @@ async function watchNode({ onTestFinished, expect }: TestContext, etcdServers: s
   /** The watcher acts before it looks again, so after a few more looks it has done whatever it would. */
   async function moreLooks() {
     const looks = () => readFileSync(file('looks')).length;
-    const wanted = looks() + 3;
+    const wanted = looks() + 6;
     await vi.waitFor(() => expect(looks()).toBeGreaterThanOrEqual(wanted), 30_000);
   }
   await moreLooks();

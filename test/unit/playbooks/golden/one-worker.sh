@@ -44,7 +44,7 @@ for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . 
 
 ### 1.33.4/cp/rehearse-manifests (shell)
 /var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm upgrade diff v1.33.4 --context-lines 1 |
-  sed -E 's#(value:|(token|password|secret|header|key)=).*#\1 (hidden)#I; s#://[^/@ ]*@#://(hidden)@#g'
+  sed -En '/^(@@|---|\+\+\+)|^. +(image|path): /{p;d}; s/^(. +(- )?(--[a-z0-9-]+|\w+:)).*/\1/p'
 
 ### 1.33.4/cp/images (shell)
 # done when: images=$(/var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images list --kubernetes-version v1.33.4) || exit 1

@@ -4,6 +4,8 @@ import { lines, sh } from '../src/model/shell.ts';
 import type { Standing } from '../src/model/standing.ts';
 import { type Hop, MINUTES, onNode, type Task } from './hop.ts';
 
+const ETCD_MANIFEST = '/etc/kubernetes/manifests/etcd.yaml';
+
 function manifest({ from, to, standings }: Hop, config: ClusterConfiguration | undefined): string {
   const content: BackupManifest = {
     formatVersion: BACKUP_FORMAT,
@@ -19,7 +21,11 @@ function manifest({ from, to, standings }: Hop, config: ClusterConfiguration | u
 function stackedEtcd(config: ClusterConfiguration | undefined, snapshot: boolean): string {
   const pki = `${config?.certificatesDir ?? '/etc/kubernetes/pki'}/etcd`;
   return lines(
-    sh`tools=/proc/$(ss -Hltnp 'sport = :2379' | grep -o 'pid=[0-9]*' | sed -n '1s/pid=//p')/root/usr/local/bin`,
+    sh`root=/proc/$(ss -Hltnp 'sport = :2379' | grep -o 'pid=[0-9]*' | sed -n '1s/pid=//p')/root && tools=$root/usr/local/bin`,
+    // After a restore by hand, etcd's --data-dir is often mounted from another path of the host.
+    sh`inside=$(sed -n 's/^ *- --data-dir=//p' ${ETCD_MANIFEST})`,
+    sh`for path in "$inside" $(sed -n 's/^ *path: //p' ${ETCD_MANIFEST}); do if [ "$path" -ef "$root$inside" ]; then echo "$path" >etcd-data-dir; fi; done`,
+    'cat etcd-data-dir',
     'cp "$tools/etcdctl" . && if [ -e "$tools/etcdutl" ]; then cp "$tools/etcdutl" .; else ln -s etcdctl etcdutl; fi',
     sh`client=(./etcdctl --endpoints=https://127.0.0.1:2379 --cacert=${pki}/ca.crt --cert=${pki}/healthcheck-client.crt --key=${pki}/healthcheck-client.key)`,
     '"${client[@]}" member list >etcd-members',

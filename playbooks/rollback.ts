@@ -91,9 +91,9 @@ function unpackSnapshot(rollback: Rollback, { name }: RestorableNode): Task {
     command: lines(
       sh`cd ${dir}`,
       MANIFEST_FLAG,
-      'rm -rf "$(flag data-dir)/restored"',
+      'data=$(cat etcd-data-dir) && rm -rf "$data/restored"',
       `bump=$(./etcdutl snapshot restore --help | sed -n 's/^ *--bump-revision .*/--bump-revision=1000000000 --mark-compacted/p')`,
-      './etcdutl snapshot restore etcd.db $bump --data-dir="$(flag data-dir)/restored" --name="$(flag name)" \\',
+      './etcdutl snapshot restore etcd.db $bump --data-dir="$data/restored" --name="$(flag name)" \\',
       '  --initial-advertise-peer-urls="$(flag initial-advertise-peer-urls)" --initial-cluster-token="$(sha256sum <etcd.db | cut -c1-16)" \\',
       `  --initial-cluster="$(awk -F', ' '{ print $3 "=" $4 }' etcd-members | paste -sd,)"`,
     ),
@@ -128,8 +128,7 @@ function swapData(rollback: Rollback, { name }: RestorableNode): Task {
     title: `Put the restored etcd data in place on ${name}`,
     why: 'The data that it replaces is kept, in case something written since the backup is needed.',
     command: lines(
-      MANIFEST_FLAG,
-      'data=$(flag data-dir)',
+      'data=$(cat etcd-data-dir)',
       'if [ -e "$data/restored/member" ]; then',
       '  if [ -e "$data/member" ]; then mv -T "$data/member" "$replaced/etcd-member-$(date +%s)"; fi',
       '  mv -T "$data/restored/member" "$data/member"',

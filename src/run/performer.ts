@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Gates } from '../gates/index.ts';
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
@@ -17,8 +18,8 @@ import type { Performer } from './execute.ts';
 import { failedGates, GateFailed, withHistory, withKubeletLog } from './gate-step.ts';
 import { CommandFailed, runShellStep, type StepReporter, strictScript } from './shell-step.ts';
 
-/** Nodes further down the queue than this are not weighed for a free place in the window. */
-const LOOKAHEAD = 20;
+/** How long the queue is searched for a node that fits a free place in the window. */
+const WEIGHING_MS = 3000;
 
 export interface World {
   kube: Kube;
@@ -47,7 +48,14 @@ export class ClusterPerformer implements Performer {
   async admit(inFlight: readonly string[], waiting: readonly string[]): Promise<string | undefined> {
     const { kube, settings } = this.#world;
     const resources = await readDrainInputs(kube);
-    return waiting.slice(0, LOOKAHEAD).find((node) => mayJoin(resources, [...inFlight], node, settings).ok);
+    const deadline = Date.now() + WEIGHING_MS;
+    for (const node of waiting) {
+      if (mayJoin(resources, [...inFlight], node, settings).ok) return node;
+      if (Date.now() > deadline) break;
+      // A large cluster's forecast takes a while, and the lock must be renewed meanwhile.
+      await setImmediate();
+    }
+    return undefined;
   }
 
   async perform(step: Step): Promise<Result> {

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { stagedBinary } from '../../playbooks/packages/index.ts';
-import { sh } from '../../src/model/shell.ts';
-import { fileListing, keyLasting, perform, survey, versions, whileLocked } from './support/packages.ts';
-import { MIRROR, sandbox } from './support/sandbox.ts';
+import { stagedBinary } from '../../../playbooks/packages/index.ts';
+import { sh } from '../../../src/model/shell.ts';
+import { fileListing, keyLasting, perform, survey, versions, whileLocked } from '../support/packages.ts';
+import { MIRROR, sandbox } from '../support/sandbox.ts';
 
 const REPO = '/etc/yum.repos.d/kubernetes.repo';
 const LOCKS = '/etc/dnf/plugins/versionlock.list';

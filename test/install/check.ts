@@ -1,6 +1,6 @@
 // Installs the package as users do, outside the checkout, and runs it. The git install takes what is committed.
 import assert from 'node:assert/strict';
-import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -37,9 +37,13 @@ async function checkCommands(bin: string, kubectl: string): Promise<void> {
     assert.equal(plan.verdict, 'ready');
     assert.ok(plan.steps.length > 0);
   }
-  // This loads the libraries that an example does without.
-  const live = await run({ nothrow: true })`upgrade plan --config /dev/null --kubeconfig absent.conf`;
-  assert.match(live.stderr, /absent\.conf/);
+}
+
+/** An example loads neither SSH nor the Kubernetes client, so it would not show that a dependency is missing. */
+async function loadEveryModule(dist: string): Promise<void> {
+  const modules = (await readdir(dist)).filter((name) => name.endsWith('.js') && name !== 'cli.js');
+  const program = modules.map((name) => `import './${name}';`).join('');
+  await $({ cwd: dist })`node --input-type=module --eval ${program}`;
 }
 
 async function checkLibrary(project: string): Promise<void> {
@@ -51,10 +55,11 @@ async function checkLibrary(project: string): Promise<void> {
 
 async function fromTarball(kubectl: string): Promise<void> {
   const prefix = join(scratch, 'global');
-  await $({ cwd: repository })`npm pack --pack-destination ${scratch}`;
+  await $({ cwd: repository })`npm pack --loglevel warn --pack-destination ${scratch}`;
   const tarball = join(scratch, `kubeadm-upgrade-${version}.tgz`);
   await $({ cwd: scratch })`npm install --global --prefix ${prefix} ${QUIETLY} ${tarball}`;
   await checkCommands(join(prefix, 'bin'), kubectl);
+  await loadEveryModule(join(prefix, 'lib/node_modules/kubeadm-upgrade/dist'));
   console.log('From the tarball: upgrade and kubectl upgrade run.');
 }
 

@@ -63,6 +63,12 @@ describe('running a script', () => {
     expect((await host.run('echo back')).stdout).toBe('back\n');
   });
 
+  test('output goes on while the server renews its keys', async () => {
+    const { host, server } = await oneNode();
+    const onOutput = vi.fn().mockImplementationOnce(server.renewKeys);
+    expect((await host.run('head -c 6000000 /dev/zero', { onOutput })).stdout.length).toBe(6_000_000);
+  });
+
   test('keepalives notice a link that has gone silent', async () => {
     const { host, server } = await oneNode({}, { config: 'ServerAliveInterval 1\nServerAliveCountMax 1' });
     await expect(host.run('echo up; sleep 60', { onOutput: server.goSilent })).rejects.toMatchObject({

@@ -78,6 +78,7 @@ export async function startServer(home, options = {}) {
   const env = { PATH: `${home.path('bin')}:${process.env.PATH}`, HOME: home.folder, SUDO_WANTS: options.sudoPassword };
   const seen = { logins: [], commands: [], passwords: [], mostSessions: 0 };
   const sockets = new Set();
+  const clients = [];
   let sessions = 0;
 
   function exec(channel, command) {
@@ -100,6 +101,7 @@ export async function startServer(home, options = {}) {
   function serve(client) {
     const state = { tried: (typed) => (seen.passwords.push(typed), typed) };
     const children = [];
+    clients.push(client);
     client.on('error', () => {}).on('close', () => children.forEach((child) => child.stdin.end()));
     client.on('authentication', (context) =>
       authenticate(context, options, Object.assign(state, { user: context.username })),
@@ -125,8 +127,9 @@ export async function startServer(home, options = {}) {
   const cut = () => sockets.forEach((socket) => socket.destroy());
   const stop = () => (listener.close(), cut());
   onTestFinished(stop);
+  const renewKeys = () => clients.forEach((client) => client.rekey());
   const goSilent = () => sockets.forEach((socket) => socket.removeAllListeners('data').pause());
-  return { port: listener.address().port, seen, cut, stop, goSilent, useHostKeys };
+  return { port: listener.address().port, seen, cut, stop, goSilent, useHostKeys, renewKeys };
 }
 
 /** Prompts that give these answers in turn, and keep the questions. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { EXIT, UpgradeError } from '../model/errors.ts';
 
 export class Interrupted extends UpgradeError {
@@ -10,6 +11,11 @@ export class Interrupted extends UpgradeError {
 export class Stop {
   readonly #controller = new AbortController();
   #atOnce = false;
+
+  constructor() {
+    // Every request in flight listens to the one signal.
+    setMaxListeners(0, this.signal);
+  }
 
   /** Aborts the waits that can be given up without harm. */
   get signal(): AbortSignal {

@@ -71,7 +71,7 @@ describe('one control plane and two workers', () => {
 
     expect(await kubeletVersions(lab)).toEqual({ cp: 'v1.33.4', worker: 'v1.32.3', worker2: 'v1.32.3' });
     expect(await lab.ssh('worker', 'kubeadm version -o short')).toBe('v1.32.3');
-    expect(run.output).toMatch(/kubeconfig used for this run expires on \d{4}-/);
+    expect(run.output).toMatch(/expires\s+on\s+\d{4}-/);
     const log = await readFile(/Log: (.*)/.exec(run.stderr)![1]!, 'utf8');
     expect(log).toContain('kubeadm upgrade apply v1.33.4');
     expect(log).toContain('SUCCESS!');

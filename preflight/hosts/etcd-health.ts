@@ -7,7 +7,7 @@ import { listOf } from '../../src/model/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { health } from './etcd-members.ts';
 import { ETCD_FLOORS } from './facts/etcd.ts';
-import { controlPlanes, finding, planesToMove, size } from './support.ts';
+import { controlPlanes, finding, planesToMove } from './support.ts';
 
 /** By image tag, which is what kubeadm goes by. */
 function floors(context: CheckContext, planes: string[]): Draft[] {

@@ -12,11 +12,6 @@ const MOST_EVIDENCE = 12;
 const MOST_PER_CHECK = 10;
 const SEE_JSON = '(-o json has them all)';
 
-/** The findings, worst first, and what became of the other checks. */
-export function renderFindings(plan: Plan, style: Style): string {
-  return page([...findingBlocks(plan, style), checksBlock(plan, style)]);
-}
-
 /** The plan without its steps, to show before asking. */
 export function renderSummary(plan: Plan, style: Style): string {
   return page([titleBlock(plan, style), ...reviewBlocks(plan, style), verdictBlock(plan, style)]);

@@ -9,6 +9,6 @@ import { print } from '../terminal.ts';
 
 export async function run(flags: Flags): Promise<ExitCode> {
   const { status, reachedApi } = await withSession(await resolveInvocation(flags), readStatus);
-  await print(await renderStatus(status, flags.output, styleFor(process.stdout)));
+  await print(renderStatus(status, flags.output, styleFor(process.stdout)));
   return reachedApi ? EXIT.ok : EXIT.failed;
 }

@@ -24,6 +24,6 @@ export async function run(flags: Flags): Promise<ExitCode> {
     stopListening();
     stop.throwIfRequested();
   });
-  await print(await renderGates(results, flags.output, styleFor(process.stdout)));
+  await print(renderGates(results, flags.output, styleFor(process.stdout)));
   return failedGates(results).length > 0 ? EXIT.gate : EXIT.ok;
 }

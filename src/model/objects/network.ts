@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { condition, metadata, text } from './meta.ts';
 
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- zod infers it from the shape
 const withSpec = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.object({ metadata, spec: z.object(shape).partial().optional() });
 

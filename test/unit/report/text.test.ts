@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { renderExplanation, renderIndex, renderStory } from '../../../src/report/explain.ts';
-import { renderFindings, renderSummary } from '../../../src/report/findings.ts';
+import { renderSummary } from '../../../src/report/findings.ts';
 import { renderOutcome } from '../../../src/report/outcome.ts';
 import { renderPlan } from '../../../src/report/plan.ts';
 import { styleFor } from '../../../src/report/style.ts';
@@ -41,7 +41,7 @@ describe('the text plan', () => {
 
   it('prints a here-document so that it still runs when pasted', () => {
     const fix = "Run:\n  cat <<'EOF'\n  a:\n    b: 1\n\n  ---\n  EOF\nThat is all.";
-    const output = renderFindings(plan({ findings: [finding({ fix })] }), PLAIN);
+    const output = renderSummary(plan({ findings: [finding({ fix })] }), PLAIN);
     const pasted = output.slice(output.indexOf('Run:') + 4, output.indexOf('That is all.'));
     expect(execFileSync('bash', ['-c', pasted], { encoding: 'utf8' })).toBe('a:\n  b: 1\n\n---\n');
   });

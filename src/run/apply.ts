@@ -159,6 +159,8 @@ export class Apply {
       await this.#check(look);
     }
     this.#mentionKubeconfig(steps);
+    // While the record stands, a rerun has work to do, and so sweeps up whatever a kill leaves here.
+    await this.#cleanUp();
     const remaining = await this.#recorder.finished();
     return remaining.length === 0
       ? `Every node runs ${to}.`
@@ -209,8 +211,10 @@ export class Apply {
   }
 
   async #cleanUp(): Promise<void> {
+    const gates = this.#gates;
+    this.#gates = undefined;
     await Promise.all([
-      tidy(this.#operator, 'remove the probe pods', () => this.#gates?.close()),
+      tidy(this.#operator, 'remove the probe pods', () => gates?.close()),
       tidy(this.#operator, 'remove the steering taints', () =>
         clearPending(this.#session.kube, undefined, { seconds: 10 }),
       ),

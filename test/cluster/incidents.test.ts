@@ -205,17 +205,9 @@ test('node-name: a Node without a provider ID blocks, and its deletion stops the
     await lab.kubectl('patch', 'node', name, '-p', JSON.stringify({ spec: { providerID: `stand-in:///${name}` } }));
   }
   await lab.kubectl('taint', 'node', 'worker2', 'node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule');
-  await lab.kubectl(
-    'create',
-    'deployment',
-    'cloud-controller-manager',
-    '--image',
-    BUSYBOX_IMAGE,
-    '--',
-    'sleep',
-    '3600',
-  );
-  await lab.kubectl('rollout', 'status', 'deployment/cloud-controller-manager', '--timeout=90s');
+  const inSystem = (...args: string[]) => lab.kubectl('-n', 'kube-system', ...args);
+  await inSystem('create', 'deployment', 'cloud-controller-manager', '--image', BUSYBOX_IMAGE, '--', 'sleep', '3600');
+  await inSystem('rollout', 'status', 'deployment/cloud-controller-manager', '--timeout=90s');
   expect(await blockers()).toEqual(['node-identity']);
 
   const plant = hookAt('afterDrain', 'kubectl delete node worker2');

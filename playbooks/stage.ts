@@ -1,42 +1,72 @@
+import { groupBy } from '../src/model/collections.ts';
+import { parseFlags } from '../src/model/flags.ts';
 import type { Standing } from '../src/model/standing.ts';
+import type { Pace } from '../src/model/step.ts';
+import { listOf } from '../src/model/words.ts';
 import { installFastRestart } from './fast-restart.ts';
 import { type Hop, MINUTES, onNode, packagesOn, type Task } from './hop.ts';
 import { pullImages } from './images.ts';
 import { rehearsals } from './rehearse.ts';
 
-function images(hop: Hop, { name, node }: Standing): Task {
-  return onNode(name, {
-    name: 'images',
-    title: `Pull the ${hop.to} images on ${name}`,
-    why: 'With the images at hand, a component is away for its restart only, and not for a download as well.',
-    ...pullImages(hop.snapshot, node, hop.to, hop.settings),
-    timeoutSeconds: 30 * MINUTES,
-    check: 'images',
-  });
+function stageNode(hop: Hop, { name, node, controlPlane }: Standing): Task[] {
+  const { snapshot, to, settings } = hop;
+  return [
+    onNode(name, {
+      name: 'download',
+      title: `Download the ${to} packages on ${name}`,
+      why: 'Nothing restarts here yet, so a missing package or a slow mirror costs nothing now.',
+      ...packagesOn(hop, name).stage,
+      detached: true,
+      timeoutSeconds: 30 * MINUTES,
+    }),
+    ...rehearsals(snapshot, node, to, settings).map(({ id, ...trial }) => onNode(name, { name: id, ...trial })),
+    onNode(name, {
+      name: 'images',
+      title: `Pull the ${to} images on ${name}`,
+      why: 'With the images at hand, a component is away for its restart only, and not for a download as well.',
+      ...pullImages(snapshot, node, to, settings),
+      timeoutSeconds: 30 * MINUTES,
+      check: 'images',
+    }),
+    ...(controlPlane ? installFastRestart(hop, name) : []),
+  ];
 }
 
-function stageNode(hop: Hop, standing: Standing): Task[] {
-  const { name, node, controlPlane } = standing;
-  const download = onNode(name, {
-    name: 'download',
-    title: `Download the ${hop.to} packages on ${name}`,
-    why: 'Nothing restarts yet, so a missing package or a slow mirror costs nothing now.',
-    ...packagesOn(hop, name).stage,
-    detached: true,
-    timeoutSeconds: 30 * MINUTES,
-  });
-  const trials = rehearsals(hop.snapshot, node, hop.to, hop.settings).map(({ id, ...trial }) =>
-    onNode(name, { name: id, ...trial }),
+/**
+ * Workers that stage in the background get their new kubelet only after the control plane has begun to restart. So each
+ * set of flags that they use is tried beforehand, on a control plane's copy.
+ */
+function rehearseWorkers({ snapshot, to, settings }: Hop, plane: Standing, workers: readonly Standing[]): Task[] {
+  const flagsOf = ({ name }: Standing): string =>
+    parseFlags(snapshot.hosts?.[name]?.kubeletArgs ?? [])
+      .map((flag) => flag.name)
+      .toSorted()
+      .join();
+  const untried = groupBy(workers, flagsOf);
+  untried.delete('');
+  untried.delete(flagsOf(plane));
+  return [...untried.values()].flatMap((alike) =>
+    alike.slice(0, 1).flatMap(({ name, node }) =>
+      rehearsals(snapshot, node, to, settings).map(({ id, ...trial }) => {
+        const title = `Try the new kubelet on the flags of ${listOf(
+          alike.map((each) => each.name),
+          3,
+        )}`;
+        return onNode(plane.name, { ...trial, name: `${id}-of-${name}`, title });
+      }),
+    ),
   );
-  return [download, ...trials, ...(controlPlane ? [images(hop, standing), ...installFastRestart(hop, name)] : [])];
 }
 
-/** All that can fail for free: downloads, and a trial of the target's own programs. */
-export function stage(hop: Hop, nodes: readonly Standing[]): Task[] {
-  return nodes.flatMap((each) => stageNode(hop, each)).map((task) => ({ ...task, pace: 'together' }));
-}
-
-/** Workers pull their images while kubeadm works on the control plane. */
-export function stageInBackground(hop: Hop, workers: readonly Standing[]): Task[] {
-  return workers.map((worker) => ({ ...images(hop, worker), pace: 'background' }));
+/** Downloads, and trials of the target's own programs. Where kubeadm has control planes to restart, workers stage meanwhile. */
+export function stageAll(hop: Hop, nodes: readonly Standing[], restartsPlanes: boolean): Task[] {
+  const atPace = (pace: Pace, tasks: Task[]): Task[] => tasks.map((task) => ({ ...task, pace }));
+  const stage = (some: readonly Standing[]): Task[] => some.flatMap((each) => stageNode(hop, each));
+  const planes = nodes.filter((each) => each.controlPlane);
+  const workers = nodes.filter((each) => !each.controlPlane);
+  if (!restartsPlanes || !planes[0]) return atPace('together', stage(nodes));
+  return [
+    ...atPace('together', [...stage(planes), ...rehearseWorkers(hop, planes[0], workers)]),
+    ...atPace('background', stage(workers)),
+  ];
 }

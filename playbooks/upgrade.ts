@@ -5,7 +5,7 @@ import { controlPlaneMoves, upgradeControlPlanes } from './control-plane.ts';
 import { firstGates, lastGates } from './gates.ts';
 import { type Hop, place } from './hop.ts';
 import { replaceKubelet } from './kubelet.ts';
-import { stage, stageInBackground } from './stage.ts';
+import { stageAll } from './stage.ts';
 import { upgradeWorkers } from './worker.ts';
 
 /** The whole order of one hop. It holds only what is still to do, so a finished hop has no steps. */
@@ -20,9 +20,8 @@ export function upgradeHop(hop: Hop): Step[] {
   const restartsPlanes = planes.some((move) => move.work !== 'configure');
   return [
     ...place([firstGates(hop)], 'prepare', hop.to),
-    ...place(stage(hop, touched), 'stage', hop.to),
+    ...place(stageAll(hop, touched, restartsPlanes), 'stage', hop.to),
     ...place(backUp(hop, touched, restartsPlanes), 'backup', hop.to),
-    ...place(stageInBackground(hop, workers), 'stage', hop.to),
     ...place(upgradeControlPlanes(hop, planes), 'control-plane', hop.to),
     ...place(
       planeKubelets.flatMap((plane) => replaceKubelet(hop, plane)),

@@ -29,7 +29,7 @@ export type Action =
 
 /**
  * How neighbouring steps of the same pace share time; a node's own steps always run in order. `together`: many nodes
- * at once. `window`: as many as --max-parallel and the budgets allow. `background`: while the next phase runs.
+ * at once. `window`: as many as --max-parallel and the budgets allow. `background`: while later steps run, up to the first node's own.
  */
 export type Pace = 'together' | 'window' | 'background';
 

@@ -63,16 +63,15 @@ function batchesOf(steps: readonly Step[]): Step[][] {
 
 export async function execute(steps: readonly Step[], execution: Execution): Promise<void> {
   const { stop, performer, maxParallel } = execution;
-  const limit = pLimit(NODES_AT_ONCE);
   let background: Promise<unknown> = Promise.resolve();
 
   for (const batch of batchesOf(steps)) {
-    // Work in the background overlaps kubeadm, and never a drain.
-    if (batch[0]?.phase !== 'control-plane') await background;
+    // Work in the background overlaps the backup and kubeadm, and never a drain.
+    if (batch[0]?.phase === 'node') await background;
     if (stop.requested) break;
     const lanes = groupBy(batch, (step) => step.node ?? '');
     const runNode = (node: string): Promise<void> => runLane(lanes.get(node) ?? [], execution);
-    const runTogether = (): Promise<unknown> => Promise.all([...lanes.keys()].map((node) => limit(runNode, node)));
+    const runTogether = (): Promise<unknown> => pLimit(NODES_AT_ONCE).map(lanes.keys(), runNode);
     switch (batch[0]?.pace) {
       case 'background':
         background = runTogether();

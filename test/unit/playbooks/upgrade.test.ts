@@ -97,6 +97,19 @@ test('a node that the user cordoned stays so', () => {
   ).toEqual(['kubectl uncordon cp', 'kubectl uncordon worker2']);
 });
 
+test('workers stage while kubeadm works, but each set of their flags is tried before anything restarts', () => {
+  const host = (...kubeletArgs: string[]) => ({ address: '', kubeletArgs });
+  const hosts = { cp: host('--v=2'), worker: host('--v=4'), worker2: host('--odd=1'), worker3: host('--odd=2') };
+  const { steps } = planFor({ ...cluster({ ...FRESH, worker3: '1.32.3' }), hosts }, { to });
+  const trials = steps.filter(({ id, pace }) => id.includes('rehearse-kubelet') && pace === 'together');
+  expect(namesOf(trials)).toEqual(['cp/rehearse-kubelet', 'cp/rehearse-kubelet-of-worker2']);
+  expect(trials[1]).toMatchObject({
+    title: expect.stringContaining('worker2 and worker3'),
+    command: expect.stringContaining('--odd=1'),
+  });
+  expect(steps.find(({ id }) => id.endsWith('worker/download'))?.pace).toBe('background');
+});
+
 test('each hop has its own gates and backup', () => {
   const ids = planFor(cluster(FRESH), { to: '1.34.3' }).steps.map(({ id }) => id);
   expect(ids.filter((id) => /first-gates|cp\/backup/.test(id))).toEqual([

@@ -54,23 +54,26 @@ for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . 
 ### 1.33.4/cp/fast-restart (shell)
 mkdir -p /var/lib/kubeadm-upgrade
 cat >/var/lib/kubeadm-upgrade/fast-restart <<'END'
-# Runs a command, and meanwhile ends this node's API server once it can no longer serve.
+# fast-restart GRACE COMMAND: runs the command, and meanwhile ends this node's API server once it can no
+# longer serve, because it has closed its port or because its only etcd has been gone for GRACE seconds.
 listener() { sed -n "s/.*((\"$1\",pid=\([0-9]*\).*/\1/p" <<<"$sockets" | sed -n 1p; }
 alive() { grep -qsx kube-apiserver "/proc/$api/comm"; }
 end() { sleep "$1"; if alive; then echo "Ending API server $api: $2"; kill -KILL "$api"; fi; }
-api= etcd=
+api= etcd= etcd_seen=
 while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
+  [ -z "$(listener etcd)" ] || etcd=$(listener etcd)
+  if [ -n "$etcd" ] && [ -e "/proc/$etcd" ]; then etcd_seen=$SECONDS; fi
   if alive && ! grep -q "pid=$api," <<<"$sockets"; then
     end 3 'it has closed its port'
-  elif alive && [ -n "$etcd" ] && [ ! -e "/proc/$etcd" ] && [ -z "$(listener etcd)" ] &&
+  elif alive && [ -n "$etcd_seen" ] && ((SECONDS - etcd_seen > $1)) && [ ! -e "/proc/$etcd" ] &&
     grep -qzxF -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"; then
     kill -TERM "$api" && end 2 'its only etcd has stopped'
+    etcd_seen=
   fi
   api=$(listener kube-apiserver)
-  [ -n "$etcd" ] && [ -e "/proc/$etcd" ] || etcd=$(listener etcd)
 done &
 trap 'kill $! 2>/dev/null' EXIT
-"$@"
+"${@:2}"
 END
 
 ### 1.33.4/worker/download (shell)
@@ -92,6 +95,14 @@ touch complete
 # kubeadm keeps its own flags in /var/lib/kubelet/kubeadm-flags.env; these are yours.
 for file in /etc/default/kubelet /etc/sysconfig/kubelet; do [ ! -f $file ] || . $file; done
 /var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubelet ${KUBELET_EXTRA_ARGS:-} --version
+
+### 1.33.4/worker/images (shell)
+# done when: images=$(/var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images list --kubernetes-version v1.33.4 | grep -E '/(pause):') || exit 1
+#   for image in $images; do crictl inspecti "$image" >/dev/null 2>&1 || exit 1; done
+images=$(/var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images list --kubernetes-version v1.33.4 | grep -E '/(pause):')
+for image in $images; do
+  crictl inspecti "$image" >/dev/null 2>&1 || crictl pull "$image"
+done
 
 ### 1.33.4/worker/backup (shell)
 # done when: test -e /var/lib/kubeadm-upgrade/backups/1.33.4/SHA256SUMS && test ! -e /var/lib/kubeadm-upgrade/backups/1.33.4/rolled-back
@@ -115,7 +126,10 @@ printf "kubeadm %s\nkubelet %s\n" "$(kubeadm version -o short)" "$(kubelet --ver
 tar -cf kubelet.tar -C /var/lib/kubelet $(cd /var/lib/kubelet && ls -d *.yaml *.env)
 tar -chf kubernetes.tar -C / --exclude=etc/kubernetes/tmp etc/kubernetes
 printf '%s\n' '{"formatVersion":1,"from":"1.32.3","to":"1.33.4","etcd":"stacked","nodes":[{"name":"cp","address":"192.0.2.10","controlPlane":true},{"name":"worker","address":"192.0.2.11","controlPlane":false}]}' >backup.json
-tools=/proc/$(ss -Hltnp 'sport = :2379' | grep -o 'pid=[0-9]*' | sed -n '1s/pid=//p')/root/usr/local/bin
+root=/proc/$(ss -Hltnp 'sport = :2379' | grep -o 'pid=[0-9]*' | sed -n '1s/pid=//p')/root && tools=$root/usr/local/bin
+inside=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml)
+for path in "$inside" $(sed -n 's/^ *path: //p' /etc/kubernetes/manifests/etcd.yaml); do if [ "$path" -ef "$root$inside" ]; then echo "$path" >etcd-data-dir; fi; done
+cat etcd-data-dir
 cp "$tools/etcdctl" . && if [ -e "$tools/etcdutl" ]; then cp "$tools/etcdutl" .; else ln -s etcdctl etcdutl; fi
 client=(./etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/kubernetes/pki/etcd/ca.crt --cert=/etc/kubernetes/pki/etcd/healthcheck-client.crt --key=/etc/kubernetes/pki/etcd/healthcheck-client.key)
 "${client[@]}" member list >etcd-members
@@ -126,14 +140,6 @@ sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS . && chmod go= -- * && sync -f
 if [ -e "$dir/rolled-back" ]; then mv -T "$dir" "$dir-rolled-back-$(date +%s)"; fi
 cd .. && mv -T "$dir.partial" "$dir"
 ls -t -- */SHA256SUMS | sed '\#^1.33.4/#d' | tail -n +3 | cut -d/ -f1 | xargs -r rm -rf --
-
-### 1.33.4/worker/images (shell)
-# done when: images=$(/var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images list --kubernetes-version v1.33.4 | grep -E '/(pause):') || exit 1
-#   for image in $images; do crictl inspecti "$image" >/dev/null 2>&1 || exit 1; done
-images=$(/var/lib/kubeadm-upgrade/staged/1.33.4/usr/bin/kubeadm config images list --kubernetes-version v1.33.4 | grep -E '/(pause):')
-for image in $images; do
-  crictl inspecti "$image" >/dev/null 2>&1 || crictl pull "$image"
-done
 
 ### 1.33.4/cp/install-kubeadm (shell)
 # done when: test ! -e /var/lib/kubeadm-upgrade/apt-holds && [[ $(dpkg-query -Wf '${db:Status-Status} ${Version}' kubeadm) == 'installed 1.33.4-'* ]]
@@ -156,7 +162,7 @@ renewed() { old=$(leases) && sleep 5 && new=$(leases) && ! grep -qF "$old" <<<"$
 retry renewed
 
 ### 1.33.4/cp/kubeadm (shell)
-bash /var/lib/kubeadm-upgrade/fast-restart kubeadm upgrade apply v1.33.4 --yes
+bash /var/lib/kubeadm-upgrade/fast-restart 12 kubeadm upgrade apply v1.33.4 --yes
 
 ### 1.33.4/cp/gates (gates)
 retry() { local end=$((SECONDS + 180)); until "$@"; do ((SECONDS < end)) || return 1; sleep 2; done; }
@@ -199,7 +205,7 @@ patiently apt-get install -y --no-remove --allow-downgrades --ignore-hold --allo
   -o Dpkg::Options::=--force-confold -o Dir::Cache::Archives=$stage 'kubelet=1.33.4-*' 'kubectl=1.33.4-*'
 
 ### 1.33.4/cp/restart-kubelet (shell)
-systemd-run --quiet --collect /bin/bash /var/lib/kubeadm-upgrade/fast-restart sleep 45
+systemd-run --quiet --collect /bin/bash /var/lib/kubeadm-upgrade/fast-restart 0 sleep 30
 systemctl daemon-reload
 systemctl restart kubelet
 rm -rf /var/lib/kubeadm-upgrade/staged

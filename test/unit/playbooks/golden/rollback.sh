@@ -10,9 +10,9 @@ sha256sum --check --quiet SHA256SUMS
 # done when: test -e /var/lib/kubeadm-upgrade/backups/1.33.4/stopped
 cd /var/lib/kubeadm-upgrade/backups/1.33.4
 flag() { tar -xOf kubernetes.tar etc/kubernetes/manifests/etcd.yaml | sed -n "s/^ *- --$1=//p"; }
-rm -rf "$(flag data-dir)/restored"
+data=$(cat etcd-data-dir) && rm -rf "$data/restored"
 bump=$(./etcdutl snapshot restore --help | sed -n 's/^ *--bump-revision .*/--bump-revision=1000000000 --mark-compacted/p')
-./etcdutl snapshot restore etcd.db $bump --data-dir="$(flag data-dir)/restored" --name="$(flag name)" \
+./etcdutl snapshot restore etcd.db $bump --data-dir="$data/restored" --name="$(flag name)" \
   --initial-advertise-peer-urls="$(flag initial-advertise-peer-urls)" --initial-cluster-token="$(sha256sum <etcd.db | cut -c1-16)" \
   --initial-cluster="$(awk -F', ' '{ print $3 "=" $4 }' etcd-members | paste -sd,)"
 
@@ -82,8 +82,7 @@ touch /var/lib/kubeadm-upgrade/backups/1.33.4/stopped
 # done when: test -e /var/lib/kubeadm-upgrade/backups/1.33.4/data-restored
 cd /var/lib/kubeadm-upgrade/backups/1.33.4
 replaced=/var/lib/kubeadm-upgrade/replaced/STAMP && install -d -m 700 "$replaced"
-flag() { tar -xOf kubernetes.tar etc/kubernetes/manifests/etcd.yaml | sed -n "s/^ *- --$1=//p"; }
-data=$(flag data-dir)
+data=$(cat etcd-data-dir)
 if [ -e "$data/restored/member" ]; then
   if [ -e "$data/member" ]; then mv -T "$data/member" "$replaced/etcd-member-$(date +%s)"; fi
   mv -T "$data/restored/member" "$data/member"

@@ -47,7 +47,7 @@ const definitions = (): Definition[] => [
   },
   {
     usage: 'verify',
-    description: 'Run the gates alone. Creates short-lived probe pods and nothing else.',
+    description: 'Run the gates alone. Creates only short-lived probe pods and what they need.',
     options: [options.nodeOption(), ...options.gateOptions()],
     examples: ['verify', 'verify --node worker --gate-timeout 30s'],
     load: () => import('./commands/verify.ts'),

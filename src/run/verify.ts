@@ -8,7 +8,7 @@ import { withHistory } from './gate-step.ts';
 import { readRecord } from './record.ts';
 import type { Session } from './session.ts';
 
-/** Runs the gates alone. It creates probe pods, and nothing else. */
+/** Runs the gates alone. It creates only probe pods, with their namespace, policy and pull secret. */
 export async function verify(session: Session, nodes: readonly string[], signal: AbortSignal): Promise<GateResult[]> {
   const { kube, settings, onProgress } = session;
   const [snapshot, record] = await Promise.all([collectCluster(kube, { settings, onProgress }), readRecord(kube)]);

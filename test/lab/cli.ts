@@ -32,7 +32,7 @@ lab
 
 lab
   .command('up [planes] [workers] [version]')
-  .description('replace the cluster with a new one: by default 1 control plane, 1 worker and the oldest version')
+  .description('replace the cluster with a new one: by default 1 control plane, 1 worker and the first of LAB_VERSIONS')
   .option('--external-etcd', 'run etcd on a host of its own')
   .option('--jump-host', 'add a host to jump through')
   .option('--dnf <nodes...>', 'install from rpm packages on these nodes')

@@ -53,11 +53,14 @@ export interface ApiVersions {
 
 /** The range of the API servers' versions, from the best evidence that the snapshot has. */
 export function apiVersions(snapshot: Snapshot, standings: readonly Standing[]): ApiVersions | undefined {
+  const hosts = Object.values(snapshot.hosts ?? {});
   const sources = [
     standings.map((each) => each.apiServer),
     [parseVersion(snapshot.serverVersion)],
-    Object.values(snapshot.hosts ?? {}).map((host) => imageVersion(host.staticPodImages?.['kube-apiserver'])),
+    // On a broken control plane, a manifest may be the very thing that is missing.
+    ...VERSIONED_COMPONENTS.map((component) => hosts.map((host) => imageVersion(host.staticPodImages?.[component]))),
     [newest(standings.map((each) => each.kubelet).filter(isDefined))],
+    [newest(hosts.map((host) => host.binaries?.kubelet).filter(isDefined))],
   ];
   const versions = sources.map((each) => each.filter(isDefined)).find((each) => each.length > 0) ?? [];
   const [low, high] = [oldest(versions), newest(versions)];

@@ -109,7 +109,9 @@ export class ClusterPerformer implements Performer {
   async #nodeGate(step: Step, version: string, { onWait }: StepReporter): Promise<void> {
     const { gates, host } = this.#world;
     const node = step.node ?? '';
-    const result = await (await gates()).node(node, { version, onWait });
+    // The step's title names the node already.
+    const onNodeWait = (reason: string): void => onWait(reason.replace(`${node}: `, ''));
+    const result = await (await gates()).node(node, { version, onWait: onNodeWait });
     const explained = result.status === 'failed' ? await withKubeletLog(result, host(node)) : result;
     this.#judge(step, [explained], `, so ${node} stays cordoned`);
   }

@@ -16,7 +16,7 @@ const APPLY = ['apply', '--to', '1.33.4', '--yes', '-o', 'json'];
 const ROLLBACK = ['rollback', '--yes', '-o', 'json', '--host', 'cp'];
 const BACKUP_SUMS = 'cat /var/lib/kubeadm-upgrade/backups/1.33.4/SHA256SUMS';
 
-const event = (type: string, step: string): RegExp => new RegExp(`(?=.*"type":"${type}")(?=.*"step":"[^"]*/${step}")`);
+const event = (type: string, step: string): RegExp => new RegExp(`^(?=.*"type":"${type}")(?=.*"step":"[^"]*/${step}")`);
 
 async function killAt(command: string[], line: RegExp): Promise<void> {
   const run = lab.startUpgrade(command);

@@ -76,3 +76,11 @@ test.each(['', 'latest', '1', '2.0', '1.33.x', '1.33.4-1.1', '1.033', '1.33.4; r
     expect(() => parseTarget(text)).toThrow(expect.objectContaining({ exitCode: 2 }));
   },
 );
+
+test.each([
+  [{ staticPodImages: { 'kube-scheduler': 'registry.k8s.io/kube-scheduler:v1.33.4' } }, '1.33.4'],
+  [{}, '1.32.3'],
+])('a control plane that has lost its API server still shows its version', (facts, version) => {
+  const hosts = { cp: { address: 'cp', binaries: { kubelet: '1.32.3' }, ...facts } };
+  expect(findRoute({ ...cluster({}), serverVersion: undefined, hosts }, {}).api.newest).toBe(version);
+});

@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const MINUTE = 60_000;
-const quick = { testTimeout: MINUTE, hookTimeout: MINUTE };
+const quick = { maxWorkers: '100%', testTimeout: MINUTE, hookTimeout: MINUTE };
 // There is one lab, so its files run one after another.
 const lab = {
   fileParallelism: false,

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { EXIT, type ExitCode, messageOf, UpgradeError, UsageError } from '../model/errors.ts';
 import type { Emit, Outcome, RunEvent } from '../model/events.ts';
 import type { Plan } from '../model/plan.ts';
@@ -32,7 +31,6 @@ const OUTCOMES: Partial<Record<ExitCode, Outcome>> = {
 };
 
 function createOperator(flags: Flags, progress: Progress, emit: Emit): Operator {
-  const onePromptAtATime = pLimit(1);
   return {
     emit,
     stop: new Stop(),
@@ -46,9 +44,9 @@ function createOperator(flags: Flags, progress: Progress, emit: Emit): Operator 
       if (!flags.yes && !(await progress.pause(() => confirm(clean(question))))) throw new Declined();
     },
     async beforeStep({ title }) {
-      if (flags.step)
-        await onePromptAtATime(() => progress.pause(() => waitForEnter(`Next: ${clean(title)}. Press Enter`)));
+      if (flags.step) await progress.pause(() => waitForEnter(`Next: ${clean(title)}. Press Enter`));
     },
+    stepwise: flags.step === true,
   };
 }
 

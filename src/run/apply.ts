@@ -178,7 +178,7 @@ export class Apply {
 
   async #execute(look: Look, steps: readonly Step[]): Promise<void> {
     const { kube, hosts, settings } = this.#session;
-    const { emit, stop } = this.#operator;
+    const { emit, stop, stepwise } = this.#operator;
     const { standings } = look.route;
     const performer = new ClusterPerformer({
       kube,
@@ -197,7 +197,7 @@ export class Apply {
       if (step.phase === 'control-plane' || step.phase === 'node') await this.#recorder?.moving();
     };
     const maxParallel = windowSize(settings.maxParallel, standings.filter((each) => !each.controlPlane).length);
-    await execute(steps, { performer, stop, emit, maxParallel, beforeStep });
+    await execute(steps, { performer, stop, emit, maxParallel, stepwise, beforeStep });
   }
 
   #mentionKubeconfig(steps: readonly Step[]): void {

@@ -19,6 +19,8 @@ export interface Execution {
   emit: Emit;
   /** The most workers out of service at once. */
   maxParallel: number;
+  /** Runs every step alone, in the order of the plan. */
+  stepwise?: boolean;
   /** Awaited before each step. */
   beforeStep?: (step: Step) => Promise<void>;
 }
@@ -72,7 +74,7 @@ export async function execute(steps: readonly Step[], execution: Execution): Pro
     const lanes = groupBy(batch, (step) => step.node ?? '');
     const runNode = (node: string): Promise<void> => runLane(lanes.get(node) ?? [], execution);
     const runTogether = (): Promise<unknown> => pLimit(NODES_AT_ONCE).map(lanes.keys(), runNode);
-    switch (batch[0]?.pace) {
+    switch (execution.stepwise ? undefined : batch[0]?.pace) {
       case 'background':
         background = runTogether();
         break;

@@ -13,6 +13,8 @@ export interface Operator {
   /** Throws Declined unless they agree. */
   consent(question: string): Promise<void>;
   beforeStep(step: Step): Promise<void>;
+  /** They follow the run step by step. */
+  stepwise: boolean;
 }
 
 export class Declined extends UpgradeError {

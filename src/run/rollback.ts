@@ -118,7 +118,7 @@ async function forgetRun({ kube }: HostSession): Promise<void> {
 
 export async function runRollback(session: HostSession, etcdRestored: boolean, operator: Operator): Promise<string> {
   const { kube, hosts, settings } = session;
-  const { emit, stop } = operator;
+  const { emit, stop, stepwise } = operator;
   const { plan, found, apiIsUp, restored } = await planRollback(session);
   if (found.manifest.etcd === 'external' && !etcdRestored) {
     throw new UsageError(
@@ -165,7 +165,7 @@ export async function runRollback(session: HostSession, etcdRestored: boolean, o
     emit({ type: 'plan', plan });
     await operator.review(plan);
     await operator.consent(restored ? 'Finish that rollback?' : `Return the cluster to ${plan.to}?`);
-    await execute(plan.steps, { performer, stop, emit, maxParallel: 1, beforeStep });
+    await execute(plan.steps, { performer, stop, emit, maxParallel: 1, stepwise, beforeStep });
     await writeJournal({ server: kube.server, to: plan.to, finished: true });
     return `The cluster is back at ${plan.to}${plan.complete ? '' : `, apart from ${listOf(found.unreachable)}`}.`;
   } finally {

@@ -45,6 +45,21 @@ function begin(steps: Step[], maxParallel: number, admit: Performer['admit'] = a
   return { end, settle, ended, stop };
 }
 
+test('a run that is followed step by step does one thing at a time, whatever the pace', async () => {
+  const paces = ['together', 'together', 'background', 'background', 'window', 'window', 'window'] as const;
+  const steps = paces.map((pace, index) => step(`node${index}/work`, { pace }));
+  const seen: string[] = [];
+  const perform = async ({ id }: Step) => {
+    seen.push(id);
+    await new Promise(setImmediate);
+    seen.push(id);
+    return 'done' as const;
+  };
+  const performer = { perform, admit: async (_: unknown, waiting: readonly string[]) => waiting[0] };
+  await execute(steps, { performer, stop: new Stop(), maxParallel: 3, stepwise: true, emit: () => undefined });
+  expect(seen).toEqual(steps.flatMap(({ id }) => [id, id]));
+});
+
 describe('the window', () => {
   const steps = ['a', 'b', 'c', 'd', 'e'].flatMap(routine);
 

@@ -5,10 +5,10 @@ import type { Step } from '../model/step.ts';
 
 /** Seconds, rounded from runs in the lab (docs/performance.md). Real downloads and slow pods add to them. */
 const COST = {
-  hop: 40,
-  worker: 25,
-  fast: { kubeadm: 100, kubelet: 45, kubeadmOutage: 30, kubeletOutage: 15 },
-  plain: { kubeadm: 175, kubelet: 70, kubeadmOutage: 115, kubeletOutage: 40 },
+  hop: 30,
+  worker: 15,
+  fast: { kubeadm: 100, kubelet: 45, kubeadmOutage: 40, kubeletOutage: 5 },
+  plain: { kubeadm: 165, kubelet: 45, kubeadmOutage: 115, kubeletOutage: 10 },
 };
 
 /** How many workers may be out of service at once. A percentage rounds down, to no less than one. */

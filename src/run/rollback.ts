@@ -24,7 +24,7 @@ import { API_OUTAGE_SECONDS } from './settle.ts';
 import { emptySnapshot, readVersions, requireKubeadm } from './survey.ts';
 
 /** Rounded from runs in the lab (docs/performance.md). */
-const ESTIMATE = { seconds: 90, apiDowntimeSeconds: 55 };
+const ESTIMATE = { seconds: 80, apiDowntimeSeconds: 50 };
 
 export interface RollbackPlan {
   plan: Plan;

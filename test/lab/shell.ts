@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { chmod, mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { $ as zx } from 'zx';
 
 /** Aborting it ends every command that was started with `$`. */
 export const interruption = new AbortController();
+setMaxListeners(0, interruption.signal);
 
 export const $ = zx({ quiet: true, signal: interruption.signal });
 

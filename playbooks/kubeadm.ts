@@ -40,6 +40,7 @@ export function installKubeadm(hop: Hop, node: string): Task {
     title: `Install kubeadm ${hop.to} on ${node}`,
     why: 'Each kubeadm knows how to reach its own version. The kubelet stays as it is for now.',
     ...packagesOn(hop, node).install(['kubeadm']),
+    printsMirrors: true,
     detached: true,
   });
 }

@@ -51,6 +51,7 @@ export function finishDrainedNode(hop: Hop, standing: Standing): Task[] {
       why: 'Every API server has moved, so this kubelet may follow.',
       ...packagesOn(hop, name).install(['kubelet', 'kubectl']),
       detached: true,
+      printsMirrors: true,
     }),
     onNode(name, {
       name: 'restart-kubelet',

@@ -32,15 +32,15 @@ interface Part {
   why: string;
   /** Runs in the backup's folder, with `$replaced` naming the folder for what it takes away. */
   command: string;
+  printsMirrors?: boolean;
 }
 
 /** Each part leaves a mark when it is done, so an interrupted rollback carries on, and never restores twice. */
-function once({ manifest, stamp }: Rollback, node: string, mark: RollbackMark, { title, why, command }: Part): Task {
+function once({ manifest, stamp }: Rollback, node: string, mark: RollbackMark, { command, ...part }: Part): Task {
   const dir = backupDir(manifest.to);
   return onNode(node, {
     name: mark,
-    title,
-    why,
+    ...part,
     command: lines(
       sh`cd ${dir}`,
       sh`replaced=${replacedDir(stamp)} && install -d -m 700 "$replaced"`,
@@ -69,6 +69,7 @@ function restoreKubelet(rollback: Rollback, { name, controlPlane, backup, packag
   return once(rollback, name, controlPlane ? 'kubelet-restored' : 'rolled-back', {
     title: `Move the kubelet on ${name} back to ${kubelet}`,
     why: 'A kubelet may not be newer than the API server, so the kubelets go back first.',
+    printsMirrors: true,
     command: lines(
       'cp -pn /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env "$replaced" || true',
       'tar -xpf kubelet.tar -C /var/lib/kubelet',

@@ -17,6 +17,7 @@ function stageNode(hop: Hop, { name, node, controlPlane }: Standing): Task[] {
       why: 'Nothing restarts here yet, so a missing package or a slow mirror costs nothing now.',
       ...packagesOn(hop, name).stage,
       detached: true,
+      printsMirrors: true,
       timeoutSeconds: 30 * MINUTES,
     }),
     ...rehearsals(snapshot, node, to, settings).map(({ id, ...trial }) => onNode(name, { name: id, ...trial })),

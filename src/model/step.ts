@@ -12,6 +12,8 @@ export interface ShellAction {
   timeoutSeconds: number;
   /** The command needs the API server, so errors that only say it is away are retried. */
   needsApi?: boolean;
+  /** Its output shows the addresses of package mirrors, whose paths can hold a token. */
+  printsMirrors?: boolean;
   /** The check that a failure counts against: it then blocks, as in preflight, and `--ignore` lifts it. */
   check?: string;
 }

@@ -4,6 +4,7 @@ import { EXIT, UpgradeError } from '../model/errors.ts';
 import { redactText } from '../model/redact.ts';
 import { lines } from '../model/shell.ts';
 import type { ShellAction, Step } from '../model/step.ts';
+import { hidingMirrorTokens } from './mirror-tokens.ts';
 
 const STRICT = 'set -euo pipefail';
 const KUBEADM_ATTEMPTS = 4;
@@ -63,11 +64,14 @@ function scriptFor(command: string, doneWhen: string | undefined): string {
 }
 
 function runOnce(host: Host, step: Step, action: ShellAction, reporter: StepReporter): Promise<RunResult> {
-  const { timeoutSeconds, doneWhen, detached } = action;
+  const { timeoutSeconds, doneWhen, detached, printsMirrors } = action;
   const script = scriptFor(step.command, doneWhen);
-  const onOutput = (text: string): void => reporter.onOutput(text.replace(`${ALREADY_DONE}\n`, ''));
-  if (detached) return runDetached(host, { id: step.id, script, timeoutSeconds }, { ...reporter, onOutput });
-  return host.run(script, { timeoutSeconds, onOutput });
+  const show = (text: string): void => reporter.onOutput(text.replace(`${ALREADY_DONE}\n`, ''));
+  const run = (onOutput: StepReporter['onOutput']): Promise<RunResult> =>
+    detached
+      ? runDetached(host, { id: step.id, script, timeoutSeconds }, { ...reporter, onOutput })
+      : host.run(script, { timeoutSeconds, onOutput });
+  return printsMirrors ? hidingMirrorTokens(run, show) : run(show);
 }
 
 export async function runShellStep(

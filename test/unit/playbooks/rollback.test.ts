@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { rollBack } from '../../../playbooks/rollback.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { snapshot } from '../../support/index.ts';
+import { cluster, FRESH, planFor } from '../plan/clusters.ts';
 import { asScript } from './as-script.ts';
 
 function stepsFor(names: string[], etcd: 'stacked' | 'external' = 'stacked') {
@@ -36,4 +37,11 @@ test('every control plane stops before any data moves, and all data moves before
 test('an external etcd is neither stopped nor restored', () => {
   const steps = stepsFor(['cp'], 'external').filter(({ action }) => action.type === 'shell');
   expect(asScript(steps)).not.toContain('etcd');
+});
+
+test('here and in an upgrade, the steps that fetch packages, and only they, have their addresses cleaned', () => {
+  const steps = [...stepsFor(['cp', 'worker']), ...planFor(cluster(FRESH), { to: '1.33.4' }).steps];
+  const cleaned = steps.filter(({ action }) => action.type === 'shell' && action.printsMirrors);
+  expect(cleaned).not.toEqual([]);
+  expect(cleaned).toEqual(steps.filter(({ command }) => command.includes('apt-get')));
 });

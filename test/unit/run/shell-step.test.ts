@@ -27,6 +27,29 @@ test('a failure anywhere in the script fails the step, and shows its output', as
   });
 });
 
+test("a token in a mirror's address reaches neither the output nor the error, even when it arrives in pieces", async () => {
+  const pieces = [
+    'Get:1 https://mirror.test/t0',
+    'ken/deb InRelease\nE: Failed to fetch https://mirror.test/t0k',
+    'en/deb',
+  ];
+  const host = {
+    run: async (_: string, { onOutput }: { onOutput: (text: string) => void }) => {
+      pieces.forEach((piece) => onOutput(piece));
+      return { code: 100, stdout: pieces.join(''), stderr: '' };
+    },
+  };
+  const action: ShellAction = { type: 'shell', timeoutSeconds: 10, printsMirrors: true };
+  const step = { title: 'Download', node: 'cp', command: '', action } as Step;
+  let shown = '';
+  const reporter = { onOutput: (text: string) => (shown += text), onWait: vi.fn(), awaitApi: vi.fn() };
+  const error = await runShellStep(host as unknown as Host, step, action, reporter).catch((failure) => failure);
+
+  expect(shown).toBe('Get:1 https://mirror.test/.../deb InRelease\nE: Failed to fetch https://mirror.test/.../deb');
+  expect(error.message).toContain('E: Failed to fetch https://mirror.test/.../deb');
+  expect(error.message).not.toContain('t0ken');
+});
+
 test('a failed trial blocks, as its check would', async () => {
   await expect(run('false', { check: 'removed-flags' }).result).rejects.toMatchObject({ exitCode: 3 });
 });

@@ -168,8 +168,9 @@ test('cni-not-ready: the agent installs no CNI config on one worker', async () =
   });
   await restartAgent(lab, 'worker2');
   await lab.kubectl('wait', 'node/worker2', '--for=condition=Ready=false', '--timeout=60s');
+  // The check only warns until the agent has crashed, and while the node is under 90 s old.
+  await expect.poll(blockers, { timeout: 150_000 }).toContain('cni-ready');
   const found = await blockers();
-  expect(found).toContain('cni-ready');
 
   const { gates, started } = await stoppedApply('--ignore', found.join(), '--gate-timeout', '5s');
   expect(failures(gates).map(({ gate }) => gate)).toContain('cni');

@@ -31,7 +31,7 @@ async function requireReady(node: string, version: string): Promise<void> {
   if (!row.includes(' Ready') || !row.includes(`v${version}`)) throw new Error(`${node} is not ready: ${row}`);
 }
 
-function stepsFor(node: string, version: string): Record<string, () => Promise<unknown>> {
+export function stepsFor(node: string, version: string): Record<string, () => Promise<unknown>> {
   const onFirstPlane = {
     'kubeadm upgrade plan': () => ssh(node, sh`kubeadm upgrade plan v${version}`),
     'kubeadm upgrade apply': () => ssh(node, sh`kubeadm upgrade apply -y v${version}`),

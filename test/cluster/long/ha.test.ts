@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import {
   deployWorkload,
   expectClusterAt,
@@ -20,6 +20,21 @@ describe('three control planes and two workers', () => {
   beforeAll(async () => {
     await deployWorkload(lab);
     await lab.kubectl('create', 'configmap', 'before-backup');
+  });
+
+  test('with one etcd member down, preflight blocks, and if that is ignored the gates stop the run', async () => {
+    await lab.ssh('cp3', 'mv /etc/kubernetes/manifests/etcd.yaml /root && pkill -x etcd');
+    onTestFinished(async () => {
+      await lab.ssh('cp3', 'mv /root/etcd.yaml /etc/kubernetes/manifests');
+      expectExit(await lab.upgrade(['verify']), 0);
+    });
+    const { findings } = JSON.parse(expectExit(await lab.upgrade(['plan', '-o', 'json']), 3).stdout);
+    const blockers = findings.filter(({ severity }) => severity === 'blocker').map(({ check }) => check);
+    expect(blockers).toContain('etcd-health');
+
+    const flags = ['--ignore', blockers.join(), '--gate-timeout', '10s'];
+    const run = expectExit(await lab.upgrade(['apply', '--to', '1.33', '--yes', ...flags]), 4);
+    expect(run.output).toContain('so this run changed nothing');
   });
 
   test('--node on one control plane moves its components, and its kubelet waits', async () => {

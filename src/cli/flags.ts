@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { parseDuration, parseMaxParallel } from '../config/values.ts';
+import { parseDuration, parseExtra, parseMaxParallel, parsePodRange } from '../config/values.ts';
 import { messageOf } from '../base/errors.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Extras, Settings } from '../model/settings.ts';
 import type { Format } from '../report/formats/index.ts';
 
 /** Every flag, as commander hands it over. A flag that was not given is absent, so that upgrade.yaml can supply it. */
@@ -45,6 +45,9 @@ export interface Flags {
   rehearsal?: boolean;
   externalEtcdBackedUp?: boolean;
   externalEtcdRestored?: boolean;
+  with?: Extras;
+  calicoManifests?: string;
+  podRange?: string;
   patches?: string;
   skipPhases?: string[];
   etcdUpgrade?: boolean;
@@ -75,6 +78,12 @@ function checked<Value>(parse: (text: string) => Value): (text: string) => Value
       throw new InvalidArgumentError(messageOf(error));
     }
   };
+}
+
+function extras(value: string, earlier: Extras = {}): Extras {
+  return list(value)
+    .map(checked(parseExtra))
+    .reduce((all, each) => ({ ...all, ...each }), earlier);
 }
 
 function positiveCount(text: string): number {
@@ -150,7 +159,18 @@ export const drainOptions = (): Option[] =>
     new Option('--force', 'evict pods without a controller, which do not come back'),
   ]);
 
+export const podRangeOption = (): Option =>
+  new Option('--pod-range <cidr>', 'where cidr-overlap moves the pods (default: a free range)').argParser(
+    checked(parsePodRange),
+  );
+
 export const upgradeOptions = (): Option[] => [
+  ...group('Beside Kubernetes', [
+    new Option('--with <list>', 'also move calico[=VERSION], containerd[=VERSION], os; reboot[=always]').argParser(
+      extras,
+    ),
+    new Option('--calico-manifests <path or url>', "a file, a folder or a mirror, in place of Calico's releases"),
+  ]),
   ...group('Checks', [
     new Option(
       '--ignore <id>',

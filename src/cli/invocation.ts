@@ -74,6 +74,9 @@ function settingsFrom(flags: Flags, config: Pick<Config, 'settings'>): Settings 
       keepBackups: flags.keepBackups,
       backupCopy: flags.backupCopy,
       fastRestart: flags.fastRestart,
+      with: flags.with,
+      calicoManifests: flags.calicoManifests,
+      podRange: flags.podRange,
       // commander makes these true unless their --no- flag is given.
       drain: flags.drain ? undefined : flags.drain,
       rehearsal: flags.rehearsal ? undefined : flags.rehearsal,

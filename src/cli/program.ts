@@ -72,6 +72,7 @@ const definitions = (): Definition[] => [
     description: 'Mend what the checks find: show the change, ask, make it, and check again.',
     options: [
       new Option('--undo', 'put back what fix has changed').conflicts(['from', 'example']),
+      options.podRangeOption(),
       ...options.targetOptions(),
       ...options.runOptions(),
       ...options.offlineOptions(),

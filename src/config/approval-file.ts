@@ -7,6 +7,7 @@ import { displayName, readTextFile } from '../system/decode.ts';
 
 const [text, texts, seconds, yesOrNo] = [z.string(), z.array(z.string()), z.number().min(0), z.boolean()];
 const release = z.string().regex(/^1\.\d+(\.\d+)?$/);
+const chosenOrRelease = z.union([z.literal(true), z.string().regex(/^\d+\.\d+(\.\d+)?$/)]);
 
 /** Strict, since a setting of a later release must not be dropped in silence. */
 const settings = z.strictObject({
@@ -30,6 +31,14 @@ const settings = z.strictObject({
   backupCopy: text.optional(),
   fastRestart: yesOrNo.optional(),
   rehearsal: yesOrNo.optional(),
+  with: z
+    .strictObject({
+      calico: chosenOrRelease.optional(),
+      containerd: chosenOrRelease.optional(),
+      os: z.literal(true).optional(),
+      reboot: z.literal([true, 'always']).optional(),
+    })
+    .optional(),
   kubeadm: z.strictObject({
     patches: text.optional(),
     skipPhases: texts.optional(),

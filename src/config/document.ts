@@ -23,6 +23,8 @@ export interface ConfigDocument {
   lineOf(path: Path): number;
 }
 
+const VERSION_KEYS = [['to'], ['with', 'calico'], ['with', 'containerd']];
+
 function refuseOutsized(text: string, name: string): void {
   if (text.length > MOST_MIB * 2 ** 20) throw new UsageError(`${name} is over ${MOST_MIB} MiB, so it is not a config.`);
   if (text.includes('\0')) throw new UsageError(`${name} is not a text file, so it is not a config.`);
@@ -68,8 +70,10 @@ export function readDocument(text: string, name: string): ConfigDocument {
     );
   }
   // As a number, 1.30 would be 1.3.
-  const to = isMap(document.contents) && document.get('to', true);
-  if (isScalar(to) && typeof to.value === 'number') to.value = to.source;
+  for (const path of VERSION_KEYS) {
+    const version = isMap(document.contents) && document.getIn(path, true);
+    if (isScalar(version) && typeof version.value === 'number') version.value = version.source;
+  }
 
   function lineOf(path: Path): number {
     if (path.length === 0) return 1;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { messageOf } from '../base/errors.ts';
 import { GATES } from '../model/gate.ts';
 import { HOOK_POINTS, type HookPoint } from '../model/settings.ts';
-import { DURATION, parseDuration, parseMaxParallel, PERCENTAGE } from './values.ts';
+import { DURATION, parseDuration, parseMaxParallel, parsePodRange, PERCENTAGE, RELEASE } from './values.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -93,6 +93,19 @@ const kubeadm = z.strictObject({
   ignorePreflightErrors: texts.optional(),
 });
 
+const RELEASE_HINT = 'must be true, false or a version, as in 2.1 or 3.31.4';
+const release = z.union([z.boolean(), z.string().regex(RELEASE, RELEASE_HINT), z.number()], { error: RELEASE_HINT });
+
+const extras = z.strictObject({
+  calico: release.optional().describe('Upgrade Calico: true for a release that fits, or a version.'),
+  containerd: release.optional().describe('Upgrade containerd: true for the newest on offer, or a version.'),
+  os: z.boolean().optional().describe("Apply the distribution's updates."),
+  reboot: z
+    .union([z.boolean(), z.literal('always')], { error: 'must be true, false or always' })
+    .optional()
+    .describe('Reboot each node: true where its OS asks for it, or always.'),
+});
+
 const REASON_HINT = 'needs a reason, which the plan shows beside the warning';
 const reason = z.string({ error: REASON_HINT }).trim().min(1, REASON_HINT);
 
@@ -127,6 +140,9 @@ export const configSchema = z
     backupCopy: text.optional().describe('A folder on this machine for an encrypted copy of the backup.'),
     fastRestart: z.boolean().optional().describe('End an API server that can no longer serve, without waiting.'),
     rehearsal: z.boolean().optional().describe('Whether apply rehearses on a copy: always, or never.'),
+    with: extras.nullish().describe('What moves beside Kubernetes.'),
+    calicoManifests: text.optional().describe("A file, a folder or a URL, in place of Calico's releases."),
+    podRange: text.transform(parsedBy(parsePodRange)).optional().describe('Where fix cidr-overlap moves the pods.'),
     kubeadm: kubeadm.nullish().describe('Passed to kubeadm.'),
     hooks: z.strictObject(hookLists).nullish().describe('Your own commands, run at these points.'),
   })

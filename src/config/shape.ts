@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { type Hook, HOOK_POINTS, type Settings } from '../model/settings.ts';
+import { type Extras, type Hook, HOOK_POINTS, type Settings } from '../model/settings.ts';
 import { lines, sh } from '../base/shell.ts';
 import type { Config } from './config.ts';
 import type { ConfigFile } from './schema.ts';
@@ -29,6 +29,13 @@ function gatesOf({ gates }: ConfigFile, folder: string): Settings['gates'] {
     target: http ?? tcp ?? lines(sh`cd ${folder}`, run),
     timeoutSeconds: timeout,
   }));
+}
+
+function extrasOf({ with: extras }: ConfigFile): Extras | undefined {
+  const wanted = Object.entries(extras ?? {})
+    .filter(([, value]) => value !== false)
+    .map(([name, value]) => [name, value === true || String(value).replace(/^v/, '')]);
+  return wanted.length > 0 ? (Object.fromEntries(wanted) as Extras) : undefined;
 }
 
 /** `binaries` and `kubeadm.patches` are paths on the nodes, so they stay as written. */
@@ -74,6 +81,11 @@ export function shapeConfig(file: ConfigFile, folder: string): Config {
       backupCopy: local(file.backupCopy),
       fastRestart: file.fastRestart,
       rehearsal: file.rehearsal,
+      with: extrasOf(file),
+      calicoManifests: /^https?:\/\//.test(file.calicoManifests ?? '')
+        ? file.calicoManifests
+        : local(file.calicoManifests),
+      podRange: file.podRange,
       kubeadm: file.kubeadm ?? undefined,
       hooks: hooksOf(file, folder),
     }),

@@ -8,8 +8,9 @@ export const APPROVAL_FORMAT = 1;
 export const DIGESTED_SETTINGS = ['hooks', 'gates', 'cniManifest'] as const;
 type Digested = (typeof DIGESTED_SETTINGS)[number];
 
-/** `externalEtcdBackedUp` is true of a moment, so each run says it for itself. */
-export type SavedSettings = Omit<Settings, Digested | 'externalEtcdBackedUp'>;
+/** Each run says these for itself: they are true of a moment, of the machine that runs, or of `upgrade fix` alone. */
+export const UNSAVED_SETTINGS = ['externalEtcdBackedUp', 'calicoManifests', 'podRange'] as const;
+export type SavedSettings = Omit<Settings, Digested | (typeof UNSAVED_SETTINGS)[number]>;
 
 /** What `plan --save` writes, and `apply FILE` keeps within. */
 export interface Approval {

@@ -19,6 +19,15 @@ export interface KubeadmOptions {
   ignorePreflightErrors?: string[];
 }
 
+/** What `--with` moves beside Kubernetes. In place of a version, `true` leaves it to the plan. */
+export interface Extras {
+  calico?: true | string;
+  containerd?: true | string;
+  os?: true;
+  /** `true`: where the OS asks for it. */
+  reboot?: true | 'always';
+}
+
 /** The user's choices, from flags and upgrade.yaml together, as checks and playbooks see them. */
 export interface Settings {
   /** Check IDs, or `CHECK:namespace/name` for one object, each with the user's reason or an empty string. */
@@ -56,6 +65,11 @@ export interface Settings {
   fastRestart?: boolean;
   /** Absent, there is a rehearsal unless one of the same inputs has passed lately. */
   rehearsal?: boolean;
+  with?: Extras;
+  /** A file, a folder or a URL with Calico's manifests, in place of Calico's own releases. */
+  calicoManifests?: string;
+  /** Where `fix cidr-overlap` moves the pods. Without it, it chooses a free range. */
+  podRange?: string;
   kubeadm: KubeadmOptions;
   hooks: Partial<Record<HookPoint, Hook[]>>;
   /** The objects of `--cni-manifest`. */

@@ -4,7 +4,13 @@ import { unique } from '../base/collections.ts';
 import { EXIT, UpgradeError } from '../base/errors.ts';
 import { redactText } from '../base/redact.ts';
 import { lines } from '../base/shell.ts';
-import { type Approval, APPROVAL_FORMAT, APPROVAL_KIND, DIGESTED_SETTINGS } from '../model/approval.ts';
+import {
+  type Approval,
+  APPROVAL_FORMAT,
+  APPROVAL_KIND,
+  DIGESTED_SETTINGS,
+  UNSAVED_SETTINGS,
+} from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Stage, Step } from '../model/stage.ts';
@@ -19,7 +25,7 @@ const portable = (key: string, value: unknown): unknown =>
   (key === 'run' || key === 'target') && typeof value === 'string' ? value.replace(/^cd .*\n/, '') : value;
 
 function storable(all: Settings): Pick<Approval, 'settings' | 'digests'> {
-  const unsaved: string[] = [...DIGESTED_SETTINGS, 'externalEtcdBackedUp'];
+  const unsaved: string[] = [...DIGESTED_SETTINGS, ...UNSAVED_SETTINGS];
   const digests = DIGESTED_SETTINGS.filter((key) => Object.keys(all[key] ?? {}).length > 0).map((key) => [
     key,
     createHash('sha256').update(JSON.stringify(all[key], portable)).digest('hex'),

@@ -18,6 +18,8 @@ export default defineConfig({
       { test: { name: 'lab', include: ['test/cluster/*.test.ts'], ...lab } },
       { test: { name: 'lab-fix', include: ['test/cluster/fix/*.test.ts'], ...lab } },
       { test: { name: 'lab-rehearsal', include: ['test/cluster/rehearsal/*.test.ts'], ...lab } },
+      { test: { name: 'lab-calico', include: ['test/cluster/real-calico/**/*.test.ts'], ...lab } },
+      { test: { name: 'lab-field', include: ['test/cluster/field/**/*.test.ts'], ...lab } },
       { test: { name: 'lab-long', include: ['test/cluster/long/*.test.ts'], ...lab } },
     ],
   },

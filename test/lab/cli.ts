@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { EXIT, UpgradeError, messageOf } from '../../src/base/errors.ts';
 import { KUBECTL, SSH, kubectl } from './access.ts';
@@ -17,7 +18,13 @@ interface UpFlags {
   jumpHost?: boolean;
   dnf?: string[];
   binary?: string[];
+  images?: string[];
+  cni?: string;
+  podSubnet?: string;
 }
+
+// npm runs a script in the repository, wherever it was typed.
+const typedPath = (path: string): string => resolve(process.env.INIT_CWD ?? '', path);
 
 const lab = new Command('lab').description('A real kubeadm cluster on this machine').enablePositionalOptions();
 
@@ -37,10 +44,14 @@ lab
   .option('--jump-host', 'add a host to jump through')
   .option('--dnf <nodes...>', 'install from rpm packages on these nodes')
   .option('--binary <nodes...>', 'install plain binaries on these nodes')
+  .option('--images <files...>', 'load these image archives on every node')
+  .option('--cni <file>', "apply this manifest in place of the lab's own pod network", typedPath)
+  .option('--pod-subnet <range>', "kubeadm's podSubnet, with --cni")
   .action(async (planes = '1', workers = '1', version: string | undefined, flags: UpFlags) => {
     const managers: Record<string, Manager> = {};
     for (const manager of ['dnf', 'binary'] as const) for (const node of flags[manager] ?? []) managers[node] = manager;
-    await up({ ...flags, planes: Number(planes), workers: Number(workers), version, managers });
+    const images = flags.images?.map(typedPath);
+    await up({ ...flags, planes: Number(planes), workers: Number(workers), version, managers, images });
     process.stdout.write(await kubectl(['get', 'nodes', '--output=wide']).text());
   });
 

@@ -54,7 +54,7 @@ export function hostFiles(host: LabHost, topology: Topology): Record<string, str
     'etc/resolv.conf': `nameserver ${GATEWAY_ADDRESS}\n`,
     'etc/machine-id': '',
     'etc/sudoers.d/student': 'student ALL=(ALL) NOPASSWD:ALL\n',
-    'etc/cni/net.d/10-lab.conflist': podNetwork(host),
+    ...(topology.cni ? {} : { 'etc/cni/net.d/10-lab.conflist': podNetwork(host) }),
     'etc/containerd/config.toml': CONTAINERD,
     'etc/systemd/system/containerd.service.d/lab.conf':
       '[Service]\nExecStartPre=\nOOMScoreAdjust=0\nLimitNOFILE=20000\n',

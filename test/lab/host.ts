@@ -1,5 +1,6 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { retry } from 'zx';
+import { UsageError } from '../../src/base/errors.ts';
 import { sh } from '../../src/base/shell.ts';
 import { ssh } from './access.ts';
 import { bind, bundleOf, mountRoot, startContainer } from './container.ts';
@@ -15,13 +16,15 @@ ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
 ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
 useradd --shell /bin/bash student && chown -R student: /home/student
 cat /usr/local/share/ca-certificates/lab.crt >>/etc/ssl/certs/ca-certificates.crt
-mkdir -p /opt/cni && ln -s /usr/lib/cni /opt/cni/bin
+mkdir -p /opt/cni
 for unit in ${MASKED_UNITS}; do ln -sf /dev/null "/etc/systemd/system/$unit"; done`;
+
+const archivePath = (index: number): string => `/opt/lab/images/${index}`;
 
 /** Boots a Debian host with systemd, sshd and containerd, and waits until it lets us in. */
 export async function bootHost(host: LabHost, topology: Topology): Promise<void> {
   const bundle = bundleOf(host.name);
-  await connectHost(host, nodesOf(topology));
+  await connectHost(host, topology.cni ? [] : nodesOf(topology));
   const root = await mountRoot(bundle);
   await $`rm -f ${root}/etc/resolv.conf`;
   await writeTree(root, {
@@ -31,6 +34,9 @@ export async function bootHost(host: LabHost, topology: Topology): Promise<void>
     'home/student/.ssh/authorized_keys': await readFile(cached('keys/ssh.pub')),
   });
   await $`chroot ${root} bash -ec ${FIRST_BOOT}`;
+  // A network plugin's pod writes its programs here, and could not follow a link.
+  await $`chroot ${root} ${topology.cni ? ['cp', '-a'] : ['ln', '-s']} /usr/lib/cni /opt/cni/bin`;
+  const archives = host.manager ? topology.images : [];
 
   // containerd's overlay snapshots cannot sit on the host's own overlay root.
   await mkdir(`${bundle}/containerd`);
@@ -38,7 +44,13 @@ export async function bootHost(host: LabHost, topology: Topology): Promise<void>
     bind(`${bundle}/containerd`, '/var/lib/containerd', 'rw'),
     bind(process.execPath, NODE_ON_HOSTS),
     bind(REPOSITORY, REPOSITORY_ON_HOSTS),
+    ...archives.map((archive, index) => bind(archive, archivePath(index))),
     ...(host.role === 'etcd' ? [bind(cached('etcd/usr/bin'), '/opt/etcd')] : []),
   ]);
   await retry(60, '500ms', () => ssh(host.name, 'systemctl start containerd'));
+  for (const [index, archive] of archives.entries()) {
+    const load = sh`gzip -dcf ${archivePath(index)} | ctr --namespace k8s.io images import -`;
+    const { ok, stderr } = await ssh(host.name, load, { nothrow: true });
+    if (!ok) throw new UsageError(`${host.name} could not load ${archive}: ${stderr.trim()}`);
+  }
 }

@@ -12,7 +12,7 @@ export function kubeadmConfig(topology: Topology, certificateKey: string): strin
       kubernetesVersion: `v${topology.version}`,
       controlPlaneEndpoint: 'k8scp:6443',
       apiServer: { certSANs: [GATEWAY_ADDRESS] },
-      networking: { podSubnet: '10.244.0.0/16' },
+      networking: { podSubnet: topology.podSubnet },
       etcd: withRole(topology, 'etcd').length > 0 ? { external: EXTERNAL_ETCD } : undefined,
     },
     // The rest keeps the nodes away from the kernel and the disk that they share with the machine.

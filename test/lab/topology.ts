@@ -1,4 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import ipaddr from 'ipaddr.js';
 import { UsageError } from '../../src/base/errors.ts';
 import { VERSIONS, running } from './layout.ts';
 
@@ -14,6 +16,12 @@ export interface LabOptions {
   jumpHost?: boolean;
   /** How Kubernetes is installed, by node. The default is apt. */
   managers?: Record<string, Manager>;
+  /** Image archives, as `docker save` or `ctr images export` write them, to load on every node. */
+  images?: string[];
+  /** A network plugin's manifest, to apply in place of the ptp plugin and the static routes. */
+  cni?: string;
+  /** kubeadm's `podSubnet`. It needs `cni`. */
+  podSubnet?: string;
 }
 
 export interface LabHost {
@@ -27,14 +35,33 @@ export interface LabHost {
 export interface Topology {
   version: string;
   hosts: LabHost[];
+  images: string[];
+  cni?: string;
+  podSubnet: string;
 }
 
 export const ETCD_HOST: LabHost = { name: 'etcd', octet: 21, role: 'etcd' };
 const JUMP_HOST: LabHost = { name: 'jump', octet: 11, role: 'jump' };
+const POD_SUBNET = '10.244.0.0/16';
 
 function requireRange(amount: number, least: number, most: number, what: string): void {
   if (Number.isInteger(amount) && amount >= least && amount <= most) return;
   throw new UsageError(`The number of ${what} must be from ${least} to ${most}.`);
+}
+
+function requireFile(path: string, what: string): string {
+  if (statSync(path, { throwIfNoEntry: false })?.isFile()) return resolve(path);
+  throw new UsageError(`There is no ${what} at ${resolve(path)}.`);
+}
+
+function podSubnetOf({ podSubnet = POD_SUBNET, cni }: LabOptions): string {
+  if (!podSubnet.split(',').every((range) => ipaddr.isValidCIDR(range))) {
+    throw new UsageError(`The pod subnet ${podSubnet} is not a range such as ${POD_SUBNET}.`);
+  }
+  if (podSubnet !== POD_SUBNET && cni === undefined) {
+    throw new UsageError(`The lab's own pod network is always ${POD_SUBNET}: another subnet needs a CNI manifest.`);
+  }
+  return podSubnet;
 }
 
 export function topologyOf(options: LabOptions): Topology {
@@ -53,7 +80,9 @@ export function topologyOf(options: LabOptions): Topology {
   if (stranger) throw new UsageError(`This cluster has no node named ${stranger}.`);
   if (options.externalEtcd) hosts.push(ETCD_HOST);
   if (options.jumpHost) hosts.push(JUMP_HOST);
-  return { version, hosts };
+  const images = (options.images ?? []).map((path) => requireFile(path, 'image archive'));
+  const cni = options.cni === undefined ? undefined : requireFile(options.cni, 'CNI manifest');
+  return { version, hosts, images, cni, podSubnet: podSubnetOf(options) };
 }
 
 export const withRole = (topology: Topology, ...roles: LabHost['role'][]): LabHost[] =>

@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { UsageError } from '../../src/base/errors.ts';
 import { KUBECONFIG, kubectl, ssh, writeAccessFiles } from './access.ts';
 import { build, isBuilt } from './build/index.ts';
+import { applyCni } from './cni.ts';
 import { down } from './down.ts';
 import { startExternalEtcd } from './etcd.ts';
 import { startGateway } from './gateway.ts';
@@ -28,6 +29,7 @@ async function initialise(first: LabHost, topology: Topology, certificateKey: st
   await ssh(first.name, 'cat >kubeadm.yaml && kubeadm init --upload-certs --config kubeadm.yaml', { input });
   const kubeconfig = await ssh(first.name, 'cat /etc/kubernetes/admin.conf').text();
   await writeFile(KUBECONFIG, kubeconfig.replace('k8scp', GATEWAY_ADDRESS), { mode: 0o600 });
+  if (topology.cni) await applyCni(topology.cni);
   return (await ssh(first.name, 'kubeadm token create --print-join-command').text()).trim();
 }
 
@@ -56,9 +58,9 @@ async function startCluster(topology: Topology): Promise<void> {
     ...withRole(topology, 'jump').map((host) => prepareHost(host, topology)),
   ]);
 
-  await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=180s']);
+  await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=300s']);
   for (const addon of ['deployment/coredns', 'daemonset/kube-proxy']) {
-    await kubectl(['--namespace=kube-system', 'rollout', 'status', addon, '--timeout=180s']);
+    await kubectl(['--namespace=kube-system', 'rollout', 'status', addon, '--timeout=300s']);
   }
 }
 

@@ -1,12 +1,14 @@
 import { sh } from '../src/base/shell.ts';
 import { duration } from '../src/base/words.ts';
-import type { NodeVersions } from '../src/cluster/node-versions.ts';
+import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isCordonedByUs } from '../src/cluster/objects.ts';
 import { minorNumber, minorsBetween } from '../src/cluster/versions.ts';
+import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
 import { afterNodeHooks, hooks, markHooksDue } from './hooks.ts';
 import { workarounds } from './kubeadm.ts';
+import { installMaintenance, markDrained, rebootIfDue } from './maintenance.ts';
 import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
 import { type Hop, onNode, restoringService, type Task, typed } from './step.ts';
 
@@ -21,7 +23,7 @@ export function drain({ settings, to, moves }: Pick<Hop, 'settings' | 'to' | 'mo
     name: 'drain',
     node,
     title: `Drain ${node}`,
-    why: 'Another kubelet may restart every container on its node, so the pods move first, as fast as their budgets allow.',
+    why: `${to === MAINTENANCE_ONLY ? 'Maintenance' : 'Another kubelet'} may restart every container on its node, so the pods move first, as fast as their budgets allow.`,
     command: `${command} --timeout=${duration(settings.drainTimeoutSeconds)}`,
     guide: [command],
     action: { type: 'drain', version: to },
@@ -59,8 +61,10 @@ function waysOut({ settings }: Hop, { name, address, controlPlane }: NodeVersion
   return `${name} is ${settings.drain === false ? 'cordoned with its pods on it' : 'drained and cordoned'}, and no further node was begun. Mend the cause on it, or ${back}`;
 }
 
-/** From a drained node to one that is back in service. */
-export function finishDrainedNode(hop: Hop, versions: NodeVersions): Task[] {
+const noWayBack = ({ name, controlPlane }: NodeVersions): string =>
+  `${name} is drained and cordoned, and no further node was begun. Mend the cause on it, and run the same command again.${controlPlane ? '' : ' If it is lost, go on by naming the other nodes with --node.'}`;
+
+function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
   const { snapshot, to, settings } = hop;
   const { name, controlPlane } = versions;
   const install = onNode(name, {
@@ -82,29 +86,44 @@ export function finishDrainedNode(hop: Hop, versions: NodeVersions): Task[] {
     guide: ['systemctl daemon-reload', 'systemctl restart kubelet'],
   });
   const ifItFails = waysOut(hop, versions);
-  const returning = settings.hooks.afterNode?.length
-    ? [markHooksDue(hop, name), uncordon(versions), ...afterNodeHooks(hop, name)]
-    : [uncordon(versions)];
-  const tasks: Task[] = [
+  return [
     { ...install, ifItFails },
     ...[...minorsBetween(versions.kubelet ?? to, to), to].flatMap((each) =>
       workarounds({ ...hop, to: each }, name, 'beforeKubelet'),
     ),
     { ...restart, ifItFails, restarts: 'kubelet' },
-    { ...nodeGate(hop, name, to, controlPlane), ifItFails },
+  ];
+}
+
+/** From a drained node to one that is back in service. With `keepsKubelet`, it is drained for `--with` alone. */
+export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet = false): Task[] {
+  const { name, controlPlane, kubelet = hop.to } = versions;
+  const advised = (tasks: Task[]): Task[] => tasks.map((task) => ({ ...task, ifItFails: noWayBack(versions) }));
+  const gate = nodeGate(hop, name, keepsKubelet ? kubelet : hop.to, controlPlane);
+  const returning = hop.settings.hooks.afterNode?.length
+    ? [markHooksDue(hop, name), uncordon(versions), ...afterNodeHooks(hop, name)]
+    : [uncordon(versions)];
+  const tasks: Task[] = [
+    ...advised(installMaintenance(hop, name)),
+    ...(keepsKubelet ? [] : installKubelet(hop, versions)),
+    ...advised(rebootIfDue(hop, versions)),
+    { ...gate, ifItFails: keepsKubelet ? noWayBack(versions) : waysOut(hop, versions) },
     ...returning,
   ];
   return tasks.map(restoringService);
 }
 
-/** The routine that control planes and workers share, once kubeadm has run on the node. */
-export function replaceKubelet(hop: Hop, versions: NodeVersions): Task[] {
-  const { name } = versions;
+/** The routine that control planes and workers share, once kubeadm has run on the node if it has to. */
+export function drainAndFinish(hop: Hop, versions: NodeVersions): Task[] {
+  const { name, kubelet } = versions;
+  const keepsKubelet = !isBehind(kubelet, hop.to);
+  const draining = keepsKubelet ? { ...hop, to: MAINTENANCE_ONLY } : hop;
   return [
     ...hooks(hop, 'beforeDrain', name),
     gatesBeforeDrain(hop, name),
-    hop.settings.drain === false ? cordon(hop, name) : drain(hop, name),
+    hop.settings.drain === false ? cordon(hop, name) : drain(draining, name),
     ...hooks(hop, 'afterDrain', name).map(restoringService),
-    ...finishDrainedNode(hop, versions),
+    ...(hop.maintenance?.has(name) ? [restoringService(markDrained(name, draining.to))] : []),
+    ...finishDrainedNode(hop, versions, keepsKubelet),
   ];
 }

@@ -17,7 +17,7 @@ import { commandOf, MINUTES, type NodeScript } from './step.ts';
 export const STAGING_DIR = `${HOST_STATE_DIR}/staged`;
 /** Where the installed packages wait for the backup. */
 export const KEPT_PACKAGES = `${HOST_STATE_DIR}/kept-packages`;
-const HOLDS = `${HOST_STATE_DIR}/apt-holds`;
+export const HOLDS = `${HOST_STATE_DIR}/apt-holds`;
 const PREVIOUS = `${HOST_STATE_DIR}/previous`;
 
 export const stagedBinary = (version: string, name: Program): string => `${STAGING_DIR}/${version}/usr/bin/${name}`;

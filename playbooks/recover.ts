@@ -1,6 +1,6 @@
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { parseVersion } from '../src/cluster/versions.ts';
-import { HOOKS_DUE_MARK } from '../src/model/marks.ts';
+import { DRAINED_SUFFIX, HOOKS_DUE_MARK } from '../src/model/marks.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { afterNodeHooks } from './hooks.ts';
@@ -12,9 +12,17 @@ export function isStranded(snapshot: Snapshot, { name, leftAt }: NodeVersions): 
   return leftAt !== undefined && snapshot.hostFailures?.[name] !== undefined;
 }
 
-/** The version that a node left out of service is finished at, if its new kubelet had already arrived. */
-export function finishesAt(snapshot: Snapshot, { name, leftAt, kubelet }: NodeVersions): string | undefined {
+const maintenanceHadBegun = ({ leftAt }: NodeVersions): boolean => leftAt?.endsWith(DRAINED_SUFFIX) === true;
+
+/** Its drain had ended, and nobody has let pods back on it since. */
+export const isDrainedForMaintenance = (versions: NodeVersions): boolean =>
+  maintenanceHadBegun(versions) && versions.node.spec?.unschedulable === true;
+
+/** The version that a node left out of service is finished at, if the work on its drained host had begun. */
+export function finishesAt(snapshot: Snapshot, versions: NodeVersions): string | undefined {
+  const { name, leftAt, kubelet } = versions;
   const version = parseVersion(leftAt);
+  if (isDrainedForMaintenance(versions)) return version;
   const installed = snapshot.hosts?.[name]?.binaries?.kubelet ?? kubelet;
   return version && !isBehind(installed, version) ? version : undefined;
 }
@@ -23,7 +31,8 @@ function recoverNode(hop: Hop, versions: NodeVersions): Task[] {
   if (isStranded(hop.snapshot, versions)) return [];
   if (versions.leftAt !== undefined) {
     const to = finishesAt(hop.snapshot, versions);
-    return to ? finishDrainedNode({ ...hop, to }, versions) : [uncordon(versions)];
+    if (to) return finishDrainedNode({ ...hop, to }, versions);
+    return maintenanceHadBegun(versions) ? finishDrainedNode(hop, versions, true) : [uncordon(versions)];
   }
   const due = parseVersion(versions.node.metadata.annotations?.[HOOKS_DUE_MARK]);
   return due ? afterNodeHooks({ ...hop, to: due }, versions.name) : [];

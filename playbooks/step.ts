@@ -1,5 +1,6 @@
 import { script, type ScriptCall } from '../src/base/script.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
+import type { Maintenance } from '../src/model/maintenance.ts';
 import type { Settings } from '../src/model/settings.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import { PHASES, type ShellAction, type Stage, type Step } from '../src/model/stage.ts';
@@ -20,6 +21,8 @@ export interface Hop {
   sittingOut: ReadonlySet<string>;
   /** The earlier minors that some workers' kubelets have skipped, oldest first. */
   skipped: readonly SkippedMinor[];
+  /** What `--with` does in this hop, by node. Each of these is drained, whether or not its kubelet moves. */
+  maintenance?: ReadonlyMap<string, Maintenance>;
 }
 
 /** kubeadm may not skip a minor, so this release of it still runs on these nodes, at their turn. */

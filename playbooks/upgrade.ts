@@ -1,10 +1,12 @@
-import { kubeletsToMove, type NodeVersions } from '../src/cluster/node-versions.ts';
+import { inChosenOrder, kubeletsToMove, type NodeVersions } from '../src/cluster/node-versions.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { backUp } from './backup.ts';
 import { type ControlPlaneMove, controlPlaneMoves, upgradeControlPlanes } from './control-plane.ts';
 import { download, downloadAhead } from './download.ts';
 import { firstGates, lastGates } from './gates.ts';
-import { replaceKubelet, takingOut } from './kubelet.ts';
+import { hooks } from './hooks.ts';
+import { drainAndFinish, takingOut } from './kubelet.ts';
+import { prepareMaintenance } from './maintenance.ts';
 import { rehearse } from './rehearsal.ts';
 import { type Hop, stage } from './step.ts';
 import { upgradeWorkers } from './worker.ts';
@@ -32,7 +34,10 @@ function workOf(hop: Hop): Work {
 
 /** All of an upgrade that restarts nothing and can be done days ahead. */
 export function stageAhead(first: Hop, later: readonly Hop[]): Stage[] {
-  const downloads = (hop: Hop): Stage[] => downloadAhead(hop, workOf(hop).downloading, hop === first);
+  const downloads = (hop: Hop): Stage[] => [
+    ...prepareMaintenance(hop),
+    ...downloadAhead(hop, workOf(hop).downloading, hop === first),
+  ];
   return [
     ...downloads(first),
     ...rehearse(
@@ -46,13 +51,17 @@ export function stageAhead(first: Hop, later: readonly Hop[]): Stage[] {
 /** The whole order of one hop. It holds only what is still to do, so a finished hop has no stages. */
 export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
   const { planes, kubelets, touched, downloading } = workOf(hop);
-  if (touched.length === 0) return [];
+  const drained = inChosenOrder(hop.nodeVersions, hop.chosen).filter(
+    (each) => kubelets.has(each) || hop.maintenance?.has(each.name),
+  );
+  if (touched.length === 0 && drained.length === 0) return [];
 
-  const workers = [...kubelets].filter((each) => !each.controlPlane);
-  const planeKubelets = [...kubelets].filter((each) => each.controlPlane);
+  const workers = drained.filter((each) => !each.controlPlane);
+  const drainedPlanes = drained.filter((each) => each.controlPlane);
   const restartsPlanes = planes.some((move) => move.work !== 'configure');
   return [
     ...stage({ name: 'first-gates', title: 'Run the gates', kind: 'first-gates', hop: hop.to }, [firstGates(hop)]),
+    ...prepareMaintenance(hop),
     ...download(hop, downloading, restartsPlanes),
     ...rehearse(hop, later),
     ...backUp(hop, touched, restartsPlanes),
@@ -60,11 +69,17 @@ export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
     ...stage(
       {
         name: 'control-plane-kubelets',
-        title: `${takingOut(hop)} each control plane, and upgrade its kubelet`,
+        title: hop.maintenance?.size
+          ? 'Drain and upgrade each control plane'
+          : `${takingOut(hop)} each control plane, and upgrade its kubelet`,
         kind: 'kubelets',
         hop: hop.to,
       },
-      planeKubelets.flatMap((plane) => replaceKubelet(hop, plane)),
+      drainedPlanes.flatMap((plane) => [
+        // Where kubeadm runs on it, these hooks have come before that.
+        ...(touched.includes(plane) ? [] : hooks(hop, 'beforeNode', plane.name)),
+        ...drainAndFinish(hop, plane),
+      ]),
     ),
     ...upgradeWorkers(hop, workers),
     ...lastGatesStage(hop),

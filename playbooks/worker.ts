@@ -1,11 +1,11 @@
 import { lines, sh } from '../src/base/shell.ts';
-import type { NodeVersions } from '../src/cluster/node-versions.ts';
+import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { PENDING_TAINT } from '../src/model/marks.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { soak } from './gates.ts';
 import { hooks } from './hooks.ts';
 import { configureKubelet, installKubeadm, passSkippedMinors, workarounds } from './kubeadm.ts';
-import { replaceKubelet, takingOut } from './kubelet.ts';
+import { drainAndFinish, takingOut } from './kubelet.ts';
 import { type Hop, stage, type Task } from './step.ts';
 
 const TAINT = `${PENDING_TAINT}:PreferNoSchedule`;
@@ -27,17 +27,21 @@ function withTaintRemoval(task: Task, node: string): Task {
   return { ...task, command: lines(sh`kubectl taint node ${node} ${TAINT}-`, task.command) };
 }
 
+const runKubeadm = (hop: Hop, node: string): Task[] => [
+  ...passSkippedMinors(hop, node),
+  installKubeadm(hop, node),
+  ...workarounds(hop, node, 'beforeKubeadm'),
+  configureKubelet(hop, node, false),
+];
+
 export function upgradeWorkers(hop: Hop, workers: readonly NodeVersions[]): Stage[] {
   // With two workers or fewer, an evicted pod has no choice to make.
   const steered = workers.length > 2 && hop.settings.drain !== false;
   const routines = workers.flatMap((worker, index) =>
     [
       ...hooks(hop, 'beforeNode', worker.name),
-      ...passSkippedMinors(hop, worker.name),
-      installKubeadm(hop, worker.name),
-      ...workarounds(hop, worker.name, 'beforeKubeadm'),
-      configureKubelet(hop, worker.name, false),
-      ...replaceKubelet(hop, worker),
+      ...(isBehind(worker.kubelet, hop.to) ? runKubeadm(hop, worker.name) : []),
+      ...drainAndFinish(hop, worker),
       ...(index === 0 ? soak(hop, worker.name) : []),
     ].map((task) => (steered ? withTaintRemoval(task, worker.name) : task)),
   );

@@ -1,4 +1,5 @@
 import type { Explanation, Finding, WorkloadRisk } from '../src/model/finding.ts';
+import type { Maintenance } from '../src/model/maintenance.ts';
 import type { Settings } from '../src/model/settings.ts';
 import type { Input, Snapshot } from '../src/model/snapshot.ts';
 
@@ -16,6 +17,8 @@ export interface CheckContext {
   chosen: ReadonlySet<string>;
   /** The nodes, chosen or not, whose kubelet is still to move. In upgrade order. */
   toDrain: readonly string[];
+  /** What `--with` does to each node, in this hop or a later one. Each of these is drained. */
+  maintenance?: ReadonlyMap<string, Maintenance>;
   settings: Settings;
   /** Records that a part of the check could not be judged, which makes the plan incomplete. */
   missing(reason: string): void;
@@ -24,8 +27,8 @@ export interface CheckContext {
 }
 
 /** The nodes whose pods will be evicted. */
-export const drainsOf = ({ toDrain, settings }: CheckContext): readonly string[] =>
-  settings.drain === false ? [] : toDrain;
+export const drainsOf = ({ toDrain, maintenance, settings }: CheckContext): readonly string[] =>
+  settings.drain === false ? [] : maintenance ? [...new Set([...maintenance.keys(), ...toDrain])] : toDrain;
 
 /** With a `remedy`, `fix` holds only what follows the advice that is derived from it, and may be empty. */
 export interface Draft extends Pick<Finding, 'severity' | 'message' | 'evidence' | 'impact' | 'fix' | 'remedy'> {
@@ -46,6 +49,8 @@ export interface Check extends Explanation {
   needs: Input[];
   /** Without one of these it runs, and is reported as partial. */
   uses?: Input[];
+  /** For a check of something that is opt-in. Unless that is asked for, the plan does not list the check. */
+  askedFor?(settings: Settings): boolean;
   /** Its findings depend on the target, so it runs again for each later hop. */
   perHop?: boolean;
   run(context: CheckContext): Draft[];

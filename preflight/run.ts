@@ -95,7 +95,7 @@ function draftsOf(check: Check, context: CheckContext): Draft[] {
 
 export function runPreflight(input: PreflightInput, checks: readonly Check[] = CHECKS): PreflightResult {
   const result: Required<PreflightResult> = { findings: [], workloads: [], passed: [], skipped: [], partial: [] };
-  for (const check of checks) {
+  for (const check of checks.filter((each) => each.askedFor?.(input.settings) ?? true)) {
     const skipped = check.needs
       .filter((need) => !has(input.snapshot, need))
       .map((need) => whyAbsent(input.snapshot, need));

@@ -89,7 +89,8 @@ function askedWrongRuntime({ snapshot }: CheckContext, node: string, problem: st
 }
 
 export function twoMembers(context: CheckContext, planes: string[]): Draft[] {
-  if (stackedMembers(context.snapshot) !== 2 || planesToMove(context).length === 0) return [];
+  const restarts = planesToMove(context).length > 0 || planes.some((node) => context.maintenance?.get(node)?.reboot);
+  if (stackedMembers(context.snapshot) !== 2 || !restarts) return [];
   return finding(
     planes.map((node) => ({ node, text: 'stacked etcd' })),
     () => ({

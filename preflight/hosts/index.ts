@@ -11,8 +11,10 @@ import { images } from './images.ts';
 import { inTreeVolumes } from './in-tree-volumes.ts';
 import { kubeadmConfig } from './kubeadm-config.ts';
 import { kubeletConfigDrift } from './edits/kubelet-config-drift.ts';
+import { maintenance } from './maintenance.ts';
 import { nodeSetup } from './node-setup.ts';
 import { proxyVariables } from './proxy-variables.ts';
+import { reboot } from './reboot.ts';
 import { releaseFaults } from './release-faults.ts';
 import { removedFlags } from './flags/removed-flags.ts';
 import { runtime } from './runtime.ts';
@@ -37,4 +39,6 @@ export const hostChecks: Check[] = [
   images,
   diskSpace,
   clockSkew,
+  maintenance,
+  reboot,
 ];

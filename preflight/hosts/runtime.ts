@@ -1,12 +1,19 @@
+import {
+  containerdFloors,
+  isRecommended,
+  NEWEST_FOR_CONTAINERD,
+  runningContainerd,
+  runtimeOf,
+} from '../../src/cluster/containerd.ts';
 import { nameOf } from '../../src/cluster/objects.ts';
 import { CRI_SOCKET_ANNOTATION, socketPath } from '../../src/cluster/kubeadm/kubelet.ts';
 import { clusterConfiguration, extraArgs } from '../../src/cluster/kubeadm/config.ts';
 import type { Node } from '../../src/model/objects/node.ts';
-import { atLeast, minorOf, parseVersion } from '../../src/cluster/versions.ts';
+import { atLeast, minorOf } from '../../src/cluster/versions.ts';
 import { listOf } from '../../src/base/words.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
+import { unique } from '../../src/base/collections.ts';
+import { type Check, type CheckContext, type Draft, drainsOf } from '../check.ts';
 import { recordSocket } from './changes.ts';
-import { CONTAINERD, NEWEST_FOR_CONTAINERD } from './facts/runtimes.ts';
 import { editShared, futureSetting, sharedSettings } from './flags/future-kubelet.ts';
 import {
   beyondTable,
@@ -22,21 +29,21 @@ import {
 const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
 const NO_KUBELET = 'The new kubelet would not start, and the node would stay drained.';
 
-const runtimeOf = (node: Node): string => node.status?.nodeInfo?.containerRuntimeVersion ?? '';
-
 function containerd(context: CheckContext, nodes: Node[]): Draft[] {
-  const { to } = context;
+  const { to, maintenance, settings } = context;
+  // What each node runs when its new kubelet starts. A plan that has not read the host knows only a pattern.
   const running = nodes.flatMap((node) => {
-    const version = runtimeOf(node).startsWith('containerd:') && parseVersion(runtimeOf(node));
-    return version ? [{ node: nameOf(node), version, text: `containerd ${version}` }] : [];
+    const version = maintenance?.get(nameOf(node))?.containerd?.version ?? runningContainerd(node);
+    return version && !version.includes('*') ? [{ node: nameOf(node), version, text: `containerd ${version}` }] : [];
   });
-  const floors = CONTAINERD[atLeast(to, NEWEST_FOR_CONTAINERD) ? NEWEST_FOR_CONTAINERD : minorOf(to)];
-  if (!floors || running.length === 0) return [];
-  const isRecommended = (version: string): boolean =>
-    atLeast(version, floors.find((floor) => minorOf(floor) === minorOf(version)) ?? floors.at(-1) ?? '');
+  const floors = containerdFloors(to);
+  if (floors.length === 0 || running.length === 0) return [];
   const lacksCri = (version: string): boolean => atLeast(to, '1.26') && !atLeast(version, '1.6');
-  const fix = `Drain each node and upgrade its containerd to ${listOf(floors).replace(' and ', ' or ')}, or a later patch of one.`;
-  const untested = running.filter(({ version }) => !lacksCri(version) && !isRecommended(version));
+  const how = settings.with?.containerd
+    ? 'Give each node a package source that has one, and ask --with for no older version.'
+    : 'Add --with containerd, and it moves in the same drain as the kubelet.';
+  const fix = `Upgrade containerd to ${listOf(floors).replace(' and ', ' or ')}, or a later patch of one. ${how}`;
+  const untested = running.filter(({ version }) => !lacksCri(version) && !isRecommended(version, to));
   return [
     ...finding(
       running.filter(({ version }) => lacksCri(version)),
@@ -141,15 +148,17 @@ function staleSockets(context: CheckContext, nodes: Node[]): Draft[] {
 
 function kernel(context: CheckContext): Draft[] {
   const shared = sharedSettings(context);
-  const hosts = hostsWith(context, context.toDrain, 'swap', 'the container runtime');
+  const hosts = hostsWith(context, unique([...context.toDrain, ...drainsOf(context)]), 'swap', 'the container runtime');
   const known = hosts.filter(([, host]) => shared ?? host.kubeletConfig);
   const swapping = known.filter(
     ([, host]) => host.swap.length > 0 && futureSetting(host, shared, 'failSwapOn') !== 'false',
   );
   const allowsV1 = kubeadmIgnores(context, 'SystemVerification');
+  const moving = new Set(context.toDrain);
   const onV1 = hosts.filter(
-    ([, host]) =>
+    ([node, host]) =>
       atLeast(context.to, '1.35') &&
+      moving.has(node) &&
       host.cgroupVersion === 1 &&
       !(allowsV1 && futureSetting(host, shared, 'failCgroupV1') === 'false'),
   );
@@ -194,7 +203,7 @@ export const runtime: Check = {
   looksAt:
     "Each node's runtime and its version, the CRI socket that kubeadm has on record against the one that the kubelet uses, the cgroup version, and swap.",
   why: 'A running kubelet hides these. The new one exits on dockershim (1.24), on containerd before 1.6 (1.26), on cgroup v1 (1.35), and on swap that was turned on after the old one started. cri-dockerd loses exec in 1.36.',
-  fix: 'Upgrade or replace the runtime one drained node at a time, before Kubernetes. A containerd that is only older than recommended is a warning.',
+  fix: '--with containerd upgrades containerd in each drain. Replace another runtime one drained node at a time, before Kubernetes. A containerd that is only older than recommended is a warning.',
   needs: ['nodes'],
   uses: ['hosts', 'configMaps'],
   perHop: true,

@@ -46,6 +46,7 @@ export interface Flags {
   externalEtcdBackedUp?: boolean;
   externalEtcdRestored?: boolean;
   with?: Extras;
+  rebootTimeout?: number;
   calicoManifests?: string;
   podRange?: string;
   patches?: string;
@@ -159,6 +160,9 @@ export const drainOptions = (): Option[] =>
     new Option('--force', 'evict pods without a controller, which do not come back'),
   ]);
 
+export const withOption = (): Option =>
+  new Option('--with <list>', 'also: calico[=VERSION], containerd[=VERSION], os, reboot[=always]').argParser(extras);
+
 export const podRangeOption = (): Option =>
   new Option('--pod-range <cidr>', 'where cidr-overlap moves the pods (default: a free range)').argParser(
     checked(parsePodRange),
@@ -166,8 +170,9 @@ export const podRangeOption = (): Option =>
 
 export const upgradeOptions = (): Option[] => [
   ...group('Beside Kubernetes', [
-    new Option('--with <list>', 'also move calico[=VERSION], containerd[=VERSION], os; reboot[=always]').argParser(
-      extras,
+    withOption(),
+    new Option('--reboot-timeout <duration>', 'how long a node may take to come back (default: 20m)').argParser(
+      checked(parseDuration),
     ),
     new Option('--calico-manifests <path or url>', "a file, a folder or a mirror, in place of Calico's releases"),
   ]),

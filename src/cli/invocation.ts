@@ -75,6 +75,7 @@ function settingsFrom(flags: Flags, config: Pick<Config, 'settings'>): Settings 
       backupCopy: flags.backupCopy,
       fastRestart: flags.fastRestart,
       with: flags.with,
+      rebootTimeoutSeconds: flags.rebootTimeout,
       calicoManifests: flags.calicoManifests,
       podRange: flags.podRange,
       // commander makes these true unless their --no- flag is given.

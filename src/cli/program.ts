@@ -105,7 +105,7 @@ const definitions = (): Definition[] => [
   {
     usage: 'snapshot <file>',
     description: 'Save what the checks read, without secrets, for --from.',
-    options: [...options.targetOptions(), options.noSshOption()],
+    options: [...options.targetOptions(), options.withOption(), options.noSshOption()],
     examples: ['snapshot cluster.json', 'snapshot cluster.json --to 1.34'],
     load: () => import('./commands/snapshot.ts'),
   },

@@ -31,6 +31,7 @@ const settings = z.strictObject({
   backupCopy: text.optional(),
   fastRestart: yesOrNo.optional(),
   rehearsal: yesOrNo.optional(),
+  rebootTimeoutSeconds: seconds.optional(),
   with: z
     .strictObject({
       calico: chosenOrRelease.optional(),

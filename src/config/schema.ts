@@ -141,6 +141,7 @@ export const configSchema = z
     fastRestart: z.boolean().optional().describe('End an API server that can no longer serve, without waiting.'),
     rehearsal: z.boolean().optional().describe('Whether apply rehearses on a copy: always, or never.'),
     with: extras.nullish().describe('What moves beside Kubernetes.'),
+    rebootTimeout: duration.optional().describe('How long a node may take to come back from a reboot.'),
     calicoManifests: text.optional().describe("A file, a folder or a URL, in place of Calico's releases."),
     podRange: text.transform(parsedBy(parsePodRange)).optional().describe('Where fix cidr-overlap moves the pods.'),
     kubeadm: kubeadm.nullish().describe('Passed to kubeadm.'),

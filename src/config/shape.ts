@@ -82,6 +82,7 @@ export function shapeConfig(file: ConfigFile, folder: string): Config {
       fastRestart: file.fastRestart,
       rehearsal: file.rehearsal,
       with: extrasOf(file),
+      rebootTimeoutSeconds: file.rebootTimeout,
       calicoManifests: /^https?:\/\//.test(file.calicoManifests ?? '')
         ? file.calicoManifests
         : local(file.calicoManifests),

@@ -16,6 +16,7 @@ import type { StepRunner } from './execute.ts';
 import { forgetRun } from './forget-run.ts';
 import { runGates, runNodeGate, runSoak } from './gate-step.ts';
 import { restoreFields, saveFields } from './keep-fields.ts';
+import { runReboot } from './reboot-step.ts';
 import { runRehearsal } from './rehearsal-step.ts';
 import { runLocalStep, runShellStep } from './shell-step.ts';
 
@@ -54,6 +55,7 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
     await uncordon(kube, node);
     outOfService.delete(node);
   },
+  reboot: runReboot,
   annotate: ({ key, value }, { kube, node }) => annotate(kube, node, key, value),
   steer: ({ nodes }, { kube }) => markPending(kube, nodes),
   copy: ({ from, path }, { host, node }) => copyBetween(host(from), host(node), path),

@@ -1,3 +1,4 @@
+import type { MaintenanceFacts } from './maintenance.ts';
 import type { PackageFacts } from './package-facts.ts';
 import type { RehearsalRecord } from './rehearsal.ts';
 
@@ -125,6 +126,7 @@ export interface HostFacts {
   /** The image of each manifest in /etc/kubernetes/manifests, by component: `kube-apiserver`, `etcd`. */
   staticPodImages?: Record<string, string>;
   packages?: PackageFacts;
+  maintenance?: MaintenanceFacts;
   /** The Node that the kubelet's client certificate names. */
   kubeletIdentity?: string;
   /** The user that it names instead, where that is no node. */

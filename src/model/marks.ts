@@ -9,6 +9,10 @@ export const PROBE_NAMESPACE = `${PREFIX}-probes`;
 export const CORDON_MARK = `${PREFIX}/cordoned`;
 /** Annotation on a node from the start of its drain until it has passed its gate. Holds the target version. */
 export const UPGRADING_MARK = `${PREFIX}/upgrading`;
+/** What that annotation holds on a node that is drained for `--with` alone. */
+export const MAINTENANCE_ONLY = 'maintenance';
+/** What is added to its value once the drain has ended, where the work of `--with` follows. */
+export const DRAINED_SUFFIX = ' drained';
 /** Annotation on an upgraded node until its afterNode hooks have passed. Holds the target version. */
 export const HOOKS_DUE_MARK = `${PREFIX}/hooks-due`;
 /** Annotation on a node's control-plane pods while kubeadm replaces them. Each change makes the kubelet sync the pod. */
@@ -25,3 +29,7 @@ export const STATE_NAME = PREFIX;
 export const BASELINE_NAME = `${PREFIX}-workloads`;
 /** On each host: staged packages, backups and the output of detached commands. */
 export const HOST_STATE_DIR = `/var/lib/${PREFIX}`;
+/** On a host: the ID of the last boot that `--with reboot` ended, and the time in seconds. */
+export const REBOOT_MARK = `${HOST_STATE_DIR}/reboot-v1`;
+/** On a host: containerd's configuration while its package is replaced. Afterwards the folder's name ends in `.last`. */
+export const CONTAINERD_KEPT = `${HOST_STATE_DIR}/containerd-config-v1`;

@@ -8,6 +8,8 @@ export interface RecordedSettings extends KubeadmOptions {
   binaries?: string;
   /** Only the points that have hooks, since a hook's text may hold a secret. */
   hooks?: HookPoint[];
+  /** The names that `--with` gave. A later run is reminded of them, and has to ask for them itself. */
+  with?: string[];
 }
 
 /** By a stage's name, the most seconds that one node has taken in it. */

@@ -66,6 +66,8 @@ export interface Settings {
   /** Absent, there is a rehearsal unless one of the same inputs has passed lately. */
   rehearsal?: boolean;
   with?: Extras;
+  /** How long a node may take to come back from a reboot. */
+  rebootTimeoutSeconds?: number;
   /** A file, a folder or a URL with Calico's manifests, in place of Calico's own releases. */
   calicoManifests?: string;
   /** Where `fix cidr-overlap` moves the pods. Without it, it chooses a free range. */
@@ -91,3 +93,6 @@ export const DEFAULT_SETTINGS: Settings = {
   kubeadm: {},
   hooks: {},
 };
+
+export const maintainsNodes = ({ with: extras }: Pick<Settings, 'with'>): boolean =>
+  Boolean(extras?.containerd ?? extras?.os ?? extras?.reboot);

@@ -1,5 +1,6 @@
 import type { ScriptCall } from '../base/script.ts';
 import type { GateId } from './gate.ts';
+import { MAINTENANCE_ONLY } from './marks.ts';
 import type { AppliedFix, CreateChange, EditChange, FieldPath, ObjectRef, RecordedChange } from './remedy.ts';
 
 export type Phase = 'prepare' | 'stage' | 'backup' | 'control-plane' | 'node' | 'finish' | 'rollback' | 'fix';
@@ -44,6 +45,8 @@ export type Action =
   | { type: 'drain'; version: string }
   | { type: 'cordon'; version: string }
   | { type: 'uncordon' }
+  /** Runs the step's `command` on its node and, if that reboots it, waits for the new boot. */
+  | { type: 'reboot'; timeoutSeconds: number }
   | { type: 'rehearse'; hops: string[]; script: ScriptCall; timeoutSeconds: number }
   /** Null removes the annotation. */
   | { type: 'annotate'; key: string; value: string | null }
@@ -80,6 +83,8 @@ export interface Step {
   hop: string;
   action: Action;
   restarts?: 'control-plane' | 'kubelet';
+  /** A guess at its time, for work that the estimate does not know by its kind. */
+  expectedSeconds?: number;
   /** Its node is out of service, so a run that is stopping still does this step. */
   restoresService?: boolean;
   /** For a drain: the pods that it would move, as `namespace/name`. */
@@ -127,3 +132,8 @@ export interface Stage {
 }
 
 export const stepsOf = (stages: readonly Stage[]): Step[] => stages.flatMap((stage) => stage.steps);
+
+/** Nodes are drained, and Kubernetes stays as it is. */
+export const onlyMaintains = (steps: readonly Step[]): boolean =>
+  steps.some(({ action }) => action.type === 'drain' && action.version === MAINTENANCE_ONLY) &&
+  !steps.some(({ restarts }) => restarts);

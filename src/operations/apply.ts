@@ -8,7 +8,7 @@ import { measureDowntime } from '../gates/downtime.ts';
 import { removeAllProbes } from '../gates/probes/remove.ts';
 import { hasStatus } from '../kube/kube.ts';
 import type { Plan } from '../model/plan.ts';
-import { type Stage, stepsOf } from '../model/stage.ts';
+import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
 import { requireApprovedPlan } from '../plan/approval.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
 import { windowSize } from '../plan/estimate.ts';
@@ -51,6 +51,8 @@ class Apply {
   readonly #run: Run;
   #request: ApplyRequest;
   #recorder?: Recorder;
+  /** The nodes that this run is still to drain. Their versions do not show it where only `--with` has work on them. */
+  #toDrain = new Set<string>();
 
   constructor(session: HostSession, request: ApplyRequest, ui: RunUi, run: Run) {
     this.#session = session;
@@ -83,7 +85,9 @@ class Apply {
     const left =
       remaining.length > 0
         ? `Still to reach ${this.#request.to}: ${listOf(remaining)}.`
-        : 'Only the last gates and hooks are left.';
+        : this.#toDrain.size > 0
+          ? `Still to be maintained: ${listOf([...this.#toDrain])}.`
+          : 'Only the last gates and hooks are left.';
     ending.message = lines(ending.message, left);
   }
 
@@ -167,7 +171,9 @@ class Apply {
       await this.#ui.consent(`${problem} Have you just backed it up yourself?`);
     }
     const changing = plan.nodes.filter((node) => node.changes).length;
-    await this.#ui.consent(changing > 0 ? `Upgrade ${count(changing, 'node')} to ${plan.to}?` : 'Run the last gates?');
+    const nodes = count(changing, 'node');
+    const question = onlyMaintains(plan.steps) ? `Drain and maintain ${nodes}?` : `Upgrade ${nodes} to ${plan.to}?`;
+    await this.#ui.consent(changing > 0 ? question : 'Run the last gates?');
     if (plan.steps.some(({ action }) => action.type === 'save-copy')) await this.#run.passphrase({ isNew: true });
   }
 
@@ -184,6 +190,7 @@ class Apply {
     this.#recorder = recorder;
     await recorder.begin(settingsToRecord(settings));
     await this.#noteWorkloads(first);
+    this.#toDrain = new Set(plan.steps.flatMap(({ action, node }) => (action.type === 'drain' && node) || []));
 
     const endMeasuring = measureDowntime(this.#session.kube);
     try {
@@ -196,6 +203,8 @@ class Apply {
     await this.#run.cleanUp();
     const remaining = await recorder.finished(plan.steps);
     if (remaining.length === 0) await this.#undoTemporaryFixes(first);
+    if (onlyMaintains(plan.steps) && remaining.length === 0)
+      return `Maintained ${listOf(plan.nodes.filter(({ changes }) => changes).map(({ name }) => name))}.`;
     return remaining.length === 0
       ? `Every node runs ${to}.`
       : `Done with the chosen nodes. Still to reach ${to}: ${listOf(remaining)}.`;
@@ -238,7 +247,8 @@ class Apply {
       maxParallel: Math.max(1, windowSize(planned.settings.maxParallel, workers) - this.#run.outOfService.size),
       timer: turnTimer(this.#recorder?.pace ?? {}, this.#ui.stop, this.#request.until),
       history: async (first) => this.#recorder?.history(first),
-      beforeStep: async (_, { kind }) => {
+      beforeStep: async ({ action, node = '' }, { kind }) => {
+        if (action.type === 'uncordon') this.#toDrain.delete(node);
         if (kind === 'control-plane' || kind === 'kubelets') await this.#recorder?.moving();
       },
     });

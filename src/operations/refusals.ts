@@ -5,6 +5,7 @@ import { EXIT, UpgradeError, UsageError } from '../base/errors.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { onlyMaintains } from '../model/stage.ts';
 import { isBehind, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { minorOf } from '../cluster/versions.ts';
 import { listOf } from '../base/words.ts';
@@ -16,7 +17,7 @@ export function refuseIfBlocked({ findings }: Plan): void {
 
 /** Plans that can be printed, but not run. */
 export function refuseIfUnrunnable({ steps }: Plan, settings: Settings): void {
-  const hops = unique(steps.map(({ hop }) => hop));
+  const hops = onlyMaintains(steps) ? [] : unique(steps.map(({ hop }) => hop));
   const unpackaged = hops.find((hop) => isBehind(hop, OLDEST_PACKAGED));
   if (unpackaged && !settings.binaries) {
     throw new UsageError(

@@ -25,6 +25,9 @@ export function windowSize(maxParallel: Settings['maxParallel'], workers: number
 export const soakSecondsOf = (steps: readonly Step[]): number =>
   steps.reduce((sum, { action }) => sum + (action.type === 'soak' ? action.seconds : 0), 0);
 
+const guessedFor = (steps: readonly Step[]): number =>
+  steps.reduce((sum, { expectedSeconds = 0 }) => sum + expectedSeconds, 0);
+
 /** What the lab takes for these steps of a stage, one after another, without a soak. */
 export function secondsFor(steps: readonly Step[], pace: Pace, fastRestart: boolean): number {
   const cost = fastRestart ? COST.fast : COST.plain;
@@ -33,7 +36,7 @@ export function secondsFor(steps: readonly Step[], pace: Pace, fastRestart: bool
     if (restarts === 'kubelet') return pace === 'window' ? COST.worker : cost.kubelet;
     return restarts ? cost.kubeadm : 0;
   };
-  return steps.reduce((sum, step) => sum + secondsOf(step), 0);
+  return steps.reduce((sum, step) => sum + secondsOf(step), guessedFor(steps));
 }
 
 export function estimate(stages: readonly Stage[], hop: Hop): Plan['estimate'] {
@@ -44,19 +47,23 @@ export function estimate(stages: readonly Stage[], hop: Hop): Plan['estimate'] {
     stepsAt(pace).filter((step) => step.restarts === what).length;
   const hops = stages.filter(({ kind }) => kind === 'first-gates').length;
   const canaries = stages.filter(({ pace }) => pace === 'window').length;
-  const others = restarts('kubelet', 'window') - canaries;
+  const turns = stepsAt('window').filter(({ action }) => action.type === 'uncordon').length;
+  const others = turns - canaries;
   const waves = canaries + Math.ceil(others / windowSize(settings.maxParallel, nodeVersions.length - planes));
   const isFast = fastRestartHelper(hop) !== undefined;
   const cost = isFast ? COST.fast : COST.plain;
+  const reboots = stepsAt('serial').filter(({ action }) => action.type === 'reboot');
   return {
     seconds:
       hops * COST.hop +
       secondsFor(stepsAt('serial'), 'serial', isFast) +
-      waves * COST.worker +
+      waves * (COST.worker + Math.round(guessedFor(stepsAt('window')) / Math.max(1, turns))) +
       soakSecondsOf(stepsAt('window')),
     apiDowntimeSeconds:
       planes === 1 || restartLosesQuorum(hop.snapshot)
-        ? restarts('control-plane', 'serial') * cost.kubeadmOutage + restarts('kubelet', 'serial') * cost.kubeletOutage
+        ? restarts('control-plane', 'serial') * cost.kubeadmOutage +
+          restarts('kubelet', 'serial') * cost.kubeletOutage +
+          guessedFor(reboots)
         : 0,
   };
 }

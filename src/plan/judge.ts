@@ -2,11 +2,13 @@ import { CHECKS } from '../../preflight/index.ts';
 import { type PreflightInput, runPreflight } from '../../preflight/run.ts';
 import type { Finding, PreflightResult, Severity } from '../model/finding.ts';
 import type { PlannedHop } from './hops.ts';
+import { maintenanceFrom } from './maintenance.ts';
 
 const RANK: Record<Severity, number> = { blocker: 0, warning: 1, info: 2 };
 
-function inputFor({ snapshot, api, to, chosen, toDrain, settings }: PlannedHop): PreflightInput {
-  return { snapshot, from: api, to, chosen, toDrain, settings };
+function inputFor(hop: PlannedHop, later: readonly PlannedHop[]): PreflightInput {
+  const { snapshot, api, to, chosen, toDrain, settings } = hop;
+  return { snapshot, from: api, to, chosen, toDrain, settings, maintenance: maintenanceFrom(hop, later) };
 }
 
 /** The same fault, said again for another version. */
@@ -16,10 +18,13 @@ function identity({ check, severity, message, objects }: Finding): string {
 
 /** Runs every check for the first hop, and those that depend on the target for each later one. */
 export function judge(first: PlannedHop, later: readonly PlannedHop[]): PreflightResult {
-  const result = runPreflight(inputFor(first));
+  const result = runPreflight(inputFor(first, later));
   const perHop = CHECKS.filter((check) => check.perHop);
-  for (const hop of later) {
-    const { findings, skipped, partial } = runPreflight({ ...inputFor(hop), later: true }, perHop);
+  for (const [index, hop] of later.entries()) {
+    const { findings, skipped, partial } = runPreflight(
+      { ...inputFor(hop, later.slice(index + 1)), later: true },
+      perHop,
+    );
     const seen = new Set(result.findings.map(identity));
     // Two blockers that differ by version may need two fixes, so only an exact repeat of one is dropped.
     const isNew = (finding: Finding): boolean =>

@@ -10,10 +10,15 @@ const FLAGS = {
   etcdUpgrade: '--etcd-upgrade',
   ignorePreflightErrors: '--ignore-preflight-errors',
   binaries: '--binaries',
-} as const satisfies Record<Exclude<keyof RecordedSettings, 'hooks'>, string>;
+} as const satisfies Record<Exclude<keyof RecordedSettings, 'hooks' | 'with'>, string>;
 
-export function settingsToRecord({ kubeadm, binaries, hooks }: Settings): RecordedSettings {
-  return { ...kubeadm, binaries, hooks: HOOK_POINTS.filter((point) => hooks[point]?.length) };
+export function settingsToRecord({ kubeadm, binaries, hooks, with: extras }: Settings): RecordedSettings {
+  return {
+    ...kubeadm,
+    binaries,
+    hooks: HOOK_POINTS.filter((point) => hooks[point]?.length),
+    with: extras && Object.keys(extras),
+  };
 }
 
 /**
@@ -27,7 +32,7 @@ export function withRecordedSettings(
 ): { settings: Settings; notes: string[] } {
   if (!record?.moved || !record.settings || record.to !== unfinished) return { settings: given, notes: [] };
   const { settings: earlier } = record;
-  const { hooks = [], binaries, ...kubeadm } = earlier;
+  const { hooks = [], with: extras = [], binaries, ...kubeadm } = earlier;
   const now = settingsToRecord(given);
   const notes = (Object.keys(FLAGS) as (keyof typeof FLAGS)[]).flatMap((key) => {
     const shown = ({ [key]: value }: RecordedSettings): string =>
@@ -38,6 +43,8 @@ export function withRecordedSettings(
   });
   const lost = hooks.filter((point) => !now.hooks?.includes(point));
   if (lost.length > 0) notes.push(`This upgrade began with ${listOf(lost)} hooks, which this run does not have.`);
+  const dropped = extras.filter((name) => !now.with?.includes(name));
+  if (dropped.length > 0) notes.push(`This upgrade began with --with ${dropped.join()}, which this run does not have.`);
   return {
     settings: { ...given, binaries: given.binaries ?? binaries, kubeadm: { ...kubeadm, ...given.kubeadm } },
     notes,

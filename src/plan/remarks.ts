@@ -8,7 +8,8 @@ import { internalIp, isControlPlane } from '../cluster/objects.ts';
 import { minorOf } from '../cluster/versions.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { stepsOf } from '../model/stage.ts';
+import { onlyMaintains, stepsOf } from '../model/stage.ts';
+import { maintenanceNotes } from './maintenance-notes.ts';
 import type { PlannedSteps } from './steps.ts';
 import type { UpgradePath } from './target.ts';
 
@@ -85,13 +86,17 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
   const { snapshot, settings } = first;
   const notes: string[] = [];
   if (path.unfinished && stages.length > 0)
-    notes.push(`An upgrade to ${path.unfinished} is unfinished; this plan holds what is left.`, ...planned.notes);
+    notes.push(
+      `${onlyMaintains(stepsOf(stages)) ? 'Maintenance at' : 'An upgrade to'} ${path.unfinished} is unfinished; this plan holds what is left.`,
+      ...planned.notes,
+    );
+  const movesPlanes = stages.some(({ kind }) => kind === 'control-plane');
+  const reboots = settings.with?.reboot !== undefined;
   if (estimate.apiDowntimeSeconds > 0) {
     notes.push(
-      `${path.nodeVersions.filter((each) => each.controlPlane).length > 1 ? 'Since etcd cannot spare a member' : 'With one control plane'}, the API goes away up to three times a hop, for about ${duration(estimate.apiDowntimeSeconds)} in all. Running pods carry on.`,
+      `${path.nodeVersions.filter((each) => each.controlPlane).length > 1 ? 'Since etcd cannot spare a member' : 'With one control plane'}, the API goes away ${movesPlanes || !reboots ? `up to three times a hop${reboots ? ' and in each reboot' : ''}` : 'in each reboot'}, for about ${duration(estimate.apiDowntimeSeconds)} in all. Running pods carry on.`,
     );
   }
-  const movesPlanes = stages.some(({ kind }) => kind === 'control-plane');
   if (movesPlanes && settings.fastRestart === undefined && batchesAuditEvents(snapshot))
     notes.push(
       'The API server sends audit events in batches, so the fast restart is off; --fast-restart may lose some.',
@@ -106,5 +111,5 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
       `Kubelets may trail the control plane, so ${listOf(trailing, 3)} will skip minors, to be drained less often; --every-minor turns that off.`,
     );
   if (settings.skipGates.length > 0) notes.push(`Gates skipped with --skip-gate: ${settings.skipGates.join(', ')}.`);
-  return [...notes, ...rehearsalNotes(planned), ...limitsOfRollback(planned)];
+  return [...notes, ...maintenanceNotes(planned), ...rehearsalNotes(planned), ...limitsOfRollback(planned)];
 }

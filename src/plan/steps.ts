@@ -1,5 +1,5 @@
 import { hooks } from '../../playbooks/hooks.ts';
-import { finishesAt, recover } from '../../playbooks/recover.ts';
+import { finishesAt, isDrainedForMaintenance, isStranded, recover } from '../../playbooks/recover.ts';
 import { type Hop, stage } from '../../playbooks/step.ts';
 import { lastGatesStage, stageAhead, upgradeHop } from '../../playbooks/upgrade.ts';
 import { UsageError } from '../base/errors.ts';
@@ -10,6 +10,7 @@ import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import { planHops, type PlannedHop } from './hops.ts';
+import { withMaintenance } from './maintenance.ts';
 import { withRecordedSettings } from './recorded-settings.ts';
 import { withoutIdleHop } from './skip-minors.ts';
 import { findUpgradePath, type Request, type UpgradePath } from './target.ts';
@@ -57,12 +58,18 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   const { settings, notes } = withRecordedSettings(request.settings, path, record);
   if (settings.drain === false) requirePatchRelease(path);
   const recovered = path.nodeVersions.map((each) => ({ ...each, kubelet: finishesAt(snapshot, each) ?? each.kubelet }));
-  const [first, ...later] = planHops(snapshot, path, recovered, settings);
+  const inHand = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
+  const planned = withMaintenance(
+    planHops(snapshot, path, recovered, settings),
+    inHand,
+    path.unfinished ? record : undefined,
+  );
+  const [first, ...later] = planned.hops;
   if (!first) throw new Error('A path has at least one hop.');
   const last = later.at(-1) ?? first;
 
   if (request.ahead) return { path, first, later, notes, stages: stageAhead(first, later) };
-  const recovery = recover({ ...first, snapshot, nodeVersions: path.nodeVersions });
+  const recovery = recover({ ...first, snapshot, nodeVersions: path.nodeVersions, maintenance: planned.recovery });
   const work = [first, ...later].flatMap((hop, index) => upgradeHop(hop, path.hops.slice(index + 1)));
   // A run that was cut short after its last node still owes its last gates.
   const wasCutShort = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');

@@ -16,6 +16,12 @@ export const savedHost = z
     kubeletArgs: texts,
     staticPodImages: textMap,
     packages: z.looseObject({ manager: text, available: z.record(text, texts) }),
+    maintenance: z.looseObject({
+      problems: texts,
+      updates: z.looseObject({ names: texts }).optional(),
+      containerd: z.looseObject({ program: text, config: text, offers: texts }).nullish(),
+      boot: z.looseObject({ hazards: listOf({ kind: text, detail: text }) }).optional(),
+    }),
     manifests: listOf({ file: text }),
     certificates: listOf({ path: text, notAfter: text }),
     etcd: z.looseObject({ members: listOf({ name: text }), alarms: texts }),

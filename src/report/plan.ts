@@ -1,6 +1,7 @@
 import { count, duration, listOf } from '../base/words.ts';
 import type { Finding, Severity, SkippedCheck, WorkloadRisk } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
+import { onlyMaintains } from '../model/stage.ts';
 import {
   aside,
   atMost,
@@ -30,6 +31,7 @@ export const blockersOf = (plan: Plan): Finding[] => plan.findings.filter(({ sev
 export function titleOf(plan: Plan): string {
   if (plan.purpose === 'stage') return `Staging for the upgrade to ${plan.to}`;
   if (plan.purpose) return plan.purpose === 'fix' ? `Fixes for the upgrade to ${plan.to}` : 'Undo of fixes';
+  if (onlyMaintains(plan.steps)) return `Maintenance at ${plan.to}`;
   const versions = plan.from === plan.to ? `to ${plan.to}` : `from ${plan.from} to ${plan.to}`;
   const via = plan.hops.length > 1 ? `, by way of ${listOf(plan.hops.slice(0, -1), Infinity)}` : '';
   return `${isRollback(plan) ? 'Rollback' : 'Upgrade'} ${versions}${via}`;

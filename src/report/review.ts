@@ -75,7 +75,7 @@ export function backingOut({ steps, hops, nodes }: Plan): Content {
   return section(
     'How to back out',
     steps.length > 0 &&
-      'Ctrl-C stops the run at a safe point, and the same command carries on. Nothing restarts before the backup.',
+      `Ctrl-C stops the run at a safe point, and the same command carries on.${steps.some(({ phase }) => phase === 'backup') ? ' Nothing restarts before the backup.' : ''}`,
     worker &&
       'One worker goes back to its old kubelet, drained, and etcd is left alone:\n  upgrade rollback --node WORKER',
     plane &&

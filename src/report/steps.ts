@@ -17,7 +17,7 @@ const MOST_CHARACTERS = 50_000;
 
 /** The node on which a step's command runs as root. Any other command is typed where kubectl works. */
 export const hostOf = (step: Step): string | undefined =>
-  ['shell', 'undo'].includes(step.action.type) ? step.node : undefined;
+  ['shell', 'undo', 'reboot'].includes(step.action.type) ? step.node : undefined;
 
 const wordsOf = (text: string): string[] => text.split(/([\s,:'"=()]+)/);
 

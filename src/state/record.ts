@@ -26,6 +26,7 @@ const schema: z.ZodType<RunRecord> = z.object({
       ignorePreflightErrors: z.array(z.string()),
       binaries: z.string(),
       hooks: z.array(z.enum(HOOK_POINTS)),
+      with: z.array(z.string()),
     })
     .partial()
     .optional(),

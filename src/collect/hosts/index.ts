@@ -11,6 +11,7 @@ import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../model/settings.ts';
 import type { Gap, Snapshot } from '../../model/snapshot.ts';
 import { collectPackageFacts } from '../packages/index.ts';
+import { collectMaintenanceFacts } from './maintenance.ts';
 import { readHost, runSections } from './read-host.ts';
 import type { SectionResults } from './section.ts';
 import { images } from './sections/images.ts';
@@ -77,6 +78,8 @@ export function collectHosts(
       if (error instanceof HostError && error.kind !== 'timeout') throw error;
       results.problems.push(`could not read the packages: ${messageOf(error)}`);
     }
+    const maintenance = await collectMaintenanceFacts(host, results.facts, settings.with);
+    if (maintenance) results.facts.maintenance = maintenance;
     return results;
   });
 }

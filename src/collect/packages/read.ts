@@ -7,10 +7,13 @@ const TIMEOUT_SECONDS = 120;
 const EXPIRY_FIELD = 6;
 
 /** Runs a file of playbooks/scripts/collect. */
-export async function read(host: Host, name: string, values?: ScriptValues): Promise<string> {
-  const { code, stdout, stderr } = await host.run(script(`collect/${name}`, values), {
-    timeoutSeconds: TIMEOUT_SECONDS,
-  });
+export async function read(
+  host: Host,
+  name: string,
+  values?: ScriptValues,
+  timeoutSeconds = TIMEOUT_SECONDS,
+): Promise<string> {
+  const { code, stdout, stderr } = await host.run(script(`collect/${name}`, values), { timeoutSeconds });
   if (code !== 0) throw new UpgradeError(withoutCredentials(stderr.trim()) || `a command ended with code ${code}`);
   return stdout;
 }

@@ -22,6 +22,8 @@ option() {
 
 fake_sync() { :; }
 fake_systemd-run() { if [ -d "${!#}" ]; then : >"${!#}/started"; else echo "${!#}" >"$state/unit"; fi; }
+fake_ps() { echo ' 600'; }
+fake_containerd() { echo "containerd github.com/containerd/containerd v$VERSION 0123abc"; }
 fake_kubelet() { echo "Kubernetes v$VERSION"; }
 fake_kubectl() { echo "Client Version: v$VERSION"; }
 
@@ -43,7 +45,7 @@ fake_systemctl() {
     show) echo MainPID=100 ;;
     daemon-reload) : >"$state/reloaded" ;;
     stop) rm -f "$ROOT/proc/100/exe" ;;
-    start | restart) cp "$ROOT/usr/bin/kubelet" "$ROOT/proc/100/exe" ;;
+    start | restart) [ "$2" = containerd ] || cp "$ROOT/usr/bin/kubelet" "$ROOT/proc/100/exe" ;;
   esac
 }
 
@@ -58,6 +60,10 @@ fake_pkill() {
 
 fake_crictl() { if [ "$1" = pull ]; then : >"$state/images/${2##*/}"; else [ -e "$state/images/${2##*/}" ]; fi; }
 fake_ctr() {
+  if [[ $* == *'plugins ls' ]]; then
+    grep -qs disabled_plugins "$ROOT/etc/containerd/config.toml" || echo 'io.containerd.grpc.v1    cri    -    ok'
+    return 0
+  fi
   shift 5
   case $1 in
     ls) for image in "$state"/images/*; do echo "registry.k8s.io/${image##*/}"; done ;;
@@ -105,27 +111,32 @@ install_package() {
   write_program "$name" "$version" "$ROOT/usr/bin/$name"
   echo "$version" >"$state/packages/$name"
   rm -f "$state/holds/$name"
+  # As Docker's package does, over a file that was never edited.
+  if [ "$name" = containerd ]; then echo 'disabled_plugins = ["cri"]' >"$ROOT/etc/containerd/config.toml"; fi
 }
 
 # The repository serves the minor that the node's source file names.
 fetch_package() {
   local source=$1 name=$2 version=$3 file=$4
-  [ -d "$state/registry" ] && grep -q "v${version%.*}/" "$source" && echo "$name $version" >"$file"
+  [ -d "$state/registry" ] && { [ "$name" = containerd ] || grep -q "v${version%.*}/" "$source"; } && echo "$name $version" >"$file"
 }
+
+note_upgrade() { if [[ $* == *' upgrade'* ]]; then echo "$*" >"$state/upgrade"; fi; }
 
 fake_apt-mark() { if [ "$1" = showhold ]; then ls "$state/holds"; else (cd "$state/holds" && touch "${@:2}"); fi; }
 fake_dpkg-deb() { write_program "${2%%_*}" "$(cut -d' ' -f2 "$2")" "$3/usr/bin/${2%%_*}"; }
 fake_dpkg() { for file; do if [[ $file == *.deb ]]; then install_package "$file" || return; fi; done; }
 fake_dpkg-query() {
-  if [[ $2 == *Package* ]]; then printf %s "$3="; else printf 'installed '; fi
+  if [[ $2 == *Package* ]]; then printf %s "$3="; elif [[ $2 == *Status* ]]; then printf 'installed '; fi
   echo "$(<"$state/packages/$3")-1.1"
 }
 fake_apt-get() {
   local source archives word name version file
   option source Dir::Etc::SourceList= "$@"
   option archives Dir::Cache::Archives= "$@"
+  note_upgrade "$@"
   for word; do
-    [[ $word =~ ^(kube[a-z]+)=([0-9.]+) ]] || continue
+    [[ $word =~ ^(kube[a-z]+|containerd)=([0-9.]+) ]] || continue
     name=${BASH_REMATCH[1]} version=${BASH_REMATCH[2]} file=${archives:-.}/${name}_$version.deb
     [ -e "$file" ] ||
       fetch_package "${source:-$ROOT/etc/apt/sources.list.d/kubernetes.list}" "$name" "$version" "$file" || return
@@ -139,6 +150,7 @@ fake_rpm() {
   case $* in
     --upgrade*) for file in "${@:4}"; do install_package "$file" || return; done ;;
     *'%{NAME}'*) echo "${!#}-$(<"$state/packages/${!#}")-1.1" ;;
+    *EPOCH*) echo "$(<"$state/packages/${!#}")-1.1" ;;
     *'%{VERSION}'*) cat "$state/packages/${!#}" ;;
     -qi*) echo 'Signature   : RSA/SHA256, Key ID 234654da9a296436' ;;
     *'%{DESCRIPTION}'*) cat "$state/keys/${!#}" ;;
@@ -151,8 +163,9 @@ fake_dnf() {
   local cache folder word name version file
   option cache --setopt=cachedir= "$@"
   option folder --setopt=reposdir= "$@"
+  note_upgrade "$@"
   for word; do
-    [[ $word =~ ^(kube[a-z]+)(-([0-9.]+))? ]] || continue
+    [[ $word =~ ^(kube[a-z]+|containerd)(-([0-9.]+))? ]] || continue
     name=${BASH_REMATCH[1]}
     version=${BASH_REMATCH[3]:-$(<"$state/packages/$name")} file=$cache/$name-$version-1.1.$(uname -m).rpm
     [ -e "$file" ] || fetch_package "${folder:-$ROOT/etc/yum.repos.d}"/*.repo "$name" "$version" "$file" || return

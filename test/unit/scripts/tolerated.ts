@@ -27,6 +27,11 @@ const NEXT_TOOL = {
 
 /** The failures that a script goes on after, or that come once its work is done. Any other must leave it undone. */
 export const TOLERATED: Record<string, Tolerance[]> = {
+  'maintenance/download-containerd': [REFRESH],
+  'maintenance/install-containerd': [
+    { fails: /^dpkg#1 /, why: 'If packages are still half-way, apt says so.' },
+    { fails: /^ctr#1 /, why: 'A daemon that is still starting is asked again.' },
+  ],
   'packages/apt-download': [REFRESH],
   'packages/apt-install': [
     REFRESH,

@@ -1,6 +1,7 @@
 import { SCRIPT_NAMES, scriptText } from '../../../src/base/script.ts';
 import { type Host, HostError, type RunResult } from '../../../src/host/host.ts';
 import type { SimulatedCluster } from './cluster.ts';
+import { Os } from './os.ts';
 import { READS } from './reads.ts';
 import { SCRIPTS } from './scripts.ts';
 
@@ -58,6 +59,7 @@ export class Machine {
   readonly failing = new Map<string, string>();
   /** The hooks that ran here. */
   readonly hooks: string[] = [];
+  readonly os = new Os();
   #boots = 0;
   #job?: { id: string; ended: Promise<RunResult | undefined> };
   readonly #jobs = new Map<string, Promise<RunResult | undefined>>();

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Machine } from './machine.ts';
+import { OS_READS } from './os.ts';
 
 const SOURCE = '/etc/apt/sources.list.d/kubernetes.list';
 const REPOSITORY = 'https://pkgs.k8s.io/core:/stable:/v1.32/deb';
@@ -30,6 +31,7 @@ function partIsDone(machine: Machine, { BACKUP, PART }): boolean {
 
 /** A model of each script that changes nothing: its output, or whether it succeeds. */
 export const READS: Record<string, (machine: Machine, values) => string | boolean> = {
+  ...OS_READS,
   // Of a host's facts, only those that say how far it has got. Preflight reports the others as unread.
   'collect/sections': (machine) =>
     [

@@ -1,5 +1,6 @@
 import { minorNumber } from '../../../src/cluster/versions.ts';
 import type { Backup, Machine } from './machine.ts';
+import { OS_SCRIPTS } from './os.ts';
 
 const NO_REPOSITORY = 'E: Failed to fetch https://pkgs.k8s.io/';
 const NO_API = 'error: dial tcp 192.0.2.10:6443: connect: connection refused';
@@ -44,6 +45,7 @@ function* kubeadm(machine: Machine, { COMMAND }) {
 
 /** A model of each script that changes a node. test/unit/scripts runs the scripts themselves. */
 export const SCRIPTS: Record<string, Script> = {
+  ...OS_SCRIPTS,
   'backup/apt-packages': fetching,
   'upgrade/pull-images': fetching,
   *'packages/apt-download'(machine, { STAGE }) {

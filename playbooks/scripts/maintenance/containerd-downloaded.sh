@@ -1,0 +1,5 @@
+# Whether this release of containerd is ready to be installed.
+set -euo pipefail
+: "${STAGE:?}" "${RELEASE:?}"
+
+[ "$(<"$STAGE/complete")" = "$RELEASE" ]

@@ -1,0 +1,22 @@
+# Fetches containerd's package and what it needs, and unpacks it for its trial.
+# It installs nothing. RELEASE is the package's own version.
+set -euo pipefail
+: "${STAGE:?}" "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${TOOL?}"
+SOURCE_FILE='' FOLDER=''
+source lib/apt.sh
+source lib/rpm.sh
+
+rm -rf "$STAGE"
+mkdir -p "$STAGE"
+cd "$STAGE"
+if [ "$MANAGER" = apt ]; then
+  refresh_source
+  apt-get download "$PACKAGE=$RELEASE"
+  dpkg-deb --extract "$PACKAGE"_*.deb .
+  apt_install --download-only -o Debug::NoLocking=1 "$PACKAGE=$RELEASE"
+else
+  packages install --setopt=tsflags=test "$PACKAGE-$RELEASE"
+  file=$(find_package "$PACKAGE-[0-9]*")
+  rpm2cpio "$file" | cpio -idu --quiet
+fi
+echo "$RELEASE" >complete

@@ -1,0 +1,13 @@
+# Applies the distribution's updates, and keeps every configuration file that was edited.
+set -euo pipefail
+: "${MANAGER:?}" "${HELD:?}" "${FOLDER:?}"
+source lib/packages.sh
+source lib/os-updates.sh
+
+mkdir -p "$FOLDER"
+compose_update "$FOLDER"
+if [ "$MANAGER" = apt ]; then
+  # An install that was killed leaves packages half-way, and apt then refuses.
+  patiently dpkg --force-confold --configure --pending
+fi
+patiently "${updating[@]}" upgrade

@@ -1,0 +1,68 @@
+/** What a plan says of `--with containerd,os,reboot`, in a few lines however many nodes there are. */
+import { groupBy } from '../base/collections.ts';
+import { count, listOf } from '../base/words.ts';
+import { runningContainerd } from '../cluster/containerd.ts';
+import { isBehind } from '../cluster/node-versions.ts';
+import { REBOOT_MARK } from '../model/marks.ts';
+import { maintainsNodes } from '../model/settings.ts';
+import { onlyMaintains, stepsOf } from '../model/stage.ts';
+import { maintenanceFrom, RERUN_HOURS } from './maintenance.ts';
+import type { PlannedSteps } from './steps.ts';
+
+const MOST_GROUPS = 3;
+
+export function maintenanceNotes({ first, later, path, stages }: PlannedSteps): string[] {
+  const { snapshot, settings, nodeVersions, chosen } = first;
+  if (!maintainsNodes(settings)) return [];
+  const work = maintenanceFrom(first, later);
+  const nodes = nodeVersions.flatMap(({ name, node }) =>
+    chosen.has(name) ? { name, node, facts: snapshot.hosts?.[name]?.maintenance, ...work?.get(name) } : [],
+  );
+  type Subject = (typeof nodes)[number];
+
+  /** Nodes of which the same is to be said share their part of one note. */
+  function note(subject: string, say: (each: Subject) => string | false | undefined): string[] {
+    const groups = [...groupBy(nodes, (each) => say(each) || '')].filter(([text]) => text);
+    const parts = groups.map(
+      ([text, alike]) =>
+        `${text} on ${listOf(
+          alike.map(({ name }) => name),
+          3,
+        )}`,
+    );
+    const rest = parts.length > MOST_GROUPS ? '; and so on' : '';
+    return parts.length > 0 ? [`${subject}: ${parts.slice(0, MOST_GROUPS).join('; ')}${rest}.`] : [];
+  }
+
+  const { containerd: movesRuntime, os, reboot } = settings.with ?? {};
+  const lasting = [
+    ...(nodes.some((each) => each.containerd) ? ["containerd's upgrade"] : []),
+    ...(nodes.some((each) => each.os) ? ["the OS's updates"] : []),
+    ...(nodes.some((each) => each.reboot) ? ['a reboot into a new kernel'] : []),
+  ];
+  const backup = onlyMaintains(stepsOf(stages)) ? ' Maintenance alone takes no backup.' : '';
+  const spared = reboot === 'always' && nodes.some((each) => each.facts?.boot?.rebootedAt && !each.reboot?.since);
+  return [
+    ...note('containerd', ({ containerd, node, facts }) => {
+      if (containerd) return `${runningContainerd(node)} to ${containerd.version.replace(/^\*$/, 'the newest')}`;
+      return movesRuntime && facts?.containerd?.package && !work?.size ? 'nothing to move to' : false;
+    }),
+    ...note('OS updates', ({ facts }) => {
+      const { count: amount = 0, names = [] } = facts?.updates ?? {};
+      if (!os || !facts?.updates) return false;
+      return amount === 0
+        ? 'none'
+        : `${count(amount, 'package')} (${names.slice(0, 3).join(', ')}${amount > 3 ? ', …' : ''})`;
+    }),
+    ...note('A reboot is asked for already', ({ facts }) => facts?.boot?.reason),
+    ...(spared
+      ? [
+          `reboot=always spares a node that this tool has rebooted in this unfinished run or the last ${RERUN_HOURS} hours. To reboot it all the same, remove its ${REBOOT_MARK}.`,
+        ]
+      : []),
+    ...(lasting.length > 0 ? [`A rollback does not undo ${listOf(lasting).replace(' and ', ' or ')}.${backup}`] : []),
+    ...(isBehind(path.api.oldest, path.to) && !path.unfinished
+      ? [`Kubernetes moves too. For maintenance alone, give --to ${path.api.oldest}.`]
+      : []),
+  ];
+}

@@ -1,0 +1,148 @@
+/** Decides what `--with containerd,os,reboot` does to each node, and in which of its drains. */
+import { UsageError } from '../base/errors.ts';
+import { chooseRelease, runningContainerd, versionOfRelease } from '../cluster/containerd.ts';
+import { inChosenOrder, isBehind, kubeletsToMove, type NodeVersions } from '../cluster/node-versions.ts';
+import { nameOf } from '../cluster/objects.ts';
+import { guessPackageManager } from '../cluster/packages/guess.ts';
+import { minorOf } from '../cluster/versions.ts';
+import { forecastDrains } from '../forecast/forecast.ts';
+import type { ContainerdMove, Maintenance, MaintenanceFacts } from '../model/maintenance.ts';
+import type { RunRecord } from '../model/run-record.ts';
+import { maintainsNodes } from '../model/settings.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { PlannedHop } from './hops.ts';
+
+/** For so long after our reboot, the same command counts as a rerun, even if its run had finished. */
+export const RERUN_HOURS = 12;
+
+/** All that one node is still owed. */
+interface Owed extends Maintenance {
+  /** It is reason enough for a drain. Otherwise it only comes along with one. */
+  isDue: boolean;
+}
+
+function containerdMove(
+  { node }: NodeVersions,
+  facts: MaintenanceFacts | undefined,
+  wanted: true | string,
+  kubernetes: string,
+): ContainerdMove | undefined {
+  const running = runningContainerd(node);
+  if (!running) return undefined;
+  if (!facts) {
+    if (wanted !== true && !isBehind(running, wanted)) return undefined;
+    const version = wanted === true ? '*' : wanted === minorOf(wanted) ? `${wanted}.*` : wanted;
+    const release = version.endsWith('*') ? version : `${version}*`;
+    return {
+      program: '/usr/bin/containerd',
+      config: '/etc/containerd/config.toml',
+      package: 'containerd',
+      release,
+      version,
+    };
+  }
+  const own = facts.containerd;
+  const release = own && (chooseRelease(own, wanted, kubernetes) ?? (own.unfinished ? own.installed : undefined));
+  if (!own?.package || !release) return undefined;
+  return {
+    program: own.program,
+    config: own.config,
+    package: own.package,
+    release,
+    version: versionOfRelease(release),
+  };
+}
+
+/** A host that was not read is taken to need everything. */
+function owedBy(versions: NodeVersions, { snapshot, settings }: PlannedHop, to: string, since: string): Owed {
+  const { containerd: wanted, os, reboot } = settings.with ?? {};
+  const facts = snapshot.hosts?.[versions.name]?.maintenance;
+  const guess = guessPackageManager(versions.node);
+  const tool = facts ? facts.tool : guess === 'binary' ? undefined : guess;
+  const containerd = wanted && tool ? containerdMove(versions, facts, wanted, to) : undefined;
+  const mustReboot = reboot === 'always' && (facts?.boot?.rebootedAt ?? '') < since;
+  const hasUpdates = os && tool !== undefined && facts?.updates?.count !== 0;
+  const mayAsk = reboot && (!facts?.boot || facts.boot.reason !== undefined);
+  return {
+    tool: tool ?? 'apt',
+    containerd,
+    os: os && tool !== undefined,
+    reboot: reboot && { since: mustReboot ? since : undefined },
+    isDue: Boolean(containerd ?? (mustReboot || hasUpdates || mayAsk)),
+  };
+}
+
+/** The cluster once these nodes run their new containerd. */
+function afterMoves(snapshot: Snapshot, moved: ReadonlyMap<string, string>): Snapshot {
+  if (moved.size === 0) return snapshot;
+  const nodes = snapshot.resources.nodes?.map((node) => {
+    const version = moved.get(nameOf(node));
+    const nodeInfo = { ...node.status?.nodeInfo, containerRuntimeVersion: `containerd://${version}` };
+    return version ? { ...node, status: { ...node.status, nodeInfo } } : node;
+  });
+  return { ...snapshot, resources: { ...snapshot.resources, nodes } };
+}
+
+function roundStart({ takenAt }: Snapshot, record: RunRecord | undefined): string {
+  const lately = Date.parse(takenAt) - RERUN_HOURS * 3600_000;
+  return new Date(Math.min(lately, record ? Date.parse(record.startedAt) : lately)).toISOString();
+}
+
+/**
+ * Gives each hop its maintenance. A node gets it in the first drain that its kubelet needs, and one that is at the
+ * target already is drained for it in the last hop. `inHand` are drained now, and get theirs before any hop.
+ */
+export function withMaintenance(
+  hops: readonly PlannedHop[],
+  inHand: readonly NodeVersions[],
+  record: RunRecord | undefined,
+): { hops: readonly PlannedHop[]; recovery?: ReadonlyMap<string, Maintenance> } {
+  const [first, last] = [hops[0], hops.at(-1)];
+  if (!first || !last || !maintainsNodes(first.settings)) return { hops };
+  const { settings, chosen } = first;
+  if (settings.drain === false)
+    throw new UsageError(
+      '--with containerd, os and reboot restart what pods run on, so they cannot go with --no-drain.',
+    );
+
+  const since = roundStart(first.snapshot, record);
+  const owed = new Map(first.nodeVersions.map((each) => [each.name, owedBy(each, first, last.to, since)]));
+  const runtimes = new Map<string, string>();
+  /** Updates and a reboot that the OS asks for stay in every later drain: a fresh plan could not tell them as done. */
+  function take({ name }: NodeVersions): [string, Maintenance][] {
+    const { tool, containerd, os, reboot } = owed.get(name) ?? {};
+    if (!tool || !(containerd || os || reboot)) return [];
+    owed.set(name, { tool, os, reboot: reboot && {}, isDue: false });
+    if (containerd) runtimes.set(name, containerd.version);
+    return [[name, { tool, containerd, os, reboot }]];
+  }
+
+  const recovery = new Map(inHand.flatMap(take));
+  const withWork = hops.map((hop): PlannedHop => {
+    const snapshot = afterMoves(hop.snapshot, runtimes);
+    const moving = new Set(
+      kubeletsToMove(hop.nodeVersions, chosen, hop.to).filter(({ name }) => !hop.sittingOut.has(name)),
+    );
+    const isOnlyMaintained = ({ name, kubelet }: NodeVersions): boolean =>
+      hop === last && chosen.has(name) && !isBehind(kubelet, hop.to) && owed.get(name)?.isDue === true;
+    const drained = inChosenOrder(hop.nodeVersions, chosen).filter(
+      (each) => moving.has(each) || isOnlyMaintained(each),
+    );
+    const names = drained.map(({ name }) => name);
+    const forecasts =
+      drained.length > moving.size && snapshot.resources.pods && forecastDrains(snapshot.resources, names, settings);
+    const moves = forecasts ? new Map(forecasts.map((each) => [each.node, each.moves])) : hop.moves;
+    return { ...hop, snapshot, moves, maintenance: new Map(drained.flatMap(take)) };
+  });
+  return { hops: withWork, recovery };
+}
+
+/** What each node gets in its next drain, in this hop or a later one. Control planes come first. */
+export function maintenanceFrom(hop: PlannedHop, later: readonly PlannedHop[]): Map<string, Maintenance> | undefined {
+  if (!hop.maintenance) return undefined;
+  const entries = inChosenOrder(hop.nodeVersions, hop.chosen).flatMap(({ name }): [string, Maintenance][] => {
+    const work = [hop, ...later].find(({ maintenance }) => maintenance?.has(name))?.maintenance?.get(name);
+    return work ? [[name, work]] : [];
+  });
+  return new Map(entries);
+}

@@ -1,0 +1,86 @@
+import { describe, expect, test } from 'vitest';
+import { script } from '../../../src/base/script.ts';
+import { CONTAINERD_KEPT, REBOOT_MARK } from '../../../src/model/marks.ts';
+import { cluster, planFor } from '../plan/clusters.ts';
+import { prove, runCleanly } from './proof.ts';
+import { ON_LINUX, program, ScratchRoot } from './scratch-root.ts';
+
+const CONFIG = '/etc/containerd/config.toml';
+const BOOT_ID = 'proc/sys/kernel/random/boot_id';
+const configWith = (shim: string) => `version = 2\n  runtime_type = "io.containerd.${shim}"\n  SystemdCgroup = true\n`;
+
+const nodeWith = (files = {}) =>
+  new ScratchRoot({
+    'usr/bin/containerd': program('containerd', '1.6.20'),
+    'usr/bin/ctr': program('ctr', '1.6.20'),
+    'state/packages/containerd': '1.6.20\n',
+    'state/holds/containerd': '',
+    ...{ 'state/registry/': '', 'etc/containerd/': '', 'boot/': '', 'var/lib/kubeadm-upgrade/': '' },
+    [BOOT_ID]: 'first\n',
+    ...files,
+  });
+
+function stepsFor(tool: string, extras: object) {
+  const snapshot = cluster({ worker: '1.32.3' });
+  snapshot.resources.nodes![0].status!.nodeInfo!.containerRuntimeVersion = 'containerd://1.6.20';
+  const install = { program: '/usr/bin/containerd', config: CONFIG, package: 'containerd', installed: '1.6.20-1.1' };
+  const maintenance = { tool, problems: [], containerd: { ...install, offers: ['2.1.5-1.1'] } };
+  snapshot.hosts = { worker: { address: 'worker', maintenance } };
+  const { steps } = planFor(snapshot, { to: '1.32.3' }, { with: extras });
+  return steps.filter(({ script, id }) => script?.name.startsWith('maintenance/') && !id.endsWith('try-containerd'));
+}
+
+describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout: 120_000 }, () => {
+  test.each(['apt', 'dnf'])("containerd moves with %s, and keeps the node's configuration", (tool) => {
+    const node = nodeWith({ [CONFIG]: configWith('runc.v1') });
+    const [download, install] = stepsFor(tool, { containerd: true });
+    prove(node, download);
+    expect(node.read('state/packages/containerd')).toBe('1.6.20\n');
+    prove(node, install);
+    expect(node.read('state/packages/containerd')).toBe('2.1.5\n');
+    expect(node.read(CONFIG)).toBe(configWith('runc.v2'));
+    expect(node.read(`${CONTAINERD_KEPT}.last/config.toml`)).toBe(configWith('runc.v1'));
+    if (tool === 'apt') expect(node.list('state/holds')).toEqual(['containerd']);
+  });
+
+  test("a node that had no configuration does not get the package's", () => {
+    const node = nodeWith();
+    for (const step of stepsFor('apt', { containerd: true })) runCleanly(node, step);
+    expect(node.read(CONFIG)).toBeUndefined();
+  });
+
+  test.each([
+    ['apt', 'var/lib/kubeadm-upgrade/updates/preferences', /^Package: kubeadm kubelet .*containerd\.io/],
+    ['dnf', 'state/upgrade', /--exclude=kubelet .*--exclude=containerd\.io .* upgrade$/m],
+  ])('the OS is updated with %s, with Kubernetes and the runtime held', (tool, file, holds) => {
+    const node = nodeWith();
+    for (const step of stepsFor(tool, { os: true })) prove(node, step);
+    expect(node.read(file)).toMatch(holds);
+    expect(node.read('state/upgrade')).not.toContain('download');
+  });
+});
+
+describe.runIf(ON_LINUX)('the reboot', () => {
+  const call = (SINCE?: number) => script('maintenance/reboot', { MANAGER: 'apt', MARK: REBOOT_MARK, SINCE });
+
+  test.each([
+    ['nothing asks for it', {}, undefined, false],
+    ['the OS asks', { 'run/reboot-required': '' }, undefined, true],
+    ['a kernel is newer than the boot', { 'boot/vmlinuz-6.1': '' }, undefined, true],
+    ['it is always wanted', {}, 1000, true],
+    ['ours has happened since', { [REBOOT_MARK]: 'earlier 1001\n' }, 1000, false],
+    ['ours was before that', { [REBOOT_MARK]: 'earlier 999\n' }, 1000, true],
+    ['ours was ordered and never came', { [REBOOT_MARK]: 'first 1001\n' }, 1000, true],
+  ])('where %s', (_, files, since, reboots) => {
+    const node = nodeWith(files);
+    const { status, stdout } = node.run(call(since));
+    expect([status, node.read('state/unit')]).toEqual([0, reboots ? 'reboot\n' : undefined]);
+    expect(stdout).toMatch(reboots ? /^Rebooting, because/ : /^No reboot is needed/);
+  });
+
+  test('is not ordered after any command has failed', () => {
+    const node = nodeWith();
+    for (const { failed, status } of node.failingInTurn(call(1000)))
+      expect([status === 0, node.read('state/unit')], failed).toEqual(failed ? [false, undefined] : [true, 'reboot\n']);
+  });
+});

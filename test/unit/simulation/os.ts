@@ -1,0 +1,76 @@
+import type { Machine } from './machine.ts';
+
+const now = () => Math.floor(Date.now() / 1000);
+const [OLD_RELEASE, NEW_RELEASE] = ['1.6.20-1', '2.1.5-1'];
+
+/** What `--with` changes on a simulated machine. */
+export class Os {
+  containerd = OLD_RELEASE;
+  /** containerd's install has begun, and not ended. */
+  isHalfWay = false;
+  updates = ['openssl', 'linux-image'];
+  asksForReboot = false;
+  comesBack = true;
+  /** The times of our reboots. */
+  readonly reboots: number[] = [];
+}
+
+function requireDrained({ cluster, name }: Machine, what: string): void {
+  cluster.require(cluster.isDrained(name), `${what} on ${name} without a drain`);
+}
+
+function* fetching({ hasRepository }: Machine) {
+  yield 2;
+  return hasRepository ? undefined : 'E: Failed to fetch';
+}
+
+export const OS_SCRIPTS = {
+  'maintenance/download-containerd': fetching,
+  'maintenance/download-updates': fetching,
+  *'maintenance/update-os'(machine: Machine) {
+    requireDrained(machine, 'updates');
+    yield 20;
+    if (machine.os.updates.splice(0).includes('linux-image')) machine.os.asksForReboot = true;
+  },
+  *'maintenance/install-containerd'(machine: Machine, { RELEASE }) {
+    requireDrained(machine, 'a new containerd');
+    Object.assign(machine.os, { isHalfWay: true, containerd: RELEASE });
+    yield 5;
+    machine.os.isHalfWay = false;
+  },
+};
+
+function reboot(machine: Machine, { SINCE }): string {
+  const { os, cluster, name } = machine;
+  if (!os.asksForReboot && !(SINCE && (os.reboots.at(-1) ?? 0) < Number(SINCE))) return 'No reboot is needed.';
+  requireDrained(machine, 'a reboot');
+  const others = cluster.members.filter((member) => member !== machine);
+  cluster.require(
+    !machine.isPlane || others.every(({ serves }) => serves),
+    `${name} rebooted with another member down`,
+  );
+  setTimeout(() => {
+    os.reboots.push(now());
+    os.asksForReboot = false;
+    void cluster.setAlive(name, false);
+    setTimeout(() => cluster.setAlive(name, os.comesBack), 60_000);
+  }, 2000);
+  return 'Rebooting.';
+}
+
+export const OS_READS = {
+  'collect/updates': ({ os }: Machine) =>
+    [
+      ...os.updates.map((name) => `update ${name}`),
+      ...['program /usr/bin/containerd', 'package containerd', `installed ${os.containerd}`, `offer ${NEW_RELEASE}`],
+      os.isHalfWay ? 'unfinished yes' : '',
+    ].join('\n'),
+  'collect/boot': ({ os }: Machine) =>
+    `reason ${os.asksForReboot ? 'it asks' : ''}\nrebooted ${os.reboots.at(-1) ?? ''}`,
+  'maintenance/containerd-downloaded': () => false,
+  'maintenance/containerd-installed': ({ os }: Machine, { RELEASE }) => os.containerd === RELEASE && !os.isHalfWay,
+  'maintenance/try-containerd': () => true,
+  'maintenance/boot': ({ os }: Machine) => `boot-${os.reboots.length} ${now()}`,
+  // It answers before anything changes.
+  'maintenance/reboot': reboot,
+};

@@ -1,16 +1,15 @@
 import { createHash } from 'node:crypto';
 import { listOf } from '../src/base/words.ts';
-import { lines, sh } from '../src/base/shell.ts';
-import { commandsFor, inverseOf, pathText, refText } from '../src/cluster/changes.ts';
-import { isControlPlane, kubeletVersion, nameOf, refOf } from '../src/cluster/objects.ts';
+import { sh } from '../src/base/shell.ts';
+import { commandsFor, inverseOf, refText } from '../src/cluster/changes.ts';
+import { refOf } from '../src/cluster/objects.ts';
 import type { Finding } from '../src/model/finding.ts';
 import { HOST_STATE_DIR } from '../src/model/marks.ts';
-import type { AppliedFix, Change, EditChange, HostChange, RecordedChange, Remedy } from '../src/model/remedy.ts';
+import type { AppliedFix, Change, HostChange, RecordedChange, Remedy } from '../src/model/remedy.ts';
 import type { Stage } from '../src/model/stage.ts';
-import { nodeGate } from './gates.ts';
-import { commandOf, type Hop, onNode, restoringService, stage, type Task, typed } from './step.ts';
-
-type Setting = Pick<Hop, 'snapshot' | 'settings' | 'to'>;
+import { changeTask, gateAfter, type Setting } from './changes.ts';
+import { movePool } from './move-pool.ts';
+import { commandOf, onNode, stage, type Task, typed } from './step.ts';
 
 export type Fixable = Finding & { remedy: Remedy };
 
@@ -34,16 +33,6 @@ export function recordOf(
   return { id, check, title, objects, temporary, appliedAt, changes: recorded };
 }
 
-/** No further node is touched until this one has taken the change well. */
-function gateAfter(setting: Setting, name: string, position: number): Task[] {
-  const node = setting.snapshot.resources.nodes?.find((each) => nameOf(each) === name);
-  const version = node && kubeletVersion(node);
-  if (!node || !version) return [];
-  const gate = nodeGate(setting, name, version, isControlPlane(node));
-  const action = { type: 'node-gate', version, consequence: 'no other node was changed' } as const;
-  return [restoringService({ ...gate, name: `${position}-node-gate`, action })];
-}
-
 function onHost({ id, check }: AppliedFix, change: HostChange, position: number): Task {
   const { node, script, reload, files, guide } = change;
   const values = {
@@ -63,24 +52,25 @@ function onHost({ id, check }: AppliedFix, change: HostChange, position: number)
   });
 }
 
-const formerValues = ({ fields }: EditChange): string[] =>
-  fields.flatMap(({ path, from }) => (from === undefined ? [] : `# ${pathText(path)} was ${JSON.stringify(from)}`));
-
 function makeChange(setting: Setting, fix: AppliedFix, change: Change, position: number): Task[] {
   if (change.type === 'host')
-    return [onHost(fix, change, position), ...(change.reload ? gateAfter(setting, change.node, position) : [])];
+    return [
+      onHost(fix, change, position),
+      ...(change.reload ? gateAfter(setting, change.node, `${position}-node-gate`) : []),
+    ];
   return [
     {
       name: `${position}-change`,
       title: `${change.type === 'create' ? 'Create' : 'Edit'} ${targetOf(change)}`,
       why: fix.title,
-      ...typed(lines(...commandsFor([change]), ...(change.type === 'edit' ? formerValues(change) : []))),
-      action: { type: 'change', id: fix.id, change },
+      ...changeTask(fix.id, change),
     },
   ];
 }
 
 export function fixStage(setting: Setting, finding: Fixable): Stage[] {
+  const { move, title } = finding.remedy;
+  if (move) return movePool({ ...setting, move }, `${title} (${finding.check})`);
   const fix = recordOf(finding, setting.snapshot.takenAt);
   const record: Task = {
     name: 'record',

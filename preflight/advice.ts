@@ -23,10 +23,20 @@ function byHand(changes: readonly Change[]): string[] {
   ];
 }
 
+export const POOL_GUIDE = 'docs/moving-a-calico-pool.md';
+
+const maySetBack = (manager: string | undefined): string | undefined =>
+  manager && `This is managed by ${manager}, which may set it back: make the change there too.`;
+
 /** A finding's advice: what its remedy does, and whatever else the check has to say. A remedy with a price comes last. */
 export function advise(check: string, remedy: Remedy | undefined, rest: string): Pick<Finding, 'fix' | 'remedy'> {
   if (!remedy) return { fix: rest };
-  const { title, changes, price, temporary, managedBy } = remedy;
+  const { title, changes, price, temporary, managedBy, move, obstacles } = remedy;
+  if (obstacles) return { remedy, fix: lines(rest, `\`upgrade fix\` cannot do it as things stand:`, ...obstacles) };
+  if (move) {
+    const ways = `${title} with \`upgrade fix ${check}\`, or by hand as in ${POOL_GUIDE}.`;
+    return { remedy, fix: lines(ways, price, maySetBack(managedBy), rest) };
+  }
   // A snapshot holds no secret, so only a person can make a change that involves one.
   const hidesSecret = JSON.stringify(changes).includes(REDACTED);
   const lead = hidesSecret ? `, with the real values for ${REDACTED},` : ` with \`upgrade fix ${check}\`, or`;
@@ -37,7 +47,7 @@ export function advise(check: string, remedy: Remedy | undefined, rest: string):
     `${isLast ? `Or ${title.replace(/^./, (first) => first.toLowerCase())}` : title}${lead} ${byHand(changes).join('\nand ')}`,
     temporary && `and restore it afterwards:\n${paste(...commandsFor(edits.map(inverseOf)))}`,
     price,
-    managedBy && `This is managed by ${managedBy}, which may set it back: make the change there too.`,
+    maySetBack(managedBy),
     !isLast && rest,
   );
   return hidesSecret ? { fix } : { fix, remedy };

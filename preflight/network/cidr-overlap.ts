@@ -1,11 +1,14 @@
 import { contains } from '../../src/cluster/ranges/cidr.ts';
 import { findCni, runsCalico } from '../../src/cluster/cni/agent.ts';
-import { isDefined } from '../../src/base/collections.ts';
+import { lines } from '../../src/base/shell.ts';
 import type { ClusterRange } from '../../src/cluster/ranges/cluster-range.ts';
 import { addressLayout, nodesInside, type Layout } from '../../src/cluster/ranges/layout.ts';
 import { ciliumIpam, usesCloudAddresses } from '../../src/cluster/ranges/pods.ts';
+import { recordedMove } from '../../src/cluster/ranges/pool-move.ts';
 import type { Check, CheckContext } from '../check.ts';
 import { hostNetworksInRange, nodesInRange, podsAgainstServices } from './overlap/findings.ts';
+import { moveAdvice } from './overlap/move.ts';
+import { moveRemedy, refused, unfinishedMove } from './overlap/remedy.ts';
 import { noteUnreadHosts, noteUnreadList } from './unread.ts';
 
 function noteWhatIsUnknown(context: CheckContext, { ranges }: Layout): void {
@@ -34,9 +37,9 @@ export const cidrOverlap: Check = {
   id: 'cidr-overlap',
   title: 'Pod, Service and host addresses do not collide',
   looksAt:
-    "The ranges that pods really get their addresses from (Calico's IPPools, the blocks that Cilium has handed out, Flannel's Network, or else kubeadm's podSubnet) and the Service range, against each other and against the nodes' addresses, subnets, routes and nameservers, in IPv4 and IPv6. The CNI's own interfaces and routes do not count. A node inside a range in use blocks; other overlaps warn.",
+    "The ranges that pods really get their addresses from (Calico's IPPools, the blocks that Cilium has handed out, Flannel's Network, or else kubeadm's podSubnet) and the Service range, against each other and against the nodes' addresses, subnets, routes and nameservers, in IPv4 and IPv6. The CNI's own interfaces and routes do not count. A node inside a range in use blocks; other overlaps warn. A move that was begun and not finished blocks too.",
   why: "Calico does not masquerade traffic to an address inside its pools, so where a pool covers the nodes, pods on one node may never reach the API server on another. A cluster can live like that for months while CoreDNS happens to run on the control plane. The first drain moves it, and DNS fails. Calico's default pool, 192.168.0.0/16, covers most home and lab networks.",
-  fix: 'Move the pod network to a free range: docs/moving-a-calico-pool.md gives the steps for Calico. Or run `upgrade verify` to see whether every node can reach the API and DNS, then go on with --ignore cidr-overlap; the gates still stop the run if the network breaks.',
+  fix: '`upgrade fix cidr-overlap` moves a Calico pool and its pods to a free range, or to that of --pod-range; docs/moving-a-calico-pool.md has its steps and limits. Or run `upgrade verify` to see whether every node can reach the API and DNS, then go on with --ignore cidr-overlap; the gates still stop the run if the network breaks.',
   needs: ['nodes'],
   uses: ['configMaps', 'daemonSets', 'pods', 'hosts'],
   run(context) {
@@ -47,15 +50,22 @@ export const cidrOverlap: Check = {
       context.missing("the pod range is not known: kubeadm has no podSubnet, and the CNI's pools were not found");
     }
     noteWhatIsUnknown(context, layout);
-    // Moving a range cures all its overlaps, so only the gravest is told.
-    return layout.ranges
-      .filter((range) => !repeatsAnother(range, layout))
-      .map(
-        (range) =>
-          nodesInRange(layout, range, to) ??
-          podsAgainstServices(layout, range) ??
-          hostNetworksInRange(layout, range, snapshot),
-      )
-      .filter(isDefined);
+    const move = recordedMove(snapshot);
+    if (move) return [unfinishedMove(context, move)];
+    let isMoving = false;
+    return layout.ranges.flatMap((range) => {
+      if (repeatsAnother(range, layout)) return [];
+      // Moving a range cures all its overlaps, so only the gravest is told.
+      const draft =
+        nodesInRange(layout, range, to) ??
+        podsAgainstServices(layout, range) ??
+        hostNetworksInRange(layout, range, snapshot);
+      if (!draft) return [];
+      const found = moveRemedy(context, layout, range);
+      const remedy =
+        found.move && isMoving ? refused('It moves one pool at a time, and comes to this one next.') : found;
+      isMoving ||= found.move !== undefined;
+      return { ...draft, remedy, fix: lines(!remedy.move && moveAdvice(layout, range), draft.fix) };
+    });
   },
 };

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ScriptCall } from '../base/script.ts';
 import type { ResourceName } from './objects/catalog.ts';
+import type { PoolMove } from './pool-move.ts';
 
 /** Keys from an object's root. `{ name }` picks the item of a list that has that name. */
 export const fieldPath = z.array(z.union([z.string(), z.object({ name: z.string() })]));
@@ -67,6 +68,10 @@ export interface Remedy {
   temporary?: boolean;
   /** What else writes the objects or files, and may set them back: `the Helm release shop/web`. */
   managedBy?: string;
+  /** In place of `changes`. It has a record of its own, and no undo. */
+  move?: PoolMove;
+  /** Why it cannot be carried out as things stand, a sentence each. */
+  obstacles?: string[];
 }
 
 /** What an undo needs. A node keeps the rest itself, so that nothing from the cluster is ever run as root. */

@@ -9,7 +9,7 @@ import { NOT_UNDONE } from '../executor/changes.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
-import { fixable, isChosen, planFixes, planUndo, undoable } from '../plan/fixes.ts';
+import { effectOf, fixable, isChosen, planFixes, planUndo, refusals, undoable } from '../plan/fixes.ts';
 import { makePlan } from '../plan/plan.ts';
 import type { Scope } from '../plan/target.ts';
 import { readFixes } from '../state/fixes.ts';
@@ -33,8 +33,10 @@ interface PlannedFixes {
 }
 
 /** A remedy is tried once, though its finding or its changes may read differently afterwards. */
-const keysOf = ({ check, message, objects, nodes, remedy }: Fixable): string[] =>
-  [[check, message, objects, nodes], remedy.changes].map((each) => JSON.stringify(each));
+const keysOf = ({ check, message, objects, nodes, remedy }: Fixable): string[] => [
+  JSON.stringify([check, message, objects, nodes]),
+  effectOf(remedy),
+];
 
 /** Reads only. */
 export async function planLiveFixes(
@@ -64,7 +66,10 @@ function execute(run: Run, stages: readonly Stage[], snapshot: Snapshot): Promis
 function outcomeOf({ findings, skipped }: Plan, done: readonly Fixable[], choice: string | undefined): string {
   const checks = new Set([...done.map(({ check }) => check), ...(choice ? [checkIgnoredBy(choice)] : [])]);
   const applied = done.length > 0 ? `Applied ${count(done.length, 'fix', 'fixes')}.` : 'Nothing was changed.';
-  const unmended = fixable(findings, choice).map(({ check, message }) => `${check} still finds: ${message}.`);
+  const unmended = [
+    ...fixable(findings, choice).map(({ check, message }) => `${check} still finds: ${message}.`),
+    ...refusals(findings, choice),
+  ];
   const unjudged = skipped
     .filter(({ check }) => checks.has(check))
     .map(({ check, reason }) => `${check} could not run: ${reason}.`);
@@ -77,7 +82,8 @@ function outcomeOf({ findings, skipped }: Plan, done: readonly Fixable[], choice
   const passing = [...checks].filter((check) => !findings.some((finding) => finding.check === check));
   return lines(
     passing.length > 0 ? `${applied} ${listOf(passing, Infinity)} ${passing.length > 1 ? 'pass' : 'passes'}.` : applied,
-    done.length > 0 && `To undo:\n  ${sh`upgrade fix --undo ${choice ? [choice] : []}`.trimEnd()}`,
+    done.some(({ remedy }) => !remedy.move) &&
+      `To undo:\n  ${sh`upgrade fix --undo ${choice ? [choice] : []}`.trimEnd()}`,
   );
 }
 
@@ -96,7 +102,7 @@ export function fix(session: HostSession, request: FixRequest, ui: RunUi): Promi
         done.flatMap(keysOf),
         ui.stop.signal,
       );
-      const changes = fixes.map(({ remedy }) => JSON.stringify(remedy.changes));
+      const changes = fixes.map(({ remedy }) => effectOf(remedy));
       const isNew = changes.some((each) => !agreed.has(each));
       if (done.length === 0 || isNew) {
         ui.emit({ type: 'plan', plan });

@@ -1,10 +1,11 @@
 import { type Fixable, fixStage, undoStages } from '../../playbooks/fix.ts';
+import { MOVE_ID } from '../../playbooks/range-settings.ts';
 import { UsageError } from '../base/errors.ts';
-import { sh } from '../base/shell.ts';
+import { lines, sh } from '../base/shell.ts';
 import { checkIgnoredBy, ignoreValue } from '../cluster/ignore.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
-import type { AppliedFix } from '../model/remedy.ts';
+import type { AppliedFix, Remedy } from '../model/remedy.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Stage, stepsOf } from '../model/stage.ts';
@@ -14,12 +15,26 @@ export function isChosen({ check, objects }: Pick<Finding, 'check' | 'objects'>,
   return choice === undefined || [check, ...objects.map((ref) => ignoreValue(check, ref))].includes(choice);
 }
 
+/** Two remedies that do the same have the same key. */
+export const effectOf = ({ changes, move }: Remedy): string => JSON.stringify(move ?? changes);
+
 /** Unless its check is named, a remedy that has a price is left out, and so is one for what the user ignores. */
 export function fixable(findings: readonly Finding[], choice: string | undefined): Fixable[] {
-  const chosen = findings.filter((finding): finding is Fixable => !!finding.remedy && isChosen(finding, choice));
+  const chosen = findings.filter(
+    (finding): finding is Fixable => !!finding.remedy && !finding.remedy.obstacles && isChosen(finding, choice),
+  );
   const wanted = choice ? chosen : chosen.filter(({ remedy, lowered }) => !remedy.price && !lowered);
   // Two findings, such as those of two hops, can have one remedy.
-  return [...new Map(wanted.map((finding) => [JSON.stringify(finding.remedy.changes), finding])).values()];
+  return [...new Map(wanted.map((finding) => [effectOf(finding.remedy), finding])).values()];
+}
+
+/** Why what the user has named cannot be mended as things stand. */
+export function refusals(findings: readonly Finding[], choice: string | undefined): string[] {
+  return findings.flatMap((finding) => {
+    const { check, message, remedy } = finding;
+    if (!choice || !isChosen(finding, choice) || !remedy?.obstacles) return [];
+    return lines(`No fix for ${check}: ${message}.`, ...remedy.obstacles, '`upgrade plan` says what else to do.');
+  });
 }
 
 function planOf(purpose: Plan['purpose'], from: string, to: string, stages: Stage[], notes: string[]): Plan {
@@ -39,7 +54,9 @@ function noteOn({ check, message, remedy: { price, managedBy, temporary } }: Fix
 /** What stays as it is, where the user may have expected a fix. */
 function noteOnRest(finding: Finding, choice: string | undefined): string[] {
   const { check, message, remedy, severity } = finding;
-  if (remedy) return choice || finding.lowered ? [] : [`Only when named, as in \`upgrade fix ${check}\`: ${message}.`];
+  if (remedy?.obstacles && choice) return refusals([finding], choice);
+  if (remedy && !remedy.obstacles)
+    return choice || finding.lowered ? [] : [`Only when named, as in \`upgrade fix ${check}\`: ${message}.`];
   return choice || severity === 'blocker' ? [`No fix for ${check}: ${message}. \`upgrade plan\` says what to do.`] : [];
 }
 
@@ -53,13 +70,16 @@ export function planFixes(
 ): Plan {
   const { from, to, findings, nodes, cluster } = upgrade;
   const stages = fixes.flatMap((finding) => fixStage({ snapshot, settings, to }, finding));
-  const rest = findings.filter((finding) => isChosen(finding, choice) && (!finding.remedy || finding.remedy.price));
+  const rest = findings.filter(
+    (finding) => isChosen(finding, choice) && (!finding.remedy || finding.remedy.price || finding.remedy.obstacles),
+  );
   const notes = [...fixes.map(noteOn), ...rest.flatMap((finding) => noteOnRest(finding, choice))];
   const isOurs = ({ check }: { check: string }): boolean => !choice || check === checkIgnoredBy(choice);
   const [skipped, partial] = [upgrade.skipped.filter(isOurs), upgrade.partial.filter(isOurs)];
   const changing = new Set(stepsOf(stages).map(({ node }) => node));
   return {
     ...planOf('fix', from, to, stages, notes),
+    verdict: fixes.length === 0 && refusals(findings, choice).length > 0 ? 'blocked' : 'ready',
     ...{ cluster, skipped, partial, complete: skipped.length + partial.length === 0 },
     nodes: nodes.map((node) => ({ ...node, changes: changing.has(node.name) })),
   };
@@ -75,6 +95,11 @@ const touched = ({ changes }: AppliedFix): string[] =>
 
 /** The fixes to undo. One that a later fix has built on has to wait for that. */
 export function undoable(applied: readonly AppliedFix[], choice: string | undefined): AppliedFix[] {
+  if (choice && checkIgnoredBy(choice) === MOVE_ID)
+    throw new UsageError(
+      'The move of a pool has no undo, which would replace every pod again and bring the overlap back. ' +
+        `One that was begun is finished with:\n  upgrade fix ${MOVE_ID}`,
+    );
   const chosen = applied.filter((fix) => isChosen(fix, choice));
   for (const fix of chosen) {
     const later = applied.slice(applied.indexOf(fix) + 1).filter((each) => !chosen.includes(each));

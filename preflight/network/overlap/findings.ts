@@ -7,7 +7,8 @@ import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { count, listOf } from '../../../src/base/words.ts';
 import type { Draft } from '../../check.ts';
 import { orIgnore } from '../../advice.ts';
-import { moveAdvice } from './move.ts';
+
+// Each finding's `fix` is what can be done besides moving the range.
 
 const titleOf = ({ use }: ClusterRange): string => (use === 'pods' ? 'The pod network' : 'The Service range');
 const rowOf = ({ source, cidr }: ClusterRange): string => `${source}\t${cidr.text}`;
@@ -34,7 +35,7 @@ export function nodesInRange(layout: Layout, range: ClusterRange, to: string): D
       severity: 'warning',
       message: `A range set aside for pods contains ${whose}`,
       impact: 'Nothing shows that pods have been given those addresses, but they could be.',
-      fix: moveAdvice(layout, range),
+      fix: '',
     };
   }
   const risk = 'The gates stop the run if pods lose DNS or the API, but the mending is then yours.';
@@ -46,7 +47,7 @@ export function nodesInRange(layout: Layout, range: ClusterRange, to: string): D
       range.use === 'pods'
         ? 'Pods that a drain moves to another node may no longer reach the API server.'
         : "kube-proxy takes a node's address for a Service's, and can cut that node off.",
-    fix: `${moveAdvice(layout, range)}\n${orIgnore('cidr-overlap', to, risk)}`,
+    fix: orIgnore('cidr-overlap', to, risk),
   };
 }
 
@@ -75,7 +76,7 @@ export function hostNetworksInRange(layout: Layout, range: ClusterRange, snapsho
     objects: objectsOf(range),
     evidence: [rowOf(range), ...hits.map(({ row, nodes }) => `${row} on ${listOf(nodes, 3)}`)],
     impact: 'Traffic to the shared addresses can go to the wrong place, and pods that a drain moves get new addresses.',
-    fix: `If nothing uses the other network, remove it from the hosts. Otherwise: ${moveAdvice(layout, range)}`,
+    fix: 'Or, if nothing uses the other network, remove it from the hosts.',
   };
 }
 
@@ -88,6 +89,6 @@ export function podsAgainstServices(layout: Layout, pods: ClusterRange): Draft |
     objects: objectsOf(pods, ...services),
     evidence: [pods, ...services].map(rowOf),
     impact: 'A pod that a drain moves may get the address of a Service, whose rules then take its traffic.',
-    fix: moveAdvice(layout, pods),
+    fix: '',
   };
 }

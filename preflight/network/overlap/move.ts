@@ -1,11 +1,10 @@
 import type { ClusterRange } from '../../../src/cluster/ranges/cluster-range.ts';
-import { freeRange, type Layout } from '../../../src/cluster/ranges/layout.ts';
-
-const POOL_GUIDE = 'docs/moving-a-calico-pool.md';
+import { freeRanges, type Layout } from '../../../src/cluster/ranges/layout.ts';
+import { POOL_GUIDE } from '../../advice.ts';
 
 /** How to move a range out of the way, by who sets it. */
 export function moveAdvice(layout: Layout, range: ClusterRange): string {
-  const free = freeRange(layout, range);
+  const [free] = freeRanges(layout, range);
   const target = free ? `a free range, such as ${free.text}` : 'a range that nothing else uses';
   if (range.use === 'services') {
     return `Renumber the hosts, or move the Service range to ${target}. Moving it means a new API server certificate, and recreating every Service.`;
@@ -21,7 +20,7 @@ export function moveAdvice(layout: Layout, range: ClusterRange): string {
       return `Move Flannel's Network and kubeadm's podSubnet to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
     case 'kubeadm':
       if (!range.isUsedAt(range.cidr)) {
-        return `Change podSubnet and kube-proxy's clusterCIDR to match the CNI's pool, as in step 1 of ${POOL_GUIDE}.`;
+        return `Change podSubnet and kube-proxy's clusterCIDR to match the CNI's pool, as in ${POOL_GUIDE}.`;
       }
       return `Move kubeadm's podSubnet, kube-proxy's clusterCIDR and any pool that the CNI has to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
   }

@@ -1,4 +1,6 @@
-import { contains, overlaps, parseCidr, type Cidr } from './cidr.ts';
+import { contains, overlaps, parseCidr, parseCidrs, type Cidr } from './cidr.ts';
+import { unique } from '../../base/collections.ts';
+import { nameOf } from '../objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { ClusterRange } from './cluster-range.ts';
 import { hostNetworks, nodeAddresses, type HostNetwork, type NodeAddress } from './hosts.ts';
@@ -10,11 +12,27 @@ export interface Layout {
   ranges: ClusterRange[];
   nodes: NodeAddress[];
   networks: HostNetwork[];
+  /** What no new range may take either: idle pools, and the hosts' nameservers. */
+  reserved: { label: string; cidr: Cidr }[];
+}
+
+function reservedRanges({ resources, hosts = {} }: Snapshot): Layout['reserved'] {
+  const named = (label: string, text: string | undefined): Layout['reserved'] =>
+    parseCidrs(text).map((cidr) => ({ label, cidr }));
+  return [
+    ...(resources.ipPools ?? []).flatMap((pool) => named(`IPPool ${nameOf(pool)}`, pool.spec?.cidr)),
+    ...unique(Object.values(hosts).flatMap((host) => host.nameservers ?? [])).flatMap((ip) => named('nameserver', ip)),
+  ];
 }
 
 export function addressLayout(snapshot: Snapshot): Layout {
   const ranges = [...podRanges(snapshot), ...serviceRanges(snapshot)];
-  return { ranges, nodes: nodeAddresses(snapshot), networks: hostNetworks(snapshot, ranges) };
+  return {
+    ranges,
+    nodes: nodeAddresses(snapshot),
+    networks: hostNetworks(snapshot, ranges),
+    reserved: reservedRanges(snapshot),
+  };
 }
 
 export function nodesInside(range: ClusterRange, nodes: readonly NodeAddress[]): NodeAddress[] {
@@ -28,18 +46,26 @@ export function rangesCollide(left: ClusterRange, right: ClusterRange): boolean 
 const IPV4_CHOICES = ['10.244.0.0/16', '172.20.0.0/16', '10.200.0.0/16', '172.28.0.0/16', '100.64.0.0/16'];
 const IPV6_CHOICES = ['fd00:10:244::/56', 'fd00:10:200::/56', 'fd44:10:244::/56'];
 
-/** A range that `range` could move to. kubeadm's podSubnet is the best, if the CNI has left it unused. */
-export function freeRange({ ranges, nodes, networks }: Layout, range: ClusterRange): Cidr | undefined {
-  const others = ranges.filter((each) => each !== range);
-  const subnets = range.use === 'pods' ? others.filter((each) => each.use === 'pods' && each.owner === 'kubeadm') : [];
+/** kubeadm's podSubnet says where pools belong, and so is in no pool's way. */
+const isSetAside = (other: ClusterRange, range: ClusterRange): boolean =>
+  other !== range && range.use === 'pods' && other.use === 'pods' && other.owner === 'kubeadm';
+
+/** What lies in a range that `range` might move to, by name. */
+export function collisions({ ranges, nodes, networks, reserved }: Layout, range: ClusterRange, choice: Cidr): string[] {
   const taken = [
-    range.cidr,
-    ...others.filter((each) => !subnets.includes(each)).map(({ cidr }) => cidr),
-    ...nodes.map(({ address }) => address),
-    ...networks.map(({ cidr }) => cidr),
+    ...ranges.filter((each) => !isSetAside(each, range)).map(({ source, cidr }) => ({ label: source, cidr })),
+    ...nodes.map(({ node, address }) => ({ label: `node ${node}`, cidr: address })),
+    ...networks,
+    ...reserved,
   ];
+  return unique(taken.filter(({ cidr }) => overlaps(cidr, choice)).map(({ label, cidr }) => `${label} (${cidr.text})`));
+}
+
+/** The ranges that `range` could move to. kubeadm's podSubnet is the best, if the CNI has left it unused. */
+export function freeRanges(layout: Layout, range: ClusterRange): Cidr[] {
+  const subnets = layout.ranges.filter((each) => isSetAside(each, range)).map(({ cidr }) => cidr);
   const usual = [...IPV4_CHOICES, ...IPV6_CHOICES].flatMap((text) => parseCidr(text) ?? []);
-  return [...subnets.map(({ cidr }) => cidr), ...usual].find(
-    (choice) => choice.bits === range.cidr.bits && !taken.some((each) => overlaps(each, choice)),
+  return [...subnets, ...usual].filter(
+    (choice) => choice.bits === range.cidr.bits && collisions(layout, range, choice).length === 0,
   );
 }

@@ -14,13 +14,14 @@ import { workloadRef } from '../../forecast/owners.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { retrying } from '../../kube/retry.ts';
 import { waitFor, WaitTimeout, type WatchTarget } from '../../kube/wait.ts';
+import type { Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Settings } from '../../model/settings.ts';
 import type { Clearance } from './clearance.ts';
 import { evict, policyVersion } from './evict.ts';
 import { guardedNamespaces, podsOn, readNamespace } from './fresh.ts';
 import { whyBudgetHolds, whyTerminating } from './holdups.ts';
-import type { DrainOptions } from './index.ts';
+import type { DrainOptions, EvictionOptions } from './index.ts';
 import { identity, LastReadyGuard } from './last-ready.ts';
 
 const EVICTIONS_AT_ONCE = 10;
@@ -87,17 +88,30 @@ function mostTelling(held: Held[]): Held[] {
   return [...groups.flatMap((group) => group.slice(0, 1)), ...groups.flatMap((group) => group.slice(1))];
 }
 
+interface Evictions {
+  known: Resources;
+  /** The pods that are expected to go. */
+  expected: Pod[];
+  /** Picks, from each new list of the node's pods, those that have yet to go. */
+  targetsAmong: (pods: Pod[]) => Pod[];
+}
+
 /** Evicts a cordoned node's pods until none is left. */
-export async function emptyNode(
+export function emptyNode(kube: Kube, node: string, { known, fates }: Clearance, options: DrainOptions): Promise<void> {
+  const orphans = fates.filter(({ losses }) => losses.includes('deleted-daemonset'));
+  const targetsAmong = trackTargets(options.settings, new Set(orphans.map(({ pod }) => keyOf(pod))));
+  return evictPods(kube, node, { known, expected: fates.map(({ pod }) => pod), targetsAmong }, options);
+}
+
+/** Evicts some of a node's pods, as fast as their budgets allow, and waits until they have gone. */
+export async function evictPods(
   kube: Kube,
   node: string,
-  { known, fates }: Clearance,
-  options: DrainOptions,
+  { known, expected, targetsAmong }: Evictions,
+  options: EvictionOptions,
 ): Promise<void> {
   const { settings, signal, onWait, onEvicted } = options;
   const seconds = settings.drainTimeoutSeconds;
-  const orphans = fates.filter(({ losses }) => losses.includes('deleted-daemonset'));
-  const targetsAmong = trackTargets(settings, new Set(orphans.map(({ pod }) => keyOf(pod))));
   const limit = pLimit(EVICTIONS_AT_ONCE);
   const apiVersion = await retrying(() => policyVersion(kube, signal), { seconds, signal, onWait });
   const guard = new LastReadyGuard(kube, known, seconds / 2);
@@ -148,10 +162,7 @@ export async function emptyNode(
     );
   }
 
-  const guarded = guardedNamespaces(
-    fates.map(({ pod }) => pod),
-    known.budgets,
-  );
+  const guarded = guardedNamespaces(expected, known.budgets);
   const wakeOn: WatchTarget[] = [
     { kube, path: listPath('v1', 'pods'), query: { fieldSelector: `spec.nodeName=${node}` } },
     ...guarded.map((namespace) => ({ kube, path: listPath(apiVersion, 'poddisruptionbudgets', namespace) })),

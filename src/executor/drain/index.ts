@@ -7,6 +7,7 @@ import { toleratesCordon } from '../../forecast/node-rules.ts';
 import { workloadRef } from '../../forecast/owners.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { waitFor, WaitTimeout } from '../../kube/wait.ts';
+import type { Pod } from '../../model/objects/pod.ts';
 import type { Settings } from '../../model/settings.ts';
 import { awaitClearance } from './clearance.ts';
 import { abandonCordon, cordon } from './cordon.ts';
@@ -15,9 +16,7 @@ import { podsOn } from './fresh.ts';
 import { identity } from './last-ready.ts';
 import { addExtraPods, removeExtraPods } from './surge.ts';
 
-export interface DrainOptions {
-  /** The version that the node is on its way to. */
-  version: string;
+export interface EvictionOptions {
   settings: Settings;
   signal?: AbortSignal;
   onWait?: (reason: string) => void;
@@ -25,18 +24,28 @@ export interface DrainOptions {
   onEvicted?: (pod: string) => void;
 }
 
+export interface DrainOptions extends EvictionOptions {
+  /** The version that the node is on its way to. */
+  version: string;
+}
+
 /** Someone who has pressed Ctrl-C is waiting, and the next run undoes what this one could not. */
 const UNDO_SECONDS = 20;
 
-/** Lets the Jobs on a cordoned node finish. Returns whether there were any. */
-async function awaitJobs(kube: Kube, node: string, { settings, signal, onWait }: DrainOptions): Promise<boolean> {
+/** Lets the Jobs on a node finish, or those of them that are `leaving`. Returns whether there were any. */
+export async function awaitJobs(
+  kube: Kube,
+  node: string,
+  { settings, signal, onWait }: EvictionOptions,
+  leaving: (pod: Pod) => boolean = () => true,
+): Promise<boolean> {
   const seconds = settings.waitForJobsSeconds;
   if (seconds === undefined) return false;
   let first: Set<string> | undefined;
   let jobs: string[] = [];
 
   async function poll(): Promise<string | undefined> {
-    const running = (await podsOn(kube, node, signal)).filter((pod) => isAwaitedJob(pod, settings));
+    const running = (await podsOn(kube, node, signal)).filter((pod) => isAwaitedJob(pod, settings) && leaving(pod));
     first ??= new Set(running.map(identity));
     // Pods that the cordon does not hold off could keep coming.
     jobs = unique(running.filter((pod) => first?.has(identity(pod)) || !toleratesCordon(pod)).map(workloadRef));

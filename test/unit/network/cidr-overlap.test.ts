@@ -21,7 +21,7 @@ describe('nodes inside a range', () => {
       'IPPool default-ipv4-ippool\t192.0.0.0/16',
       'node cp\t192.0.2.10 (eth0)',
     ]);
-    expect(drafts[0]!.fix).toContain('such as 10.244.0.0/16');
+    expect(drafts[0]!.fix).toContain('Move the pods to 10.244.0.0/16 with `upgrade fix cidr-overlap`');
     expect(drafts[0]!.fix).toContain('  upgrade apply --to 1.33.4 --ignore cidr-overlap');
   });
 
@@ -33,7 +33,7 @@ describe('nodes inside a range', () => {
   it('does not suggest a range that a host routes', () => {
     const routes = [{ destination: '10.244.0.0/14', gateway: '192.0.2.1', device: 'eth0' }];
     const [draft] = check({ add: calico({ pool: '192.0.0.0/16' }), hosts: hosts({ routes }) }).drafts;
-    expect(draft!.fix).toContain('such as 172.20.0.0/16');
+    expect(draft!.fix).toContain('Move the pods to 172.20.0.0/16');
   });
 
   it.each([

@@ -1,0 +1,31 @@
+import { lines } from '../src/base/shell.ts';
+import { commandsFor, pathText } from '../src/cluster/changes.ts';
+import { isControlPlane, kubeletVersion, nameOf } from '../src/cluster/objects.ts';
+import type { CreateChange, EditChange } from '../src/model/remedy.ts';
+import { nodeGate } from './gates.ts';
+import { type Hop, restoringService, type Task, typed } from './step.ts';
+
+// What the steps of every fix are made of.
+
+export type Setting = Pick<Hop, 'snapshot' | 'settings' | 'to'>;
+
+const formerValues = ({ fields }: EditChange): string[] =>
+  fields.flatMap(({ path, from }) => (from === undefined ? [] : `# ${pathText(path)} was ${JSON.stringify(from)}`));
+
+/** `id` is the fix's. */
+export function changeTask(id: string, change: CreateChange | EditChange): Pick<Task, 'command' | 'guide' | 'action'> {
+  return {
+    ...typed(lines(...commandsFor([change]), ...(change.type === 'edit' ? formerValues(change) : []))),
+    action: { type: 'change', id, change },
+  };
+}
+
+/** No further node is touched until this one has taken the change well. */
+export function gateAfter(setting: Setting, node: string, name: string): Task[] {
+  const found = setting.snapshot.resources.nodes?.find((each) => nameOf(each) === node);
+  const version = found && kubeletVersion(found);
+  if (!found || !version) return [];
+  const gate = nodeGate(setting, node, version, isControlPlane(found));
+  const action = { type: 'node-gate', version, consequence: 'no other node was changed' } as const;
+  return [restoringService({ ...gate, name, action })];
+}

@@ -1,0 +1,43 @@
+import { retrying } from '../../kube/retry.ts';
+import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
+import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
+import type { StepResult } from '../../model/stage.ts';
+import { deleteData, readData } from '../../state/record.ts';
+import type { StepContext } from '../context.ts';
+import { OUTAGE_SECONDS } from '../drain/cordon.ts';
+import { movePods, moveTunnel, replaceUnready } from './move-pods.ts';
+import { checkPolicies } from './policies.ts';
+import { removePools } from './remove-pools.ts';
+import { rollOut } from './roll-out.ts';
+
+type Handler<Each> = (action: Each, context: StepContext) => Promise<StepResult>;
+
+function retried<Each>(handler: Handler<Each>): Handler<Each> {
+  return (action, context) =>
+    retrying(() => handler(action, context), {
+      seconds: OUTAGE_SECONDS,
+      signal: context.signal,
+      onWait: context.onWait,
+    });
+}
+
+/** The actions of a pool's move. Each looks at the cluster first, and so can be repeated. */
+export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each> } = {
+  'check-policies': retried(checkPolicies),
+  async 'note-workloads'(_, { gates, emit }) {
+    const message = await (await gates()).noteWorkloads({ afresh: false });
+    if (message) emit({ type: 'notice', level: 'warning', message });
+    return 'done';
+  },
+  'roll-out': retried(rollOut),
+  'remove-pools': retried(removePools),
+  'replace-unready': retried(replaceUnready),
+  'move-tunnel': retried(moveTunnel),
+  'move-pods': retried(movePods),
+  'end-move': retried(async (_, { kube }) => {
+    // An unfinished upgrade still needs its note of the workloads.
+    if (!(await readData(kube, STATE_NAME))) await deleteData(kube, BASELINE_NAME);
+    await deleteData(kube, MOVE_NAME);
+    return 'done';
+  }),
+};

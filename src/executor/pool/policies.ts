@@ -1,0 +1,56 @@
+import { EXIT, UpgradeError } from '../../base/errors.ts';
+import { listOf } from '../../base/words.ts';
+import { refOf } from '../../cluster/objects.ts';
+import { contains, parseCidrs, type Cidr } from '../../cluster/ranges/cidr.ts';
+import { rangeOf, usedAddresses } from '../../cluster/ranges/pool-move.ts';
+import { listPath, listResource } from '../../collect/resources.ts';
+import { hasStatus } from '../../kube/kube.ts';
+import type { Metadata } from '../../model/objects/meta.ts';
+import type { StepResult } from '../../model/stage.ts';
+import type { StepContext } from '../context.ts';
+import { CALICO_API } from './remove-pools.ts';
+
+const POLICY_LISTS = {
+  NetworkPolicy: listPath('networking.k8s.io/v1', 'networkpolicies'),
+  "Calico's NetworkPolicy": listPath(CALICO_API, 'networkpolicies'),
+  GlobalNetworkPolicy: listPath(CALICO_API, 'globalnetworkpolicies'),
+  NetworkSet: listPath(CALICO_API, 'networksets'),
+  GlobalNetworkSet: listPath(CALICO_API, 'globalnetworksets'),
+};
+
+interface Policy {
+  metadata: Metadata;
+  spec?: unknown;
+}
+
+function rangesIn({ spec = {} }: Policy): Cidr[] {
+  const found = JSON.stringify(spec).match(/(?<=")[\d.]+\/\d+(?=")/g) ?? [];
+  return parseCidrs(found.join()).filter(({ prefix }) => prefix > 0);
+}
+
+/** A rule that knows pods by their old addresses would shut the moved ones out, or let them in. */
+export async function checkPolicies(
+  action: { from: string; to: string },
+  { kube, signal }: StepContext,
+): Promise<StepResult> {
+  const [from, to] = [rangeOf(action.from), rangeOf(action.to)];
+  const used = usedAddresses(from, { pods: await listResource(kube, 'pods', { signal }) });
+  const isOutdated = (ranges: Cidr[]): boolean =>
+    !ranges.some((range) => contains(range, to)) &&
+    ranges.some((range) => contains(range, from) || used.some(({ address }) => contains(range, address)));
+
+  const outdated: string[] = [];
+  for (const [kind, path] of Object.entries(POLICY_LISTS)) {
+    const policies = await kube.list<Policy>(path, { signal }).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+      return [];
+    });
+    outdated.push(...policies.filter((each) => isOutdated(rangesIn(each))).map((each) => refOf(kind, each)));
+  }
+  if (outdated.length === 0) return 'done';
+  throw new UpgradeError(
+    `Nothing was changed, since pods are matched by their addresses in ${from.text} by ${listOf(outdated, 10)}. ` +
+      `Add ${to.text} beside each such range, and run again.`,
+    EXIT.blocked,
+  );
+}

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { STATE_NAME } from './marks.ts';
+
+/** A ConfigMap in kube-system, from the first change of a move until its last gates have passed. */
+export const MOVE_NAME = `${STATE_NAME}-pool-move`;
+export const MOVE_KEY = 'move.json';
+
+/** The annotations by which a pod or a namespace asks Calico for a pool or an address. */
+export const ADDRESS_REQUESTS = ['ipv4pools', 'ipAddrs', 'floatingIPs'].map((key) => `cni.projectcalico.org/${key}`);
+
+/** A move of pods from one Calico pool to a new one. It holds what the cluster no longer shows once that has begun. */
+export const poolMove = z.object({
+  formatVersion: z.literal(1),
+  /** The old pool's name. */
+  pool: z.string(),
+  from: z.cidrv4(),
+  to: z.cidrv4(),
+  /** kube-proxy's settings before the move. */
+  proxy: z.object({ clusterCIDR: z.string(), detectLocalMode: z.string(), interfaceNamePrefix: z.string() }).partial(),
+});
+export type PoolMove = z.infer<typeof poolMove>;
+
+/** `from` is the range that the pods are leaving. */
+export type PoolAction =
+  | { type: 'check-policies'; from: string; to: string }
+  | { type: 'note-workloads' }
+  | { type: 'roll-out'; namespace: string; name: string; restart: boolean }
+  | { type: 'remove-pools'; from: string; pools: string[] }
+  /** `workloads` are as findings name them. */
+  | { type: 'replace-unready'; from: string; workloads: string[] }
+  | { type: 'move-tunnel'; from: string }
+  | { type: 'move-pods'; from: string }
+  | { type: 'end-move' };

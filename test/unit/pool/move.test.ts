@@ -1,0 +1,204 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { cidrOverlap } from '../../../preflight/network/cidr-overlap.ts';
+import { Stop } from '../../../src/executor/stop.ts';
+import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { fix, undoFixes } from '../../../src/operations/fix.ts';
+import { Declined } from '../../../src/operations/run-ui.ts';
+import { makePlan } from '../../../src/plan/plan.ts';
+import { budget, daemonSet, deployment, replicas, runCheck } from '../../support/index.ts';
+import { course, named, NEW, OLD, oldPod, rewrite, TUNNEL } from './course.ts';
+import { FakeCalico } from './fake-calico.ts';
+
+// The cluster, its gates and its one host step are stand-ins. The checks, the plan and the actions are the product's.
+
+vi.mock('../../../src/operations/settle.ts', () => ({ settle: async () => undefined, API_OUTAGE_SECONDS: 1 }));
+vi.mock('../../../src/operations/survey.ts', () => ({
+  survey: async ({ kube, settings }) => ({ snapshot: kube.snapshot(), settings }),
+}));
+vi.mock('../../../src/executor/shell-step.ts', () => ({
+  runLocalStep: undefined,
+  runShellStep: async (_, { step }) => cluster.editManifest(step.script.values.EXPRESSION),
+}));
+vi.mock('../../../src/executor/gate-step.ts', () => ({
+  runSoak: undefined,
+  runNodeGate: async () => undefined,
+  async runGates({ gates }) {
+    if (gates.includes('dns') && cluster.isBroken) throw new Error('The dns gate failed.');
+  },
+}));
+vi.mock('../../../src/gates/index.ts', () => ({
+  createGates: () => ({ noteWorkloads: async () => undefined, close: async () => undefined }),
+}));
+vi.mock('node:timers/promises', async (original) => ({
+  ...(await original()),
+  setTimeout: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
+}));
+
+let cluster: FakeCalico;
+afterEach(() => vi.useRealTimers());
+
+/** As the founding incident stands once it has struck: the controller crashes, and has spent its own budget. */
+function incident(change: (snapshot) => void = () => undefined): void {
+  const snapshot = course();
+  const { resources } = snapshot;
+  named(resources.pods, 'calico-kube-controllers').status.conditions[0].status = 'False';
+  resources.deployments.push(deployment('web', { replicas: 2 }));
+  resources.budgets.push(budget('web', { maxUnavailable: 1 }));
+  resources.daemonSets.push(daemonSet('logs'));
+  resources.pods.push(
+    ...replicas('web', ['worker', 'worker'], { status: { podIP: '192.168.171.65' } }),
+    oldPod('logs-a', { owner: 'DaemonSet/logs' }, '192.168.3.1'),
+  );
+  const agent = named(resources.daemonSets, 'calico-node').spec.template.spec.containers[0];
+  agent.env.push({ name: 'CALICO_IPV4POOL_CIDR', value: OLD });
+  change(snapshot);
+  cluster = new FakeCalico(snapshot);
+}
+
+async function run({ consent = () => undefined, operation = fix, ...settings } = {}): Promise<string> {
+  vi.useFakeTimers();
+  const session = { kube: cluster, hosts: {}, settings: { ...DEFAULT_SETTINGS, ...settings }, onProgress: vi.fn() };
+  const ui = { emit: vi.fn(), stop: new Stop(), review: vi.fn(), consent, beforeStep: vi.fn(), stepwise: false };
+  let said;
+  void operation(session, operation === fix ? { choice: 'cidr-overlap' } : 'cidr-overlap', ui).then(
+    (text) => (said = text),
+    ({ message }) => (said = `Failed: ${message}`),
+  );
+  while (said === undefined) await vi.advanceTimersByTimeAsync(5000);
+  return said;
+}
+
+const findings = () => makePlan(cluster.snapshot(), { settings: DEFAULT_SETTINGS }).findings;
+const ours = () => cluster.objects.configmaps.filter(({ metadata }) => metadata.name.startsWith('kubeadm-upgrade'));
+
+function expectMovedTo(range: string): void {
+  const { ippools, pods, nodes, daemonsets, ipamblocks, blockaffinities } = cluster.objects;
+  expect(cluster.violations).toEqual([]);
+  expect(ippools.map(({ spec }) => spec)).toEqual([{ cidr: range, ipipMode: 'Always', natOutgoing: true }]);
+  const addresses = [
+    ...pods.filter(({ spec }) => !spec.hostNetwork).map(({ status }) => status.podIP),
+    ...nodes.map(({ metadata }) => metadata.annotations[TUNNEL]),
+  ];
+  expect(addresses.filter((each) => !each.startsWith(range.replace(/0\.0\/16/, '')))).toEqual([]);
+  expect(cluster.config('kubeadm-config')).toMatchObject({
+    networking: { podSubnet: range },
+    controllerManager: { extraArgs: [{ name: 'allocate-node-cidrs', value: 'false' }] },
+  });
+  expect(cluster.manager.args).toEqual(
+    expect.arrayContaining([`--cluster-cidr=${range}`, '--allocate-node-cidrs=false']),
+  );
+  expect(cluster.proxyStarts.at(-1)).toMatchObject({ clusterCIDR: range, detectLocalMode: '' });
+  expect(JSON.stringify(daemonsets)).not.toContain(OLD);
+  expect([ipamblocks, blockaffinities, ours()]).toEqual([[], [], []]);
+}
+
+test('the founding incident is mended before any eviction, and the plan is clean afterwards', async () => {
+  incident();
+  expect(await run()).toBe('Applied 1 fix. cidr-overlap passes.');
+  expectMovedTo(NEW);
+  expect(cluster.gone.map((each) => each.replace(/-\w{10}-\w{5}$/, ''))).toEqual([
+    'deleted calico-kube-controllers',
+    ...['web-0', 'logs-a', 'web-1', 'coredns', 'coredns'].map((name) => `evicted ${name}`),
+  ]);
+  expect(cluster.proxyStarts[0]).toMatchObject({ detectLocalMode: 'InterfaceNamePrefix' });
+  // The test's own Deployment has only one worker to be drained to.
+  expect(findings().map(({ check }) => check)).toEqual(['drain-capacity']);
+});
+
+test('a run that dies after any write goes on to the same range, and replaces no pod twice', async () => {
+  const podRange = '10.50.0.0/16';
+  let deaths = 0;
+  for (; ; deaths++) {
+    incident();
+    let writes = 0;
+    cluster.afterWrite = () => {
+      if (writes++ === deaths) throw new Error('killed');
+    };
+    const said = await run({ podRange });
+    if (!said.includes('killed')) break;
+    if (ours().length > 0)
+      expect(runCheck(cidrOverlap, cluster.snapshot()).drafts[0].message).toBe(`The move of the pods from ${OLD} to ${podRange} is unfinished`);
+    expect(await run(), `after write ${deaths}`).not.toContain('Failed');
+    expectMovedTo(podRange);
+    expect(cluster.gone).toHaveLength(6);
+  }
+  expect(deaths).toBeGreaterThan(20);
+}, 120_000);
+
+test('a move that has begun takes no other range, and has no undo', async () => {
+  incident();
+  cluster.afterWrite = (_, path) => void (path.endsWith('/ippools') && expect.unreachable());
+  await run();
+  expect(await run({ podRange: '10.50.0.0/16' })).toContain(`The move has begun with ${NEW}`);
+  expect(await run({ operation: undoFixes })).toMatch(/^Failed: The move of a pool has no undo/);
+  expect(cluster.objects.ippools).toHaveLength(2);
+});
+
+test('without consent nothing changes', async () => {
+  incident();
+  const before = cluster.snapshot();
+  await run({ consent: () => Promise.reject(new Declined()) });
+  expect(cluster.snapshot()).toEqual(before);
+});
+
+test('a pod that has come to an unforeseen block keeps its pool, and the next run sees to it', async () => {
+  incident();
+  const consent = () => void cluster.objects.pods.push(oldPod('late', { owner: 'Job/late' }, '192.168.100.9'));
+  expect(await run({ consent })).toMatch(/would cut off pod default\/late[^]*upgrade fix cidr-overlap/);
+  expect(await run()).toContain('cidr-overlap passes');
+  expectMovedTo(NEW);
+});
+
+test('a pod that has lost its controller since the plan is evicted only with --force', async () => {
+  incident();
+  const consent = () => void delete named(cluster.objects.pods, 'logs-a').metadata.ownerReferences;
+  expect(await run({ consent })).toContain('Pod default/logs-a has no controller to recreate it, which needs --force.');
+  expect(cluster.gone).toHaveLength(1);
+  expect(await run({ force: true })).toContain('cidr-overlap passes');
+});
+
+test("a user's unready pod is never deleted past its budget", async () => {
+  incident(({ resources }) => {
+    for (const name of ['web-0', 'web-1']) named(resources.pods, name).status.conditions[0].status = 'False';
+  });
+  expect(await run({ drainTimeoutSeconds: 5 })).toMatch(
+    /Not all pods on worker have moved.* held by budget default\/web/,
+  );
+  expect(cluster.gone.join()).not.toMatch(/web|coredns/);
+});
+
+test('no pod is evicted while the gates fail for another reason', async () => {
+  incident(({ resources }) => (named(resources.pods, 'kube-proxy').status.conditions[0].status = 'False'));
+  expect(await run()).toContain('The dns gate failed.');
+  expect([cluster.gone.join(), cluster.violations]).toEqual([expect.not.stringContaining('evicted'), []]);
+});
+
+test('an old calico-node is restarted for its tunnel, and an old kube-proxy does without a range meanwhile', async () => {
+  incident((snapshot) => rewrite(snapshot, 'kube-proxy', /detectLocal:\n.*\n.*\n/, ''));
+  cluster.followsPools = false;
+  await run();
+  expectMovedTo(NEW);
+  expect(cluster.gone.filter((each) => each.startsWith('deleted calico-node'))).toHaveLength(2);
+  expect(cluster.proxyStarts.map(({ clusterCIDR }) => clusterCIDR)).toEqual(['', NEW]);
+});
+
+test('a block with a leaked address is left to Calico', async () => {
+  incident();
+  cluster.objects.ipamblocks[0].spec.allocations = [null, 0];
+  await run();
+  expect([cluster.objects.ipamblocks.length, cluster.objects.blockaffinities.length]).toEqual([1, 1]);
+});
+
+test.each([
+  [[OLD], true],
+  [['192.0.0.0/8'], true],
+  [['0.0.0.0/0', '192.168.171.0/24'], true],
+  [[OLD, '10.0.0.0/8'], false],
+  [['0.0.0.0/0', '192.168.72.0/24'], false],
+])('a policy that names %j stops the move before it begins: %s', async (ranges, stops) => {
+  incident();
+  const spec = { ingress: [{ from: ranges.map((cidr) => ({ ipBlock: { cidr } })) }] };
+  cluster.objects.networkpolicies.push({ metadata: { namespace: 'shop', name: 'db' }, spec });
+  expect(await run()).toContain(stops ? 'NetworkPolicy/shop/db' : 'cidr-overlap passes');
+  expect([cluster.objects.ippools[0].spec.cidr, ours()]).toEqual([stops ? OLD : NEW, []]);
+});

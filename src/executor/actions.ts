@@ -17,6 +17,7 @@ import { forgetRun } from './forget-run.ts';
 import { runGates, runNodeGate, runSoak } from './gate-step.ts';
 import { restoreFields, saveFields } from './keep-fields.ts';
 import { runReboot } from './reboot-step.ts';
+import { POOL_ACTIONS } from './pool/index.ts';
 import { runRehearsal } from './rehearsal-step.ts';
 import { runLocalStep, runShellStep } from './shell-step.ts';
 
@@ -68,6 +69,7 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   'record-fix': patiently(({ id, fix }, { kube }) => recordFix(kube, id, fix)),
   change: patiently(makeChange),
   undo: patiently(undoChange),
+  ...POOL_ACTIONS,
   'forget-run': forgetRun,
 };
 

@@ -1,6 +1,7 @@
 import type { ScriptCall } from '../base/script.ts';
 import type { GateId } from './gate.ts';
 import { MAINTENANCE_ONLY } from './marks.ts';
+import type { PoolAction } from './pool-move.ts';
 import type { AppliedFix, CreateChange, EditChange, FieldPath, ObjectRef, RecordedChange } from './remedy.ts';
 
 export type Phase = 'prepare' | 'stage' | 'backup' | 'control-plane' | 'node' | 'finish' | 'rollback' | 'fix';
@@ -59,6 +60,7 @@ export type Action =
   /** `id` is the fix's. Without `fix`, it is removed from the record. */
   | { type: 'record-fix'; id: string; fix?: AppliedFix }
   | { type: 'change'; id: string; change: CreateChange | EditChange }
+  | PoolAction
   | { type: 'undo'; id: string; change: RecordedChange }
   | { type: 'forget-run'; controlPlanes: string[] };
 

@@ -5,6 +5,7 @@ import { keyOf } from '../../cluster/objects.ts';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects/catalog.ts';
+import { MOVE_NAME } from '../../model/pool-move.ts';
 import type { LiveWorkload } from '../objects.ts';
 import { createReader, pathOf, type Reader } from '../read/reader.ts';
 
@@ -75,6 +76,11 @@ function readConfigMap(reader: Reader, name: string): Promise<ConfigMap | undefi
   });
 }
 
+/** That of an upgrade, or else of a pool's move. */
+async function readRecord(reader: Reader): Promise<ConfigMap | undefined> {
+  return (await readConfigMap(reader, STATE_NAME)) ?? readConfigMap(reader, MOVE_NAME);
+}
+
 /** How the workloads stood before the run. The run's record owns the stored copy, so that it never outlives it. */
 export class BaselineStore {
   readonly #kube: Kube;
@@ -87,7 +93,7 @@ export class BaselineStore {
   /** Undefined when no upgrade is under way. */
   async read(reader: Reader): Promise<Baseline | undefined> {
     if (this.#known) return this.#known;
-    const [record, stored] = await Promise.all([STATE_NAME, BASELINE_NAME].map((name) => readConfigMap(reader, name)));
+    const [record, stored] = await Promise.all([readRecord(reader), readConfigMap(reader, BASELINE_NAME)]);
     // One that the garbage collector has yet to take is of an earlier upgrade.
     const isCurrent = record && stored?.metadata.ownerReferences?.some(({ uid }) => uid === record.metadata.uid);
     return (this.#known = isCurrent ? parse(stored?.data?.[KEY]) : undefined);
@@ -96,7 +102,7 @@ export class BaselineStore {
   async take(afresh: boolean): Promise<string | undefined> {
     const reader = createReader(this.#kube);
     if (!afresh && (await this.read(reader))) return undefined;
-    const [{ workloads }, record] = await Promise.all([readWorkloads(reader), readConfigMap(reader, STATE_NAME)]);
+    const [{ workloads }, record] = await Promise.all([readWorkloads(reader), readRecord(reader)]);
     const counts = workloads.map(({ id, ready, wanted }): [string, [number, number]] => [id, [ready, wanted]]);
     const baseline: Baseline = { formatVersion: 1, workloads: Object.fromEntries(counts) };
     const refusal = record ? await this.#store(baseline, record) : 'the run has no record';

@@ -14,6 +14,9 @@ export const ipPool = withSpec({
   nodeSelector: text,
   disabled: z.boolean(),
   allowedUses: z.array(text),
+  namespaceSelector: text,
+  assignmentMode: text,
+  disableBGPExport: z.boolean(),
 });
 
 export const bgpPeer = withSpec({ node: text, nodeSelector: text, peerSelector: text, peerIP: text });
@@ -27,7 +30,8 @@ export const installation = z.object({
     .object({
       calicoNetwork: z
         .object({
-          ipPools: z.array(z.object({ name: text.optional(), cidr: text, encapsulation: text.optional() })),
+          // Kept whole, since a move of a pool writes the list back.
+          ipPools: z.array(z.looseObject({ name: text.optional(), cidr: text, encapsulation: text.optional() })),
           nodeAddressAutodetectionV4: z.record(text, z.unknown()),
         })
         .partial(),

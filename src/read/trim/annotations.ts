@@ -1,5 +1,6 @@
 import { MANAGER_KEYS } from '../../cluster/managers.ts';
 import type { Metadata } from '../../model/objects/meta.ts';
+import { ADDRESS_REQUESTS } from '../../model/pool-move.ts';
 
 /** Any other annotation may hold anything, a whole manifest included. */
 const KEPT_PREFIXES = [
@@ -7,6 +8,7 @@ const KEPT_PREFIXES = [
   'kubeadm.',
   'kubeadm-upgrade/',
   'projectcalico.org/',
+  ...ADDRESS_REQUESTS,
   'alpha.kubernetes.io/provided-node-ip',
   'node.alpha.kubernetes.io/',
   'scheduler.alpha.kubernetes.io/',

@@ -1,6 +1,7 @@
 import { isMap, isScalar, parseDocument, visit, type Scalar } from 'yaml';
 import { CNI_CONFIG_MAPS } from '../../cluster/cni/agent.ts';
 import { REDACTED, isSecretName, redactText, redactValue } from '../../base/redact.ts';
+import { MOVE_NAME } from '../../model/pool-move.ts';
 import { rawRef, textAt } from './raw.ts';
 
 const KUBEADM_MAPS = /^(kubeadm-config|kubelet-config(-[\d.]+)?|(kubeadm-upgrade-keep-)?(kube-proxy|coredns))$/;
@@ -12,7 +13,7 @@ const YAML_KEYS = new Set(['ClusterConfiguration', 'ClusterStatus', 'kubelet', '
 export function isKeptConfigMap(raw: unknown, cniObjects?: ReadonlySet<string>): boolean {
   const name = textAt(raw, 'metadata', 'name') ?? '';
   if (CNI_CONFIG_MAPS.includes(name) || cniObjects?.has(rawRef('ConfigMap', raw))) return true;
-  return textAt(raw, 'metadata', 'namespace') === 'kube-system' && KUBEADM_MAPS.test(name);
+  return textAt(raw, 'metadata', 'namespace') === 'kube-system' && (KUBEADM_MAPS.test(name) || name === MOVE_NAME);
 }
 
 /** A ConfigMap's data without its secrets. Each value still parses as it did. */

@@ -64,6 +64,11 @@ const CASES: Record<string, Case> = {
   },
   'fix/add-lines': { values: { FILE, TEXT: 'more' }, leaves: [FILE, 'old\nmore'] },
   'fix/edit-file': { values: { FILE, EXPRESSION }, leaves: [FILE, 'new'] },
+  'fix/edit-manifest': {
+    given: (node) => node.write('state/running/restarted', '300'),
+    values: { FILE, EXPRESSION, PROCESS: 'restarted' },
+    leaves: [FILE, 'new'],
+  },
   'fix/allow-old-signatures': {
     values: { POLICY: '/etc/policy', DEFAULT: FILE, EXPRESSION },
     leaves: ['/etc/policy', 'new'],

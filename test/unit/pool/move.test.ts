@@ -117,7 +117,9 @@ test('a run that dies after any write goes on to the same range, and replaces no
     const said = await run({ podRange });
     if (!said.includes('killed')) break;
     if (ours().length > 0)
-      expect(runCheck(cidrOverlap, cluster.snapshot()).drafts[0].message).toBe(`The move of the pods from ${OLD} to ${podRange} is unfinished`);
+      expect(runCheck(cidrOverlap, cluster.snapshot()).drafts[0].message).toBe(
+        `The move of the pods from ${OLD} to ${podRange} is unfinished`,
+      );
     expect(await run(), `after write ${deaths}`).not.toContain('Failed');
     expectMovedTo(podRange);
     expect(cluster.gone).toHaveLength(6);

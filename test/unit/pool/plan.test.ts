@@ -208,7 +208,10 @@ test('of two pools that overlap something, one moves at a time', () => {
     for (const name of ['kubeadm-config', 'kube-proxy']) rewrite(snapshot, name, OLD, '""');
     snapshot.hosts.cp.manifests = [];
   });
-  expect(drafts.map(({ remedy }) => remedy.move?.from ?? remedy.obstacles[0])).toEqual([OLD, expect.stringContaining('one pool at a time')]);
+  expect(drafts.map(({ remedy }) => remedy.move?.from ?? remedy.obstacles[0])).toEqual([
+    OLD,
+    expect.stringContaining('one pool at a time'),
+  ]);
 });
 
 test('a record of a later format is refused', () => {

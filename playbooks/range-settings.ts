@@ -1,5 +1,5 @@
-import { editConfigMap } from '../preflight/hosts/changes.ts';
 import { sh } from '../src/base/shell.ts';
+import { editConfigMap } from '../src/cluster/changes.ts';
 import { agentContainer, type Cni } from '../src/cluster/cni/agent.ts';
 import { agentEnv, calicoInstallation } from '../src/cluster/cni/settings.ts';
 import { addonWorkload, argEdit, clusterConfiguration, extraArgs } from '../src/cluster/kubeadm/config.ts';

@@ -3,6 +3,9 @@ import { Document, isScalar, stringify, visit } from 'yaml';
 import { sh } from '../base/shell.ts';
 import { KINDS } from '../model/objects/kinds.ts';
 import type { Change, EditChange, FieldEdit, FieldPath, ObjectRef } from '../model/remedy.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { parseMapping } from './kubeadm/config.ts';
+import { configMapOf } from './objects.ts';
 
 // What a remedy's changes do to an object, and how a person would make them.
 
@@ -40,6 +43,15 @@ export const inverseOf = (edit: EditChange): EditChange => ({
   ...edit,
   fields: edit.fields.map(({ path, from, to }) => ({ path, from: to, to: from })),
 });
+
+/** Sets fields in one of kubeadm's ConfigMaps, from what the snapshot has there. */
+export function editConfigMap(snapshot: Snapshot, name: string, fields: readonly FieldEdit[]): EditChange[] {
+  const key = { 'kubeadm-config': 'ClusterConfiguration', 'kube-proxy': 'config.conf' }[name] ?? 'kubelet';
+  const now = parseMapping(configMapOf(snapshot, name)?.data?.[key]);
+  const edits = fields.map(({ path, to }) => ({ path, from: fieldAt(now, path), to }));
+  if (edits.length === 0) return [];
+  return [{ type: 'edit', resource: 'configMaps', namespace: 'kube-system', name, key, fields: edits }];
+}
 
 /** `apiServer.extraArgs[audit-log-path].value`. */
 export const pathText = (path: FieldPath): string =>

@@ -1,10 +1,6 @@
 import { sh } from '../../src/base/shell.ts';
-import { fieldAt } from '../../src/cluster/changes.ts';
-import { parseMapping } from '../../src/cluster/kubeadm/config.ts';
 import { CRI_SOCKET_ANNOTATION, socketPath } from '../../src/cluster/kubeadm/kubelet.ts';
-import { configMapOf } from '../../src/cluster/objects.ts';
-import type { EditChange, FieldEdit, HostChange, Remedy } from '../../src/model/remedy.ts';
-import type { Snapshot } from '../../src/model/snapshot.ts';
+import type { EditChange, HostChange, Remedy } from '../../src/model/remedy.ts';
 
 // The changes that the remedies of several checks are made of.
 
@@ -12,15 +8,6 @@ export const RESTART_KUBELET = { name: 'fix/restart-kubelet', values: {} };
 
 export const remedyOf = (title: string, changes: Remedy['changes'], price?: string): Remedy | undefined =>
   changes.length > 0 ? { title, changes, price } : undefined;
-
-/** Sets fields in one of kubeadm's ConfigMaps, from what the snapshot has there. */
-export function editConfigMap(snapshot: Snapshot, name: string, fields: readonly FieldEdit[]): EditChange[] {
-  const key = { 'kubeadm-config': 'ClusterConfiguration', 'kube-proxy': 'config.conf' }[name] ?? 'kubelet';
-  const now = parseMapping(configMapOf(snapshot, name)?.data?.[key]);
-  const edits = fields.map(({ path, to }) => ({ path, from: fieldAt(now, path), to }));
-  if (edits.length === 0) return [];
-  return [{ type: 'edit', resource: 'configMaps', namespace: 'kube-system', name, key, fields: edits }];
-}
 
 export function recordSocket(node: string, from: string | undefined, socket: string): EditChange {
   const path = ['metadata', 'annotations', CRI_SOCKET_ANNOTATION];

@@ -1,5 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { lines, sh } from '../../src/base/shell.ts';
+import { editConfigMap } from '../../src/cluster/changes.ts';
 import { flagValue } from '../../src/cluster/flags.ts';
 import {
   argEdit,
@@ -12,7 +13,7 @@ import { componentPods, componentVersion, configMapOf, keyOf } from '../../src/c
 import { addressOf, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
 import { atLeast, compareVersions, minorOf, parseVersion } from '../../src/cluster/versions.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { editConfigMap, remedyOf } from './changes.ts';
+import { remedyOf } from './changes.ts';
 import { LEAST_ETCD } from './facts/etcd.ts';
 import { KUBEADM_FORMATS, KUBEADM_GATES } from './facts/flags.ts';
 import { flattenedPath } from './images.ts';

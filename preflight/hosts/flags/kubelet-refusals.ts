@@ -1,11 +1,12 @@
 import { groupBy, unique } from '../../../src/base/collections.ts';
+import { editConfigMap } from '../../../src/cluster/changes.ts';
 import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
 import type { HostFacts } from '../../../src/model/host-facts.ts';
 import { KUBELET_CONFIG_FILE, kubeletFlagsAfter, readsKubeadmConfig } from '../../../src/cluster/kubeadm/kubelet.ts';
 import { sh } from '../../../src/base/shell.ts';
 import { listOf } from '../../../src/base/words.ts';
 import type { CheckContext, Draft } from '../../check.ts';
-import { editConfigMap, editFile } from '../changes.ts';
+import { editFile } from '../changes.ts';
 import { dropSetting, withoutFlag } from './drop-setting.ts';
 import { editShared, futureSetting, sharedSettings, type SharedSettings } from './future-kubelet.ts';
 import { isPatched } from '../edits/patches.ts';

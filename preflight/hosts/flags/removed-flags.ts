@@ -1,3 +1,4 @@
+import { editConfigMap } from '../../../src/cluster/changes.ts';
 import { configMapOf } from '../../../src/cluster/objects.ts';
 import { groupBy } from '../../../src/base/collections.ts';
 import { parseFlags, type Flag } from '../../../src/cluster/flags.ts';
@@ -6,7 +7,6 @@ import { clusterConfiguration, extraArgs, parseMapping } from '../../../src/clus
 import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/patches.ts';
 import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
 import type { Check, CheckContext, Draft } from '../../check.ts';
-import { editConfigMap } from '../changes.ts';
 import { dropSetting, withoutArg } from './drop-setting.ts';
 import { NEWEST_FOR_COMPONENT_FLAGS, NEWEST_FOR_KUBELET_FLAGS } from '../facts/flags.ts';
 import { isPatched } from '../edits/patches.ts';

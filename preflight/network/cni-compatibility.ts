@@ -14,6 +14,8 @@ import {
 } from '../addons/support-table.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { calicoVersion } from './calico/install.ts';
+import { calicoInstall } from './calico-move/install.ts';
+import { CALICO_RELEASES } from './facts/calico.ts';
 import facts from './facts/tested-versions.json' with { type: 'json' };
 
 type Verdict = Pick<Draft, 'message' | 'evidence' | 'fix'>;
@@ -27,6 +29,17 @@ function beyondTables(title: string, newest: string, version: string, to: string
     evidence: [],
     fix: `See ${title}'s own requirements for Kubernetes ${to}, or install a newer kubeadm-upgrade.`,
   };
+}
+
+function offerToMove(release: string, { snapshot, settings }: CheckContext): string {
+  const canMove =
+    !settings.with?.calico && !calicoInstall(snapshot)?.manager && atLeast(release, CALICO_RELEASES[0] ?? '');
+  return canMove ? ' Or add `--with calico`, which does that between the hops and keeps your edits.' : '';
+}
+
+/** The release that this run will have brought Calico to when the hop is done. */
+function plannedCalico({ calico, to }: CheckContext): string | undefined {
+  return calico?.install?.manager ? undefined : calico?.moves.findLast(({ hop }) => atLeast(to, hop))?.to;
 }
 
 function byTable(title: string, rows: Row[], version: string, context: CheckContext): Verdict | undefined {
@@ -50,7 +63,7 @@ function byTable(title: string, rows: Row[], version: string, context: CheckCont
   return {
     message,
     evidence: [...evidence, ...releasesByHop(title, rows, context)],
-    fix: `Upgrade ${title}${best ? ` to ${best.release}` : ''} first, by its own upgrade guide.`,
+    fix: `Upgrade ${title}${best ? ` to ${best.release}` : ''} first, by its own upgrade guide.${title === 'Calico' && best ? offerToMove(best.release, context) : ''}`,
   };
 }
 
@@ -71,7 +84,7 @@ export const cniCompatibility: Check = {
   title: 'The CNI is tested with the target version',
   looksAt: `The version of Calico (to ${newestOf(CALICO)}), Canal or Cilium (to ${newestOf(CILIUM)}) against the Kubernetes releases that its makers test it with, up to ${NEWEST_KUBERNETES}. Flannel publishes no such list, so only its manifest's API versions are judged. A CNI or a target newer than these tables is reported as such.`,
   why: 'kubeadm never upgrades the CNI, so it falls further behind with each upgrade. Untested does not mean broken, which is why this only warns; but an agent that relies on a dropped API fails as soon as the API server moves.',
-  fix: 'Upgrade the CNI first, to a release that is tested with both the present and the target version of Kubernetes.',
+  fix: 'Upgrade the CNI first, to a release that is tested with both the present and the target version of Kubernetes. For Calico, `apply --with calico` does that.',
   needs: ['daemonSets'],
   perHop: true,
   run(context) {
@@ -80,7 +93,7 @@ export const cniCompatibility: Check = {
     if (!cni) return [];
     // Canal's version is that of the Calico in it.
     const title = CNI_TITLES[cni.name === 'canal' ? 'calico' : cni.name];
-    const version = title === 'Calico' ? calicoVersion(snapshot, cni) : agentVersion(cni);
+    const version = title === 'Calico' ? (plannedCalico(context) ?? calicoVersion(snapshot, cni)) : agentVersion(cni);
     if (!version) return skip(`${title}'s version is not known: ${agentContainer(cni)?.image} has no version tag`);
     const verdict =
       cni.name === 'flannel'

@@ -33,7 +33,10 @@ export function requireLive({ flags, scope: { approval } }: Invocation): void {
 export async function obtainPlan(invocation: Invocation): Promise<Plan> {
   const { scope, settings } = invocation;
   const snapshot = await readOffline(invocation);
-  return snapshot ? makePlan(snapshot, { ...scope, settings }) : (await import('./live.ts')).planLive(invocation);
+  if (!snapshot) return (await import('./live.ts')).planLive(invocation);
+  const request = { ...scope, settings };
+  if (!settings.with?.calico) return makePlan(snapshot, request);
+  return makePlan(await (await import('../operations/survey-calico.ts')).withCalico(snapshot, request), request);
 }
 
 const exitCodeOf = (plan: Plan): ExitCode => (plan.verdict === 'blocked' ? EXIT.blocked : EXIT.ok);

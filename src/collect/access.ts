@@ -1,3 +1,4 @@
+import { CALICO_RECORD } from '../model/calico.ts';
 import { BASELINE_NAME, PROBE_NAMESPACE, STATE_NAME } from '../model/marks.ts';
 import type { Settings } from '../model/settings.ts';
 import type { AccessReview } from '../model/snapshot.ts';
@@ -37,6 +38,7 @@ export function neededAccess(settings: Settings): Need[] {
     ...may(['list'], 'leases', leases),
     ...may(['list'], 'leases', { ...leases, namespace: 'kube-node-lease' }),
     ...(probes ? probeAccess(settings) : []),
+    ...(settings.with?.calico ? calicoAccess() : []),
     // Quicker waits, fuller diagnoses, the workloads gate across runs, and measured downtime
     ...may(['watch'], 'nodes', { optional: true }),
     ...may(['watch'], 'pods', { optional: true }),
@@ -45,6 +47,15 @@ export function neededAccess(settings: Settings): Need[] {
     ...may(['list', 'watch'], 'endpointslices', { group: 'discovery.k8s.io', optional: true }),
     ...may(['list'], 'events', { optional: true }),
     ...may(['get'], 'pods/log', { optional: true }),
+  ];
+}
+
+/** What a move of Calico needs beyond writing its objects, which it tries before it changes any. */
+function calicoAccess(): Need[] {
+  return [
+    ...may(['get', 'update', 'delete'], 'configmaps', { namespace: 'kube-system', name: CALICO_RECORD }),
+    ...may(['list'], 'controllerrevisions', { group: 'apps', namespace: 'kube-system' }),
+    ...may(['create', 'delete'], 'pods', { namespace: 'kube-system' }),
   ];
 }
 

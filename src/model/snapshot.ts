@@ -1,3 +1,4 @@
+import type { CalicoInputs } from './calico.ts';
 import type { HostFacts } from './host-facts.ts';
 import type { ResourceName, Resources } from './objects/catalog.ts';
 
@@ -56,6 +57,7 @@ export interface Snapshot {
   hostFailures?: Record<string, HostFailure>;
   apiUses?: ApiUse[];
   access?: AccessReview[];
+  calico?: CalicoInputs;
   gaps: Gap[];
   /** The version that the host facts were gathered for, or that an example upgrades to. */
   target?: string;

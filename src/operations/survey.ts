@@ -11,6 +11,7 @@ import { findUpgradePath, type Request } from '../plan/target.ts';
 import { readRecord } from '../state/record.ts';
 import { unlessAborted } from '../system/abort.ts';
 import type { Session } from './session.ts';
+import { withCalico } from './survey-calico.ts';
 
 /** Up to this many nodes, every host is read even when `--node` names a few, since some checks compare them. */
 export const SMALL_CLUSTER = 50;
@@ -24,9 +25,14 @@ export interface Survey {
 
 async function read(session: Session, request: Request, patience: RetryOptions): Promise<Survey> {
   const { kube, hosts, onProgress } = session;
-  const [cluster, record] = await retrying(
+  const waiting = { ...patience, onWait: (reason: string) => onProgress(`Waiting: ${reason}`) };
+  const [listed, record] = await retrying(
     () => Promise.all([collectCluster(kube, { settings: session.settings, onProgress }), readRecord(kube)]),
-    { ...patience, onWait: (reason) => onProgress(`Waiting: ${reason}`) },
+    waiting,
+  );
+  const cluster = await retrying(
+    () => withCalico(listed, { ...request, record, settings: session.settings }, kube),
+    waiting,
   );
   if (!hosts) return { snapshot: cluster, record, settings: session.settings };
 

@@ -3,6 +3,7 @@ import { nameOf } from '../cluster/objects.ts';
 import { isDefined } from '../base/collections.ts';
 import { forecastDrains } from '../forecast/forecast.ts';
 import { projectSnapshot } from '../cluster/kubeadm/project.ts';
+import type { CalicoPlan } from '../model/calico.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import {
@@ -53,6 +54,8 @@ export interface PlannedHop extends Hop {
   api: string;
   /** Every node that is still to be drained for this version, chosen or not. */
   toDrain: string[];
+  /** The same for every hop. Absent without `--with calico`. */
+  calico?: CalicoPlan;
 }
 
 /** Each hop, on the cluster as it will be by then. `first` is how the nodes stand when the first one begins. */
@@ -61,6 +64,7 @@ export function planHops(
   path: UpgradePath,
   first: readonly NodeVersions[],
   settings: Settings,
+  calico?: CalicoPlan,
 ): PlannedHop[] {
   const { chosen } = path;
   let [cluster, moving] = [start, chosen];
@@ -85,6 +89,6 @@ export function planHops(
       (each) => each.controlPlane || !isBehind(each.kubelet, `1.${minorNumber(to) - 1}`),
     );
     const from = previous ?? oldestVersion(abreast) ?? api;
-    return { snapshot, nodeVersions, chosen, from, to, settings, moves, sittingOut, skipped, api, toDrain };
+    return { snapshot, nodeVersions, chosen, from, to, settings, moves, sittingOut, skipped, api, toDrain, calico };
   });
 }

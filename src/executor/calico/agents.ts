@@ -1,0 +1,106 @@
+/**
+ * Replaces a DaemonSet's pods by hand. Its own controller would go on to the next node as soon as a pod is Ready, with
+ * traffic or without, and also after this run has been killed.
+ */
+import { UpgradeError } from '../../base/errors.ts';
+import { listOf } from '../../base/words.ts';
+import { fieldAt } from '../../cluster/changes.ts';
+import { controllerOf, isFinished, isReady, nameOf } from '../../cluster/objects.ts';
+import { describeUnready } from '../../gates/judge/rollout.ts';
+import type { LivePod, LiveWorkload } from '../../gates/objects.ts';
+import { isLeaving, isServing, nodeOf } from '../../gates/pod-state.ts';
+import { createReader, pathOf, podsOf } from '../../gates/read/reader.ts';
+import { MOST_FOCUS } from '../../gates/scope.ts';
+import type { Kube } from '../../kube/kube.ts';
+import { retrying } from '../../kube/retry.ts';
+import { waitFor, type WaitOptions } from '../../kube/wait.ts';
+import type { Metadata } from '../../model/objects/meta.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { NewObject } from '../../model/remedy.ts';
+import { deleteIfPresent } from '../../state/record.ts';
+import { PATIENCE } from './write.ts';
+
+const HASH = 'controller-revision-hash';
+
+export async function readyNodes(kube: Kube): Promise<Set<string>> {
+  const nodes = await retrying(() => createReader(kube).list<Node>('nodes'), PATIENCE);
+  return new Set(nodes.filter(isReady).map(nameOf));
+}
+
+interface Agents {
+  current: LivePod[];
+  outdated: LivePod[];
+}
+
+/** Undefined until the controller has seen the DaemonSet as it is now. */
+async function readAgents(kube: Kube, { metadata: { namespace, name } }: NewObject): Promise<Agents | undefined> {
+  const reader = createReader(kube);
+  const daemonSet = await reader.get<LiveWorkload>('daemonsets', namespace, name);
+  if (!daemonSet) throw new UpgradeError(`The DaemonSet ${name} has been deleted.`);
+  if ((daemonSet.status?.observedGeneration ?? 0) < (daemonSet.metadata.generation ?? 0)) return undefined;
+  const isOwn = (object: { metadata: Metadata }): boolean => controllerOf(object)?.uid === daemonSet.metadata.uid;
+  // Images would not tell, since a webhook may rewrite those of a pod.
+  const revisions = await kube.list<{ metadata: Metadata; revision: number }>(
+    pathOf('daemonsets', namespace).replace(/daemonsets$/, 'controllerrevisions'),
+  );
+  const [latest] = revisions.filter(isOwn).toSorted((one, other) => other.revision - one.revision);
+  if (!latest) return undefined;
+  const pods = (await podsOf(reader, daemonSet)).filter((pod) => isOwn(pod) && !isFinished(pod));
+  const isCurrent = ({ metadata }: LivePod): boolean => metadata.labels?.[HASH] === latest.metadata.labels?.[HASH];
+  return { current: pods.filter(isCurrent), outdated: pods.filter((pod) => !isCurrent(pod)) };
+}
+
+/** As many as the DaemonSet itself would take at once, and no more than the gates can probe. */
+function batchSize(daemonSet: NewObject, pods: number): number {
+  const allowed = String(fieldAt(daemonSet, ['spec', 'updateStrategy', 'rollingUpdate', 'maxUnavailable']) ?? 1);
+  const size = allowed.endsWith('%') ? Math.ceil((parseFloat(allowed) * pods) / 100) : Number(allowed);
+  return Math.min(Math.max(1, size), MOST_FOCUS);
+}
+
+export interface Replacing extends WaitOptions {
+  /** Called when the agents of these nodes are new and Ready. It stops the rollout by throwing. */
+  prove?: (nodes: string[]) => Promise<void>;
+}
+
+/** One node first, then a batch at a time. The DaemonSet must be set to OnDelete. */
+export async function replaceAgents(kube: Kube, daemonSet: NewObject, { prove, ...waiting }: Replacing): Promise<void> {
+  const { name, namespace } = daemonSet.metadata;
+  // A node that is down now is not waited for. One that goes down later may be this rollout's doing.
+  const alive = await readyNodes(kube);
+
+  async function settled(nodes: readonly string[]): Promise<Agents> {
+    let agents: Agents | undefined;
+    await waitFor(async () => {
+      agents = await readAgents(kube, daemonSet);
+      if (!agents) return `${name} has changed, and its controller has not seen that yet`;
+      const fresh = agents.current.filter((pod) => nodes.includes(nodeOf(pod)));
+      const absent = nodes.filter((node) => !fresh.some((pod) => nodeOf(pod) === node));
+      if (absent.length > 0) return `${name} has no new pod on ${listOf(absent)}`;
+      return describeUnready(
+        name,
+        fresh.filter((pod) => !isServing(pod)),
+      )[0];
+    }, waiting);
+    return agents as Agents;
+  }
+
+  // What an earlier run replaced has not been proven.
+  let batch = (await settled([])).current.map(nodeOf).filter((node) => prove && alive.has(node));
+  for (;;) {
+    const { current, outdated } = await settled(batch);
+    if (batch.length > 0) await prove?.(batch);
+    // Those that are down cost nothing to replace, and after a failure they are the urgent ones.
+    const due = outdated
+      .filter((pod) => !isLeaving(pod))
+      .toSorted((one, other) => Number(isReady(one)) - Number(isReady(other)));
+    const living = due.filter((pod) => alive.has(nodeOf(pod)));
+    const chosen = living.slice(0, current.length === 0 ? 1 : batchSize(daemonSet, current.length + outdated.length));
+    batch = chosen.map(nodeOf);
+    waiting.signal?.throwIfAborted();
+    if (batch.length > 0)
+      waiting.onWait?.(`${name} on ${listOf(batch, 3)}; ${current.length} done, ${living.length} to go`);
+    for (const pod of batch.length > 0 ? chosen : due)
+      await retrying(() => deleteIfPresent(kube, pathOf('pods', namespace, nameOf(pod))), PATIENCE);
+    if (batch.length === 0) return;
+  }
+}

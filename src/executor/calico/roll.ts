@@ -1,0 +1,217 @@
+/** Brings Calico's pods to the new objects under the gates, or back to the old ones. */
+import { EXIT, messageOf, UpgradeError } from '../../base/errors.ts';
+import { lines } from '../../base/shell.ts';
+import { listOf } from '../../base/words.ts';
+import { counterpart, isPermission, isWorkload, podSpecOf, type Tree } from '../../cluster/calico/objects.ts';
+import { agentVersion, findCni } from '../../cluster/cni/agent.ts';
+import { nameOf } from '../../cluster/objects.ts';
+import { parseVersion } from '../../cluster/versions.ts';
+import { isRolledOut, judgeDeployment } from '../../gates/judge/rollout.ts';
+import type { LivePod, LiveWorkload } from '../../gates/objects.ts';
+import { nodeOf } from '../../gates/pod-state.ts';
+import { remove } from '../../gates/probes/remove.ts';
+import { createReader, find, podsOf } from '../../gates/read/reader.ts';
+import { objectPathOf } from '../../kube/objects.ts';
+import { pause, retrying } from '../../kube/retry.ts';
+import { waitFor, WaitTimeout } from '../../kube/wait.ts';
+import { CALICO_RECORD } from '../../model/calico.ts';
+import { type GateId, upgradeGates } from '../../model/gate.ts';
+import { PROBE_LABEL } from '../../model/marks.ts';
+import type { Installation } from '../../model/objects/network.ts';
+import type { NewObject } from '../../model/remedy.ts';
+import { forgetMove, type SavedMove, saveMove } from '../../state/calico.ts';
+import { deleteIfPresent } from '../../state/record.ts';
+import type { StepContext } from '../context.ts';
+import { failedGates } from '../gate-step.ts';
+import { readyNodes, replaceAgents } from './agents.ts';
+import { PATIENCE, towards, write, writeAll } from './write.ts';
+
+const TRAFFIC: GateId[] = ['dns', 'api-service', 'pod-network'];
+const ROUND_MS = 3000;
+/** In gate time-outs. The operator's pods pull their images as they start. */
+const OPERATOR_PATIENCE = 3;
+
+const ofKind = (objects: readonly NewObject[], kind: string): NewObject[] =>
+  objects.filter((each) => each.kind === kind);
+
+async function gate(context: StepContext, wanted: GateId[], focus: string[] = [], quiet = false): Promise<void> {
+  const { gates, signal, onWait, emit, step } = context;
+  const results = await (
+    await gates()
+  ).cluster(wanted, { focus, outOfService: [...context.outOfService], signal, onWait });
+  const failed = failedGates(results);
+  if (failed.length > 0 || !quiet) emit({ type: 'gates', step: step.id, results });
+  if (failed.length === 0) return;
+  const where = focus.length > 0 ? ` after ${listOf(focus, 3)}` : '';
+  throw new UpgradeError(`The ${listOf(failed)} gate${failed.length > 1 ? 's' : ''} failed${where}.`);
+}
+
+/** A probe that the old plugin gave its address says nothing of the new one. The gates start another. */
+async function renewProbes({ kube }: StepContext, nodes?: readonly string[]): Promise<void> {
+  await retrying(async () => {
+    const probes = await createReader(kube).list<LivePod>('pods', undefined, { labelSelector: PROBE_LABEL });
+    const due = probes.filter((pod) => nodes?.includes(nodeOf(pod)) ?? true);
+    await Promise.all(due.map((pod) => remove(kube, 'pods', pod.metadata.namespace, nameOf(pod))));
+  }, PATIENCE);
+}
+
+/** Until no old pod is left either: Typha takes minutes to hand its agents over, and needs its permissions meanwhile. */
+async function awaitDeployments(
+  objects: readonly NewObject[],
+  { kube, settings, signal, onWait }: StepContext,
+): Promise<void> {
+  const reader = createReader(kube, signal);
+  const alive = await readyNodes(kube);
+  for (const object of ofKind(objects, 'Deployment')) {
+    const { name, namespace } = object.metadata;
+    const poll = async (): Promise<string | undefined> => {
+      const deployment = await reader.get<LiveWorkload>('deployments', namespace, name);
+      if (!deployment || deployment.spec?.replicas === 0) return undefined;
+      const pods = await podsOf(reader, deployment);
+      const isEnding = pods.some((pod) => pod.metadata.deletionTimestamp && alive.has(nodeOf(pod)));
+      return (
+        judgeDeployment(deployment, pods).problems[0] ?? (isEnding ? `an old pod of ${name} is ending` : undefined)
+      );
+    };
+    const grace = Number(podSpecOf(object).terminationGracePeriodSeconds ?? 30);
+    await waitFor(poll, { seconds: settings.gateTimeoutSeconds + grace, signal, onWait });
+  }
+}
+
+/** What is still to happen before the operator has brought Calico to `version`. */
+async function operatorProgress(
+  { kube, signal }: StepContext,
+  version: string | undefined,
+): Promise<string | undefined> {
+  const [daemonSets, installation] = await Promise.all([
+    createReader(kube, signal).list<LiveWorkload>('daemonsets'),
+    find<Installation>(kube, '/apis/operator.tigera.io/v1/installations/default', { signal }),
+  ]);
+  const cni = findCni(daemonSets);
+  const isOther = (found: string | undefined): boolean => found !== undefined && found !== version;
+  if (!cni || isOther(agentVersion(cni))) return `the operator has not begun to roll Calico ${version} out`;
+  const { updatedNumberScheduled = 0, desiredNumberScheduled = 0 } = cni.agent.status ?? {};
+  if (!isRolledOut(cni.agent))
+    return `calico-node is new on ${updatedNumberScheduled} of ${desiredNumberScheduled} nodes, and not Ready on all`;
+  const reported = parseVersion(installation?.status?.calicoVersion);
+  return isOther(reported) ? `the Installation still reports Calico ${reported}` : undefined;
+}
+
+/** The operator sets its own pace, so the traffic is tried in rounds beside it. */
+async function awaitOperator(
+  context: StepContext,
+  version: string | undefined,
+  eachRound?: () => Promise<void>,
+): Promise<void> {
+  const { settings, signal, onWait } = context;
+  const seconds = OPERATOR_PATIENCE * settings.gateTimeoutSeconds;
+  const seen = new Set<string>();
+  for (let movedAt = Date.now(); ;) {
+    const progress = await retrying(() => operatorProgress(context, version), { ...PATIENCE, signal });
+    if (progress === undefined) return;
+    if (!seen.has(progress)) movedAt = Date.now();
+    if (Date.now() - movedAt > seconds * 1000) throw new WaitTimeout(progress, seconds);
+    seen.add(progress);
+    onWait(progress);
+    await eachRound?.();
+    await pause(ROUND_MS, signal);
+  }
+}
+
+/** Writes a DaemonSet with this update strategy, whatever it has now. */
+function writeAgents(
+  { kube }: StepContext,
+  to: NewObject,
+  from: readonly NewObject[],
+  updateStrategy: unknown,
+): Promise<void> {
+  return write(kube, to, (live) => {
+    const merged = towards(to, from)(live);
+    return merged && { ...merged, spec: { ...(merged.spec as Tree), updateStrategy } };
+  });
+}
+
+const HELD = { type: 'OnDelete' };
+const strategyOf = (daemonSet: NewObject): unknown => (daemonSet.spec as Tree).updateStrategy;
+
+/** The settings, then the Deployments: a new Typha serves old agents, and the other way round is not promised. */
+function writeAllButAgents({ kube }: StepContext, to: readonly NewObject[], from: readonly NewObject[]): Promise<void> {
+  const settings = to.filter((each) => !isPermission(each) && !isWorkload(each));
+  return writeAll(kube, [...settings, ...ofKind(to, 'Deployment')], from);
+}
+
+async function rollForward({ to, before, after }: SavedMove, context: StepContext): Promise<void> {
+  const { kube, settings, signal, onWait } = context;
+  const all = upgradeGates(settings);
+  const daemonSets = ofKind(after, 'DaemonSet');
+  await writeAllButAgents(context, after, before);
+  await awaitDeployments(after, context);
+  if (daemonSets.length === 0) await awaitOperator(context, to, () => gate(context, TRAFFIC, [], true));
+  for (const daemonSet of daemonSets) {
+    await writeAgents(context, daemonSet, before, HELD);
+    const prove = async (nodes: string[]): Promise<void> => {
+      await renewProbes(context, nodes);
+      await gate(context, all, nodes, true);
+    };
+    await replaceAgents(kube, daemonSet, { seconds: settings.gateTimeoutSeconds, signal, onWait, prove });
+    await writeAgents(context, daemonSet, before, strategyOf(daemonSet));
+  }
+  if (daemonSets.length === 0) await renewProbes(context);
+  await gate(context, all);
+}
+
+/** Not even Ctrl-C or the end of the window stops this: the network may be down until it is done. */
+export async function putBack(move: SavedMove, given: StepContext): Promise<void> {
+  const context = { ...given, signal: new AbortController().signal };
+  const { kube, settings, onWait } = context;
+  const { from, before, after } = move;
+  const daemonSets = ofKind(before, 'DaemonSet');
+  await retrying(() => saveMove(kube, { ...move, back: true }), PATIENCE);
+  await writeAllButAgents(context, before, after);
+  for (const daemonSet of daemonSets) {
+    await writeAgents(context, daemonSet, after, HELD);
+    await replaceAgents(kube, daemonSet, { seconds: settings.gateTimeoutSeconds, onWait });
+    await writeAgents(context, daemonSet, after, strategyOf(daemonSet));
+  }
+  await awaitDeployments(before, context);
+  if (daemonSets.length === 0) await awaitOperator(context, from);
+  // Only now is no new pod left that needs the new permissions.
+  await writeAll(kube, before.filter(isPermission), after);
+  for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))
+    await retrying(() => deleteIfPresent(kube, objectPathOf(created)), PATIENCE);
+  await retrying(() => forgetMove(kube), PATIENCE);
+}
+
+async function outcomeOfPuttingBack(move: SavedMove, context: StepContext): Promise<string> {
+  try {
+    await putBack(move, context);
+  } catch (error) {
+    return `Putting Calico ${move.from} back failed too: ${messageOf(error)}\nThe next \`upgrade apply\` goes on with that. The old objects are in the ConfigMap kube-system/${CALICO_RECORD}.`;
+  }
+  try {
+    await renewProbes(context);
+    await gate(context, upgradeGates(context.settings));
+    return `Calico ${move.from} is back, and the gates pass again. The CRDs of ${move.to} stay.`;
+  } catch (error) {
+    return `Calico ${move.from} is back, but is not proven: ${messageOf(error)}\nSee: upgrade verify`;
+  }
+}
+
+export async function roll(move: SavedMove, context: StepContext): Promise<void> {
+  const { signal, emit } = context;
+  try {
+    await rollForward(move, context);
+  } catch (error) {
+    if (signal.aborted) {
+      emit({
+        type: 'notice',
+        level: 'warning',
+        message: `Calico is part of the way to ${move.to}. The next \`upgrade apply\` finishes that first.`,
+      });
+      throw error;
+    }
+    const problem = `Calico ${move.to} did not come up well. ${messageOf(error)}`;
+    emit({ type: 'notice', level: 'warning', message: `${problem} Putting the old objects back.` });
+    throw new UpgradeError(lines(problem, await outcomeOfPuttingBack(move, context)), EXIT.gate, { cause: error });
+  }
+}

@@ -1,0 +1,125 @@
+/** Calico's manifests: from its releases, a mirror of them, a folder or one file. */
+import { existsSync } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { operatorCrdFile, releaseOfOperator } from '../../preflight/network/facts/calico.ts';
+import { messageOf, UpgradeError, UsageError } from '../base/errors.ts';
+import { containersOf } from '../cluster/calico/objects.ts';
+import { isUrl, releaseUrl } from '../cluster/calico/source.ts';
+import { imageVersion, minorOf } from '../cluster/versions.ts';
+import { proxyFromEnvironment } from '../kube/proxy.ts';
+import type { CalicoInstall } from '../model/calico.ts';
+import type { NewObject } from '../model/remedy.ts';
+import { runProgram } from '../system/local.ts';
+import { textAt } from './trim/raw.ts';
+import { walkFile } from './walk.ts';
+
+const DOWNLOAD_SECONDS = 60;
+/** `release-v3.31.7` is what Calico's own archive unpacks to. */
+const RELEASE_FOLDER = /^(?:release-|calico-)?v?(\d+\.\d+\.\d+)$/;
+/** A Secret is the site's own and is never touched. Canal's Job has run, and cannot be changed. */
+const LEFT_ALONE = ['Secret', 'Job'];
+
+type Flavour = Pick<CalicoInstall, 'by' | 'file' | 'nativeCrds'>;
+
+async function download(address: string): Promise<Buffer> {
+  const url = new URL(address);
+  const login = url.username && Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
+  // Node's own client knows nothing of proxies.
+  if (proxyFromEnvironment(address)) {
+    const { code, stdout, stderr } = await runProgram(['curl', '-fsSL', address], { timeoutSeconds: DOWNLOAD_SECONDS });
+    if (code !== 0) throw new Error(stderr.trim());
+    return Buffer.from(stdout);
+  }
+  Object.assign(url, { username: '', password: '' });
+  const headers = login ? { Authorization: `Basic ${login}` } : undefined;
+  const response = await fetch(url, { headers, signal: AbortSignal.timeout(DOWNLOAD_SECONDS * 1000) });
+  if (!response.ok) throw new Error(`the server answers ${response.status}`);
+  return Buffer.from(await response.arrayBuffer());
+}
+
+/** `shown` stands for a URL, whose login and path can hold a token. */
+async function readManifest(place: string, shown = place): Promise<NewObject[]> {
+  const objects: NewObject[] = [];
+  const body = isUrl(place)
+    ? await download(place).catch((error: unknown) => {
+        throw new UpgradeError(`Cannot download ${shown}: ${messageOf((error as Error).cause ?? error)}`);
+      })
+    : undefined;
+  await walkFile(
+    shown,
+    { object: (object) => void objects.push(object as NewObject) },
+    { text: body && Readable.from([body]) },
+  );
+  if (objects.some((each) => !each.apiVersion || !textAt(each, 'metadata', 'name')))
+    throw new UsageError(`${shown} holds an object without an apiVersion or a name.`);
+  return objects.filter(({ kind }) => !LEFT_ALONE.includes(kind));
+}
+
+/** The release that a manifest installs, by its images. */
+function releaseIn(objects: readonly NewObject[]): string | undefined {
+  const versionOf = (container: string): string | undefined =>
+    imageVersion(objects.flatMap(containersOf).find(({ name }) => name === container)?.image);
+  return versionOf('calico-node') ?? releaseOfOperator(versionOf('tigera-operator'));
+}
+
+/** The file of each release that a path holds. */
+async function filesIn(path: string, file: string): Promise<Map<string, string>> {
+  const found = await stat(path).catch(() => undefined);
+  if (!found) throw new UsageError(`--calico-manifests: ${path} does not exist.`);
+  const inside = (folder: string): string | undefined =>
+    [join(folder, 'manifests', file), join(folder, file)].find((each) => existsSync(each));
+  const files = new Map<string, string>();
+  for (const name of found.isDirectory() ? await readdir(path) : []) {
+    const [version, own] = [RELEASE_FOLDER.exec(name)?.[1], inside(join(path, name))];
+    if (version && own) files.set(version, own);
+  }
+  const single = found.isDirectory() ? inside(path) : path;
+  const version = single && releaseIn(await readManifest(single));
+  if (single && version) files.set(version, single);
+  if (files.size > 0) return files;
+  const problem = single
+    ? `the images in ${single} do not tell which Calico release it is`
+    : `${path} holds no ${file}`;
+  throw new UsageError(
+    `--calico-manifests: ${problem}. Give a folder with a file for each release, as in v3.31.7/${file}.`,
+  );
+}
+
+export interface ReleaseSource {
+  /** Absent for a server, which cannot be asked what it has. */
+  offered?: string[];
+  read(version: string, options: { withCrds: boolean }): Promise<NewObject[]>;
+}
+
+/** `source` is the value of `--calico-manifests`. Each file is read once, so that all hops of a run see the same. */
+export async function openReleases(
+  source: string | undefined,
+  { by, file, nativeCrds }: Flavour,
+): Promise<ReleaseSource> {
+  const files = source === undefined || isUrl(source) ? undefined : await filesIn(source, file);
+  const kept = new Map<string, NewObject[]>();
+
+  async function readFile(version: string, name: string): Promise<NewObject[]> {
+    const own = files?.get(version);
+    if (files && !own) throw new UsageError(`${source} holds no ${file} of Calico ${version}.`);
+    const place = own ? (name === file ? own : join(dirname(own), name)) : releaseUrl(source, version, name);
+    const shown = own ? place : `v${version}/manifests/${name} from ${new URL(place).host}`;
+    const objects = kept.get(place) ?? (await readManifest(place, shown));
+    const actual = releaseIn(objects);
+    if (actual && minorOf(actual) !== minorOf(version))
+      throw new UsageError(`${shown} installs Calico ${actual}, and not ${version}.`);
+    kept.set(place, objects);
+    return objects;
+  }
+
+  return {
+    offered: files && [...files.keys()],
+    async read(version, { withCrds }) {
+      const crdFile = withCrds && by === 'operator' ? operatorCrdFile(version, nativeCrds) : undefined;
+      const objects = await readFile(version, file);
+      return crdFile ? [...(await readFile(version, crdFile)), ...objects] : objects;
+    },
+  };
+}

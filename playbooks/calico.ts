@@ -104,9 +104,9 @@ export function recoverCalico(hop: Hop): Stage[] {
   const unfinished = hop.snapshot.calico?.unfinished;
   if (!unfinished) return [];
   const { from, to, back } = unfinished;
-  // It is the rest of the step that failed, and so has its ID.
   const putBack: Task = {
-    name: 'roll',
+    name: 'put-back',
+    ifItFails: `To take over by hand, set the DaemonSet's updateStrategy back, and delete the ConfigMap kube-system/${CALICO_RECORD}.`,
     title: `Put the objects of Calico ${from} back`,
     why: `Calico ${to} failed, and the run ended before it had been undone.`,
     ...typed(`: the old objects are in the ConfigMap kube-system/${CALICO_RECORD}`, ...awaitAgents(hop)),

@@ -6,7 +6,7 @@ import type { CalicoInstall, CalicoMove } from '../../src/model/calico.ts';
 import { rangeOf } from '../addons/support-table.ts';
 import { paste } from '../advice.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { carriedEdits, changeLines, conflictsOf, whenOf } from './calico-move/comparison.ts';
+import { carriedEdits, changeLines, conflictsOf, lostSettings, whenOf } from './calico-move/comparison.ts';
 import { releaseNotes } from './calico-move/release-notes.ts';
 import { namedRelease, supports, testedWith } from './calico-move/route.ts';
 import { CALICO_RELEASES, operatorCrdFile } from './facts/calico.ts';
@@ -125,7 +125,11 @@ function moveFindings(context: CheckContext, install: CalicoInstall, move: Calic
     evidence: comparison ? changeLines(move, comparison, context.snapshot) : [],
     fix: `Nothing is needed. ${tested ? `Calico tests ${tested.release} with Kubernetes ${rangeOf(tested)}.` : 'That release is newer than our tables.'}`,
   };
-  return [summary, ...(comparison ? conflictsOf(move, comparison, install.file) : []), ...pinnedImages(move)];
+  return [
+    summary,
+    ...(comparison ? [conflictsOf, lostSettings].flatMap((find) => find(move, comparison, install.file)) : []),
+    ...pinnedImages(move),
+  ];
 }
 
 function staying({ snapshot, to }: CheckContext, { version = '' }: CalicoInstall): Draft {

@@ -110,3 +110,22 @@ export function conflictsOf({ from, to, manifests }: CalicoMove, { conflicts }: 
     },
   ];
 }
+
+/** What a site sets. No release from 3.24 to 3.32 changes or drops one of these. */
+const SITE_SETTING =
+  /^data\.[^.]+$|^data\.cni_network_config\.plugins\.\[calico\]|\[calico-node\]\.env\.\[(IP6?|IP6?_\w+|CALICO_\w+|FELIX_\w+)\]/;
+
+/** An edit that is in the old file too passes for that release's own, and the new file would undo it. */
+export function lostSettings({ from, to }: CalicoMove, { changes }: Comparison, file: string): Draft[] {
+  const lost = changes.filter((change) => change.from !== undefined && SITE_SETTING.test(change.path.join('.')));
+  if (lost.length === 0) return [];
+  return [
+    {
+      severity: 'blocker',
+      message: `The move to Calico ${to} would change ${count(lost.length, 'setting')} of this network`,
+      evidence: lost.map(lineOf),
+      impact: `Calico's own releases leave these alone, so ${file} of ${from} may hold your edits, or the two files are of different flavours.`,
+      fix: "Give Calico's unedited files with --calico-manifests; your edits are read from the cluster. If you mean the change, add --ignore calico-upgrade.",
+    },
+  ];
+}

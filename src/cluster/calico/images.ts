@@ -24,7 +24,8 @@ export function imageAfter(base: string | undefined, live: string, next: string)
   const [now, wanted] = [imageVersion(live), imageVersion(next)];
   if (now && wanted && compareVersions(now, wanted) >= 0) return live;
   // Whoever chose quay.io when the release named docker.io has made an edit like any other.
-  const follows = base ? shortened(parse(base).repository) === shortened(ours.repository) : STOCK.test(ours.repository);
+  const isUnedited = shortened(parse(base ?? live).repository) === shortened(ours.repository);
+  const follows = isUnedited && (STOCK.test(ours.repository) || (base !== undefined && !STOCK.test(theirs.repository)));
   const tag = wanted && VERSION.test(ours.tag ?? '') ? ours.tag?.replace(VERSION, wanted) : theirs.tag;
   return `${follows ? theirs.repository : ours.repository}${tag ? `:${tag}` : ''}`;
 }

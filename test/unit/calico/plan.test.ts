@@ -141,6 +141,25 @@ it('blocks a cluster without Calico, an install in another namespace, and digest
   expect((await blockerOf(new Site(pinned))).message).toContain('pinned by digest');
 });
 
+it("blocks when the old file is the user's edited copy, since the new one would undo the edits", async () => {
+  const ours = release(OLD);
+  named(ours, 'ConfigMap').data.mtu = '1400';
+  podOf(ours).containers[0].env.push({ name: 'FELIX_MINE', value: '1' });
+  for (const each of containersIn(ours)) each.image = each.image.replace('docker.io', 'own.example');
+  const site = new Site(ours, {
+    calicoManifests: folderWith({ [`v${OLD}/calico.yaml`]: ours, 'calico.yaml': release(NEW) }),
+  });
+  const findings = await site.findings();
+  expect(findings[0]).toMatchObject({
+    severity: 'blocker',
+    evidence: [
+      '~ ConfigMap/calico-config mtu: 1400 → 0',
+      '- DaemonSet/calico-node containers[calico-node].env[FELIX_MINE]: 1',
+    ],
+  });
+  expect(JSON.stringify(findings)).not.toContain('quay.io');
+});
+
 it('blocks the way to 3.32 while there are AdminNetworkPolicies, and no other way', async () => {
   const policy = {
     apiVersion: 'policy.networking.k8s.io/v1alpha1',

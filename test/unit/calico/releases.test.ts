@@ -67,8 +67,6 @@ it("blocks when a download fails, and keeps the mirror's login and path out of t
   const plan = await new Site(release(OLD), { calicoManifests: `http://me:hunter2@${host}/hunter3` }).plan();
   const { severity, evidence } = plan.findings.find(({ check }) => check === 'calico-upgrade')!;
   expect(severity).toBe('blocker');
-  expect(evidence[0]).toBe(
-    `Cannot download v${OLD}/manifests/calico.yaml from ${host}: the server answers 404`,
-  );
+  expect(evidence[0]).toBe(`Cannot download v${OLD}/manifests/calico.yaml from ${host}: the server answers 404`);
   expect(JSON.stringify(plan)).not.toContain('hunter');
 });

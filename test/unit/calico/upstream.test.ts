@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { lostSettings } from '../../../preflight/network/calico-move/comparison.ts';
 import { calicoInstall } from '../../../preflight/network/calico-move/install.ts';
 import { compare } from '../../../src/cluster/calico/carry.ts';
 import { isCrd, withoutDefaults } from '../../../src/cluster/calico/objects.ts';
@@ -59,8 +60,8 @@ describe.skipIf(!existsSync(FOLDER))("Calico's own manifests, from the folder th
       expect(releases.length).toBeGreaterThan(1);
       for (const [index, base] of releases.entries()) {
         for (const next of releases.slice(index + 1)) {
-          const { after, conflicts } = compare({ base, next }, edited(base));
-          expect(conflicts).toEqual([]);
+          const { after, ...comparison } = compare({ base, next }, edited(base));
+          expect([comparison.conflicts, lostSettings({} as never, comparison, file)]).toEqual([[], []]);
           expect(meaning(after)).toEqual(meaning(edited(next)));
         }
       }

@@ -9,6 +9,7 @@ import type { Stage } from '../src/model/stage.ts';
 import { type Hop, stage, type Task, typed } from './step.ts';
 
 const NOTHING_CHANGED = 'Calico has not been changed.';
+const SECONDS_AN_AGENT = 30;
 const APPLY = ['kubectl', 'apply', '--server-side', '--force-conflicts'];
 
 /** The IDs of a move's steps name its release, and not its hop, so that a resumed move has the same. */
@@ -45,6 +46,7 @@ function fromTheRecord(hop: Hop, release: string): Task[] {
       why: 'An agent can be Ready and still drop traffic, so real traffic decides. If it fails, the old objects go back.',
       ...typed(sh`${APPLY} -f ${editedCopy(release)}`, ...awaitAgents(hop), 'upgrade verify'),
       action: { type: 'calico-roll' },
+      expectedSeconds: SECONDS_AN_AGENT * (1 + (agentOf(hop)?.status?.desiredNumberScheduled ?? 0)),
     },
     {
       name: 'finish',

@@ -150,12 +150,11 @@ export const calicoUpgrade: Check = {
     "Only with --with calico: how Calico was installed, the releases on its way, and the live objects against the manifests of the running release and of the new one. It lists what will change, the edits that are carried over, and the fields that both you and the release have changed. It also looks for what Calico's guide warns of: owners in projectcalico.org/v3 (3.28), AdminNetworkPolicies (3.32) and a missing ImageSet.",
   why: 'Applying a new manifest undoes every edit to the old one, such as the MTU, the address detection or the registry. Some releases also delete objects or stop enforcing policies, which no gate would notice.',
   fix: 'Read the difference with --verbose. For a site with no Internet, give the manifests with --calico-manifests. If Helm or another tool installed Calico, move it with that tool.',
-  needs: [],
+  needs: ['daemonSets'],
+  askedFor: (settings) => settings.with?.calico !== undefined,
   run(context) {
     const { calico, snapshot, from } = context;
-    if (!calico) return [];
-    if (!snapshot.resources.daemonSets) return context.skip('no DaemonSets were read, so Calico was not found');
-    const { install, moves } = calico;
+    const { install, moves = [] } = calico ?? {};
     if (!install) return impossible('This cluster runs no Calico', 'Check the kubeconfig.');
     const wrong = wrongRequest(context, install);
     if (wrong.length > 0) return wrong;

@@ -31,11 +31,8 @@ function beyondTables(title: string, newest: string, version: string, to: string
   };
 }
 
-function offerToMove(release: string, { snapshot, settings }: CheckContext): string {
-  const canMove =
-    !settings.with?.calico && !calicoInstall(snapshot)?.manager && atLeast(release, CALICO_RELEASES[0] ?? '');
-  return canMove ? ' Or add `--with calico`, which does that between the hops and keeps your edits.' : '';
-}
+const canMoveTo = (release: string, { snapshot, settings }: CheckContext): boolean =>
+  !settings.with?.calico && !calicoInstall(snapshot)?.manager && atLeast(release, CALICO_RELEASES[0] ?? '');
 
 /** The release that this run will have brought Calico to when the hop is done. */
 function plannedCalico({ calico, to }: CheckContext): string | undefined {
@@ -60,10 +57,14 @@ function byTable(title: string, rows: Row[], version: string, context: CheckCont
     return { message, evidence, fix: `Nothing is needed: this upgrade moves towards the tested range.` };
   }
   const best = bestFor(rows, minorOf(context.from), to);
+  const how =
+    title === 'Calico' && best && canMoveTo(best.release, context)
+      ? 'or add `--with calico`'
+      : 'by its own upgrade guide';
   return {
     message,
     evidence: [...evidence, ...releasesByHop(title, rows, context)],
-    fix: `Upgrade ${title}${best ? ` to ${best.release}` : ''} first, by its own upgrade guide.${title === 'Calico' && best ? offerToMove(best.release, context) : ''}`,
+    fix: `Upgrade ${title}${best ? ` to ${best.release}` : ''} first, ${how}.`,
   };
 }
 

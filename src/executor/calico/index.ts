@@ -88,8 +88,13 @@ export const CALICO_ACTIONS = {
     putBack(await savedMove(context), context),
 
   async 'calico-finish'(_: unknown, context: StepContext): Promise<void> {
-    const { before, after } = await savedMove(context);
+    const { to, before, after } = await savedMove(context);
     await writeAll(context.kube, after.filter(isPermission), before);
     await retrying(() => forgetMove(context.kube), PATIENCE);
+    context.emit({
+      type: 'notice',
+      level: 'info',
+      message: `Calico now runs ${to}. If you use calicoctl, replace it too.`,
+    });
   },
 };

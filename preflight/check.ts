@@ -1,3 +1,4 @@
+import type { CalicoPlan } from '../src/model/calico.ts';
 import type { Explanation, Finding, WorkloadRisk } from '../src/model/finding.ts';
 import type { Maintenance } from '../src/model/maintenance.ts';
 import type { Settings } from '../src/model/settings.ts';
@@ -20,6 +21,8 @@ export interface CheckContext {
   /** What `--with` does to each node, in this hop or a later one. Each of these is drained. */
   maintenance?: ReadonlyMap<string, Maintenance>;
   settings: Settings;
+  /** What `--with calico` does over the whole upgrade. */
+  calico?: CalicoPlan;
   /** Records that a part of the check could not be judged, which makes the plan incomplete. */
   missing(reason: string): void;
   /** Records that nothing at all could be judged. Return its result. */

@@ -1,5 +1,6 @@
 import type { Check } from '../check.ts';
 import { calicoAddress } from './calico-address.ts';
+import { calicoUpgrade } from './calico-upgrade.ts';
 import { cidrOverlap } from './cidr-overlap.ts';
 import { cniCompatibility } from './cni-compatibility.ts';
 import { cniManifestDrift } from './cni-manifest-drift.ts';
@@ -15,6 +16,7 @@ export const networkChecks: Check[] = [
   cniManifestDrift,
   cniReady,
   cniCompatibility,
+  calicoUpgrade,
   calicoAddress,
   nodeLocalDns,
   nodeIdentity,

@@ -6,6 +6,7 @@ import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
 import { copyBetween } from '../state/backups.ts';
 import { recordFix } from '../state/fixes.ts';
+import { CALICO_ACTIONS } from './calico/index.ts';
 import { makeChange, undoChange } from './changes.ts';
 import type { RunContext, StepContext } from './context.ts';
 import { annotate, cordon, uncordon } from './drain/cordon.ts';
@@ -71,6 +72,7 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   undo: patiently(undoChange),
   ...POOL_ACTIONS,
   'forget-run': forgetRun,
+  ...CALICO_ACTIONS,
 };
 
 async function runAction(step: Step, context: RunContext): Promise<StepResult> {

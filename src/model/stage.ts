@@ -1,4 +1,5 @@
 import type { ScriptCall } from '../base/script.ts';
+import type { CalicoAction } from './calico.ts';
 import type { GateId } from './gate.ts';
 import { MAINTENANCE_ONLY } from './marks.ts';
 import type { PoolAction } from './pool-move.ts';
@@ -41,6 +42,7 @@ export type Action =
   | ShellAction
   | { type: 'local'; timeoutSeconds: number }
   | GatesAction
+  | CalicoAction
   | { type: 'soak'; gates: GateId[]; seconds: number }
   | { type: 'node-gate'; version: string; consequence?: string }
   | { type: 'drain'; version: string }
@@ -100,6 +102,7 @@ export const PHASES = {
   'before-run': 'prepare',
   download: 'stage',
   rehearsal: 'stage',
+  calico: 'prepare',
   backup: 'backup',
   'control-plane': 'control-plane',
   kubelets: 'node',

@@ -146,7 +146,7 @@ class Apply {
     const stages = planned.plan.stages.filter(({ kind }) => kind === 'recover');
     if (stages.length === 0) return planned;
     requireApprovedPlan(this.#request.approval, { findings: [], stages });
-    const left = listOf([...new Set(stepsOf(stages).flatMap((step) => step.node ?? []))]);
+    const left = listOf([...new Set(stepsOf(stages).map((step) => step.node ?? 'Calico'))]);
     inform(this.#ui, `An earlier run did not finish ${left}.`);
     await this.#ui.consent(`Finish ${left} first?`);
     this.#ui.emit({ type: 'plan', plan: planned.plan });
@@ -173,7 +173,9 @@ class Apply {
     const changing = plan.nodes.filter((node) => node.changes).length;
     const nodes = count(changing, 'node');
     const question = onlyMaintains(plan.steps) ? `Drain and maintain ${nodes}?` : `Upgrade ${nodes} to ${plan.to}?`;
-    await this.#ui.consent(changing > 0 ? question : 'Run the last gates?');
+    const movesCalico = plan.stages.some(({ kind }) => kind === 'calico');
+    if (changing > 0) await this.#ui.consent(movesCalico ? `Calico moves too. ${question}` : question);
+    else await this.#ui.consent(movesCalico ? 'Upgrade Calico on every node?' : 'Run the last gates?');
     if (plan.steps.some(({ action }) => action.type === 'save-copy')) await this.#run.passphrase({ isNew: true });
   }
 
@@ -249,7 +251,7 @@ class Apply {
       history: async (first) => this.#recorder?.history(first),
       beforeStep: async ({ action, node = '' }, { kind }) => {
         if (action.type === 'uncordon') this.#toDrain.delete(node);
-        if (kind === 'control-plane' || kind === 'kubelets') await this.#recorder?.moving();
+        if (['calico', 'control-plane', 'kubelets'].includes(kind)) await this.#recorder?.moving();
       },
     });
   }

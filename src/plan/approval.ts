@@ -100,6 +100,8 @@ function unapprovedSteps(approval: Approval, stages: readonly Stage[]): string[]
     steps.flatMap((step) => {
       // Finishing a node that a run left in hand is part of that node's upgrade.
       if (changesNothing(step) || (kind === 'recover' && nodeHops.has(`${step.hop} ${step.node}`))) return [];
+      // Undoing a move of Calico that failed is part of that move.
+      if (step.action.type === 'calico-put-back') return [];
       const commands = approved.get(step.id);
       if (!commands) return `step ${step.id}: ${step.title}`;
       const form = kind === 'control-plane' ? inAnyForm : String;

@@ -9,6 +9,7 @@ import { minorOf } from '../cluster/versions.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
+import { calicoNotes } from './calico.ts';
 import { maintenanceNotes } from './maintenance-notes.ts';
 import type { PlannedSteps } from './steps.ts';
 import type { UpgradePath } from './target.ts';
@@ -111,5 +112,11 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
       `Kubelets may trail the control plane, so ${listOf(trailing, 3)} will skip minors, to be drained less often; --every-minor turns that off.`,
     );
   if (settings.skipGates.length > 0) notes.push(`Gates skipped with --skip-gate: ${settings.skipGates.join(', ')}.`);
-  return [...notes, ...maintenanceNotes(planned), ...rehearsalNotes(planned), ...limitsOfRollback(planned)];
+  return [
+    ...notes,
+    ...calicoNotes(first, stages),
+    ...maintenanceNotes(planned),
+    ...rehearsalNotes(planned),
+    ...limitsOfRollback(planned),
+  ];
 }

@@ -1,3 +1,4 @@
+import { recoverCalico } from '../../playbooks/calico.ts';
 import { hooks } from '../../playbooks/hooks.ts';
 import { finishesAt, isDrainedForMaintenance, isStranded, recover } from '../../playbooks/recover.ts';
 import { type Hop, stage } from '../../playbooks/step.ts';
@@ -9,6 +10,7 @@ import { minorOf } from '../cluster/versions.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
+import { planCalico, withCalicoMoves } from './calico.ts';
 import { planHops, type PlannedHop } from './hops.ts';
 import { withMaintenance } from './maintenance.ts';
 import { withRecordedSettings } from './recorded-settings.ts';
@@ -60,7 +62,7 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   const recovered = path.nodeVersions.map((each) => ({ ...each, kubelet: finishesAt(snapshot, each) ?? each.kubelet }));
   const inHand = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
   const planned = withMaintenance(
-    planHops(snapshot, path, recovered, settings),
+    planHops(snapshot, path, recovered, settings, planCalico(snapshot, path, request)),
     inHand,
     path.unfinished ? record : undefined,
   );
@@ -69,8 +71,13 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   const last = later.at(-1) ?? first;
 
   if (request.ahead) return { path, first, later, notes, stages: stageAhead(first, later) };
-  const recovery = recover({ ...first, snapshot, nodeVersions: path.nodeVersions, maintenance: planned.recovery });
-  const work = [first, ...later].flatMap((hop, index) => upgradeHop(hop, path.hops.slice(index + 1)));
+  const recovery = [
+    ...recover({ ...first, snapshot, nodeVersions: path.nodeVersions, maintenance: planned.recovery }),
+    ...recoverCalico(first),
+  ];
+  const work = [first, ...later].flatMap((hop, index) =>
+    withCalicoMoves(upgradeHop(hop, path.hops.slice(index + 1)), hop),
+  );
   // A run that was cut short after its last node still owes its last gates.
   const wasCutShort = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');
   const rest = work.length === 0 && wasCutShort ? lastGatesStage(last) : work;

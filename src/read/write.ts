@@ -18,7 +18,7 @@ const CAUSES: Record<string, string> = {
 
 /** Saves a snapshot for its owner alone, whole or not at all. A name ending in `.gz` is gzipped; `-` is standard output. */
 export async function writeSnapshot(snapshot: Snapshot, path: string): Promise<void> {
-  const text = Readable.from(serialise(snapshot));
+  const text = Readable.from(serialise({ ...snapshot, calico: undefined }));
   const writeTo = (file: Writable): Promise<void> =>
     path.endsWith('.gz') ? pipeline(text, createGzip(), file) : pipeline(text, file);
   try {

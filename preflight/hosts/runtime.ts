@@ -39,10 +39,8 @@ function containerd(context: CheckContext, nodes: Node[]): Draft[] {
   const floors = containerdFloors(to);
   if (floors.length === 0 || running.length === 0) return [];
   const lacksCri = (version: string): boolean => atLeast(to, '1.26') && !atLeast(version, '1.6');
-  const how = settings.with?.containerd
-    ? 'Give each node a package source that has one, and ask --with for no older version.'
-    : 'Add --with containerd, and it moves in the same drain as the kubelet.';
-  const fix = `Upgrade containerd to ${listOf(floors).replace(' and ', ' or ')}, or a later patch of one. ${how}`;
+  const how = settings.with?.containerd ? 'Each node needs a package source with' : 'Add --with containerd, for';
+  const fix = `${how} ${listOf(floors).replace(' and ', ' or ')}, or a later patch of one.`;
   const untested = running.filter(({ version }) => !lacksCri(version) && !isRecommended(version, to));
   return [
     ...finding(

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { EXIT, UpgradeError, messageOf } from '../../src/base/errors.ts';
 import { KUBECTL, SSH, kubectl } from './access.ts';
-import { build, isBuilt } from './build/index.ts';
+import { OPTIONAL_STAGES, build, isBuilt } from './build/index.ts';
 import { requireRoot } from './build/machine.ts';
 import { down } from './down.ts';
 import { foreground, withLabNetwork } from './enter.ts';
@@ -21,6 +21,7 @@ interface UpFlags {
   images?: string[];
   cni?: string;
   podSubnet?: string;
+  updates?: boolean;
 }
 
 // npm runs a script in the repository, wherever it was typed.
@@ -31,10 +32,12 @@ const lab = new Command('lab').description('A real kubeadm cluster on this machi
 lab
   .command('build')
   .description('download and pack what the cache lacks, after taking down a cluster that stands on it')
-  .action(async () => {
-    if (await isBuilt()) return;
+  .option('--optional', 'also build the slow parts that only the field tests use')
+  .action(async (flags: { optional?: boolean }) => {
+    const optional = flags.optional ? OPTIONAL_STAGES : [];
+    if (await isBuilt(optional)) return;
     await down();
-    await build();
+    await build(optional);
   });
 
 lab
@@ -47,6 +50,7 @@ lab
   .option('--images <files...>', 'load these image archives on every node')
   .option('--cni <file>', "apply this manifest in place of the lab's own pod network", typedPath)
   .option('--pod-subnet <range>', "kubeadm's podSubnet, with --cni")
+  .option('--updates', "serve a distribution's updates: containerd 2, crictl and a stand-in kernel")
   .action(async (planes = '1', workers = '1', version: string | undefined, flags: UpFlags) => {
     const managers: Record<string, Manager> = {};
     for (const manager of ['dnf', 'binary'] as const) for (const node of flags[manager] ?? []) managers[node] = manager;

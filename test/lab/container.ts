@@ -4,6 +4,7 @@ import { cached, running } from './layout.ts';
 import { idOf, namespacePath } from './network.ts';
 import { $ } from './shell.ts';
 
+// Without SYS_BOOT, so that the kernel refuses a host's reboot.
 const CAPABILITIES = [
   ...['CHOWN', 'DAC_OVERRIDE', 'DAC_READ_SEARCH', 'FOWNER', 'FSETID', 'KILL', 'SETGID', 'SETUID', 'SETPCAP'],
   ...['NET_BIND_SERVICE', 'NET_BROADCAST', 'NET_ADMIN', 'NET_RAW', 'IPC_LOCK', 'IPC_OWNER', 'SYS_CHROOT'],
@@ -32,8 +33,8 @@ export async function mountRoot(bundle: string): Promise<string> {
   return join(bundle, 'rootfs');
 }
 
-/** Starts `/usr/local/bin/boot` as process 1 of a host whose root is mounted and whose network exists. */
-export async function startContainer(host: string, mounts: Mount[]): Promise<void> {
+/** Describes a container whose process 1 is `/usr/local/bin/boot`. */
+export async function writeSpec(host: string, mounts: Mount[]): Promise<void> {
   const bundle = bundleOf(host);
   await $`runc spec --bundle ${bundle}`;
   const spec = JSON.parse(await readFile(join(bundle, 'config.json'), 'utf8'));
@@ -63,5 +64,11 @@ export async function startContainer(host: string, mounts: Mount[]): Promise<voi
     ],
   });
   await writeFile(join(bundle, 'config.json'), JSON.stringify(spec));
+}
+
+/** Starts a container for good. Its root is mounted and its network exists. */
+export async function startContainer(host: string, mounts: Mount[]): Promise<void> {
+  const bundle = bundleOf(host);
+  await writeSpec(host, mounts);
   await $`runc run --detach --bundle ${bundle} ${idOf(host)} </dev/null >${bundle}/log 2>&1 || { cat ${bundle}/log >&2; false; }`;
 }

@@ -11,6 +11,10 @@ http {
   access_log /var/log/nginx/access.log;
   default_type application/octet-stream;
   server {
+    listen ${GATEWAY_ADDRESS}:80;
+    root /srv/distribution;
+  }
+  server {
     listen ${GATEWAY_ADDRESS}:443 ssl;
     ssl_certificate /srv/keys/tls.crt;
     ssl_certificate_key /srv/keys/tls.key;
@@ -51,6 +55,7 @@ export async function startGateway(topology: Topology): Promise<void> {
     'etc/haproxy/haproxy.cfg': balancer(withRole(topology, 'control-plane')),
     'usr/local/bin/boot': '#!/bin/sh -e\nnginx\nexec haproxy -f /etc/haproxy/haproxy.cfg\n',
   });
-  const mounts = ['keys', 'packages', 'images'].map((folder) => bind(cached(folder), `/srv/${folder}`));
+  const folders = ['keys', 'packages', 'images', ...(topology.updates ? ['distribution'] : [])];
+  const mounts = folders.map((folder) => bind(cached(folder), `/srv/${folder}`));
   await startContainer(GATEWAY, mounts);
 }

@@ -1,9 +1,22 @@
 import { SITES } from './build/keys.ts';
-import { GATEWAY_ADDRESS, addressOf } from './layout.ts';
+import { DISTRIBUTION_SITE, GATEWAY_ADDRESS, addressOf } from './layout.ts';
 import { podRangeOf } from './network.ts';
 import type { LabHost, Topology } from './topology.ts';
 
+/** Where a host leaves word of why it shut down: `reboot`, `poweroff` or `halt`. */
+export const SHUTDOWN_KIND = '/var/lib/lab-shutdown';
+
+const CAP_SYS_BOOT = 22;
+
 const BOOT = `#!/bin/sh
+capabilities=$(sed -n 's/^CapBnd:\\s*/0x/p' /proc/self/status)
+if [ $$ != 1 ] || [ $((capabilities >> ${CAP_SYS_BOOT} & 1)) != 0 ] || /usr/bin/test -w /proc/sysrq-trigger; then
+  echo 'This host could reboot the machine, so it does not start.' >&2
+  exit 1
+fi
+# Knowing that it is in a container, systemd leaves the machine's disks alone as it shuts down.
+mkdir /run/host && echo oci >/run/host/container-manager
+cat /proc/sys/kernel/random/uuid >/run/boot-id && mount --bind /run/boot-id /proc/sys/kernel/random/boot_id
 mount --make-rshared /
 ln -s /dev/null /dev/kmsg
 # The kubelet insists on these machine-wide values: it gets private copies, and the real ones stay read-only.
@@ -44,11 +57,14 @@ function podNetwork(host: LabHost): string {
 export function hostFiles(host: LabHost, topology: Topology): Record<string, string> {
   const names = [
     '127.0.0.1 localhost',
-    `${GATEWAY_ADDRESS} ${SITES.join(' ')} k8scp`,
+    `${GATEWAY_ADDRESS} ${SITES.join(' ')} ${DISTRIBUTION_SITE} k8scp`,
     ...topology.hosts.map(({ name, octet }) => `${addressOf(octet)} ${name}`),
   ];
   return {
     'usr/local/bin/boot': BOOT,
+    'usr/lib/systemd/system-shutdown/lab': `#!/bin/sh\necho "$1" >${SHUTDOWN_KIND}\n`,
+    // containerd's shims ignore SIGTERM, and would hold up each shutdown for the default 90 seconds.
+    'etc/systemd/system.conf.d/lab.conf': '[Manager]\nDefaultTimeoutStopSec=15s\n',
     'etc/hostname': `${host.name}\n`,
     'etc/hosts': `${names.join('\n')}\n`,
     'etc/resolv.conf': `nameserver ${GATEWAY_ADDRESS}\n`,

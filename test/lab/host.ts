@@ -1,17 +1,17 @@
 import { mkdir, readFile } from 'node:fs/promises';
-import { retry } from 'zx';
 import { UsageError } from '../../src/base/errors.ts';
 import { sh } from '../../src/base/shell.ts';
 import { ssh } from './access.ts';
-import { bind, bundleOf, mountRoot, startContainer } from './container.ts';
+import { bind, bundleOf, mountRoot, writeSpec } from './container.ts';
 import { MASKED_UNITS, hostFiles } from './host-files.ts';
 import { NODE_ON_HOSTS, REPOSITORY, REPOSITORY_ON_HOSTS, cached } from './layout.ts';
-import { connectHost } from './network.ts';
+import { powerOn, writeSupervisor } from './power.ts';
 import { $, writeTree } from './shell.ts';
 import { nodesOf, type LabHost, type Topology } from './topology.ts';
+import { subscribe } from './updates.ts';
 
 const FIRST_BOOT = sh`
-rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/ssh/ssh_host_*
+rm -f /etc/ssh/ssh_host_*
 ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
 ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
 useradd --shell /bin/bash student && chown -R student: /home/student
@@ -24,9 +24,9 @@ const archivePath = (index: number): string => `/opt/lab/images/${index}`;
 /** Boots a Debian host with systemd, sshd and containerd, and waits until it lets us in. */
 export async function bootHost(host: LabHost, topology: Topology): Promise<void> {
   const bundle = bundleOf(host.name);
-  await connectHost(host, topology.cni ? [] : nodesOf(topology));
   const root = await mountRoot(bundle);
-  await $`rm -f ${root}/etc/resolv.conf`;
+  await $`rm -f ${root}/etc/resolv.conf ${root}/etc/apt/sources.list ${root}/etc/apt/sources.list.d/*`;
+  if (topology.updates && host.manager) await subscribe(root, host.manager);
   await writeTree(root, {
     ...hostFiles(host, topology),
     'usr/local/share/ca-certificates/lab.crt': await readFile(cached('keys/tls.crt')),
@@ -40,14 +40,15 @@ export async function bootHost(host: LabHost, topology: Topology): Promise<void>
 
   // containerd's overlay snapshots cannot sit on the host's own overlay root.
   await mkdir(`${bundle}/containerd`);
-  await startContainer(host.name, [
+  await writeSpec(host.name, [
     bind(`${bundle}/containerd`, '/var/lib/containerd', 'rw'),
     bind(process.execPath, NODE_ON_HOSTS),
     bind(REPOSITORY, REPOSITORY_ON_HOSTS),
     ...archives.map((archive, index) => bind(archive, archivePath(index))),
     ...(host.role === 'etcd' ? [bind(cached('etcd/usr/bin'), '/opt/etcd')] : []),
   ]);
-  await retry(60, '500ms', () => ssh(host.name, 'systemctl start containerd'));
+  await writeSupervisor(host, topology.cni ? [] : nodesOf(topology));
+  await powerOn(host.name);
   for (const [index, archive] of archives.entries()) {
     const load = sh`gzip -dcf ${archivePath(index)} | ctr --namespace k8s.io images import -`;
     const { ok, stderr } = await ssh(host.name, load, { nothrow: true });

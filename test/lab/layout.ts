@@ -21,6 +21,9 @@ export const program = (version: string, name: string): string => cached(`kubern
 export const addressOf = (octet: number): string => `192.168.72.${octet}`;
 export const GATEWAY_ADDRESS = addressOf(1);
 
+/** The site of the distribution's packages, which the gateway serves to a cluster with `updates`. */
+export const DISTRIBUTION_SITE = 'distribution.test';
+
 export const PACKAGES = ['kubeadm', 'kubelet', 'kubectl'];
 export const BUSYBOX_IMAGE = 'registry.k8s.io/e2e-test-images/busybox:1.36.1-1';
 

@@ -22,6 +22,8 @@ export interface LabOptions {
   cni?: string;
   /** kubeadm's `podSubnet`. It needs `cni`. */
   podSubnet?: string;
+  /** Gives the nodes a distribution's repositories, which offer containerd 2, crictl and a stand-in kernel. */
+  updates?: boolean;
 }
 
 export interface LabHost {
@@ -38,6 +40,7 @@ export interface Topology {
   images: string[];
   cni?: string;
   podSubnet: string;
+  updates: boolean;
 }
 
 export const ETCD_HOST: LabHost = { name: 'etcd', octet: 21, role: 'etcd' };
@@ -82,7 +85,7 @@ export function topologyOf(options: LabOptions): Topology {
   if (options.jumpHost) hosts.push(JUMP_HOST);
   const images = (options.images ?? []).map((path) => requireFile(path, 'image archive'));
   const cni = options.cni === undefined ? undefined : requireFile(options.cni, 'CNI manifest');
-  return { version, hosts, images, cni, podSubnet: podSubnetOf(options) };
+  return { version, hosts, images, cni, podSubnet: podSubnetOf(options), updates: options.updates ?? false };
 }
 
 export const withRole = (topology: Topology, ...roles: LabHost['role'][]): LabHost[] =>

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { UsageError } from '../../src/base/errors.ts';
 import { KUBECONFIG, kubectl, ssh, writeAccessFiles } from './access.ts';
-import { build, isBuilt } from './build/index.ts';
+import { UPDATE_STAGES, build, isBuilt } from './build/index.ts';
 import { applyCni } from './cni.ts';
 import { down } from './down.ts';
 import { startExternalEtcd } from './etcd.ts';
@@ -67,11 +67,13 @@ async function startCluster(topology: Topology): Promise<void> {
 /** Replaces whatever is standing with a new cluster. If that fails, nothing is left behind. */
 export async function up(options: LabOptions = {}): Promise<Topology> {
   const topology = topologyOf(options);
-  if (isInsideLab() && !(await isBuilt())) {
-    throw new UsageError('The lab cannot be built from inside its network: run `npm run lab -- build` first.');
+  const optional = topology.updates ? UPDATE_STAGES : [];
+  if (isInsideLab() && !(await isBuilt(optional))) {
+    const command = `npm run lab -- build${topology.updates ? ' --optional' : ''}`;
+    throw new UsageError(`The lab cannot be built from inside its network: run \`${command}\` first.`);
   }
   await down();
-  await build();
+  await build(optional);
   try {
     await startCluster(topology);
   } catch (error) {

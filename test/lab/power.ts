@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { retry } from 'zx';
+import { messageOf } from '../../src/base/errors.ts';
+import { sh } from '../../src/base/shell.ts';
+import { ssh } from './access.ts';
+import { bundleOf } from './container.ts';
+import { SHUTDOWN_KIND } from './host-files.ts';
+import { connectScript, disconnectScript, idOf } from './network.ts';
+import { $, attempt, writeTree } from './shell.ts';
+import type { LabHost } from './topology.ts';
+
+/** Files in a host's bundle. Its supervisor boots it only while the first exists, and holds a lock on the second. */
+const MAY_BOOT = 'may-boot';
+const LOCK = 'supervisor.lock';
+
+/**
+ * A host cannot reboot anything: its systemd shuts down, is refused by the kernel, and exits. This script then starts
+ * the container again, on the same files and in a new network namespace.
+ */
+export async function writeSupervisor(host: LabHost, peers: LabHost[]): Promise<void> {
+  const supervise = `#!/bin/bash -e
+while [ -e ${MAY_BOOT} ]; do
+${connectScript(host, peers)}
+rm -f rootfs${SHUTDOWN_KIND}
+${sh`runc run ${idOf(host.name)}`} 9>&- || true
+${disconnectScript(host)}
+grep -qsx reboot rootfs${SHUTDOWN_KIND} || break
+done
+`;
+  await writeTree(bundleOf(host.name), { supervise });
+}
+
+/** Starts a host that is off, or about to be, and waits until it lets us in. */
+export async function powerOn(host: string): Promise<void> {
+  const cwd = bundleOf(host);
+  const start = `exec 9>${LOCK}; flock --wait 120 9; touch ${MAY_BOOT}; setsid --fork ./supervise </dev/null >>log 2>&1`;
+  if (!(await $({ cwd, nothrow: true })`bash -ec ${start}`).ok) throw new Error(`${host} is still on.`);
+  try {
+    await retry(120, '500ms', () => ssh(host, 'systemctl start containerd'));
+  } catch (error) {
+    throw new Error(`${host} did not boot: ${messageOf(error)}\n${await readFile(join(cwd, 'log'), 'utf8')}`);
+  }
+}
+
+/** The host runs on, but stays off after its next shutdown or reboot, until `powerOn`. */
+export const failNextBoot = (host: string): Promise<void> => rm(join(bundleOf(host), MAY_BOOT), { force: true });
+
+/** Ends a host at once, and waits for its supervisor to end. */
+export async function powerOff(host: string): Promise<void> {
+  const lock = join(bundleOf(host), LOCK);
+  await failNextBoot(host);
+  // Between two boots there is no container to delete yet.
+  await retry(60, async () => {
+    await attempt`runc delete --force ${idOf(host)}`;
+    if (existsSync(lock)) await attempt({ nothrow: false })`flock --verbose --wait 1 ${lock} true`;
+  });
+}

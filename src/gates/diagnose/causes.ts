@@ -1,9 +1,11 @@
 import { unique } from '../../base/collections.ts';
 import type { Diagnosis, ProbePath } from '../../model/gate.ts';
+import { PROBE_LABEL } from '../../model/marks.ts';
 import type { AddressRange } from '../../model/plan.ts';
 import { listOf } from '../../base/words.ts';
 import { REFUSED } from '../probes/pods.ts';
 import { API_SERVICE, COREDNS_POD, DNS_SERVICE, OWN_RESOLVER } from '../probes/targets.ts';
+import { KUBERNETES_POLICY_ORDER, type Policies } from './policies.ts';
 import type { Quote } from './quotes.ts';
 
 /** Who is quoted. `cni` is a pod of the CNI that is not Ready. */
@@ -19,6 +21,7 @@ export interface Evidence {
   proxyDown: string[];
   /** Why no traffic could be sent from some nodes. */
   silences?: string[];
+  policies?: Policies;
 }
 
 type Cause = Omit<Diagnosis, 'quotes'>;
@@ -160,6 +163,30 @@ function overlap(evidence: Evidence): Cause | undefined {
   };
 }
 
+const isDnsPath = ({ to }: ProbePath): boolean =>
+  [DNS_SERVICE, OWN_RESOLVER, COREDNS_POD].some((target) => to.startsWith(target));
+
+/** A policy treats the probes of every node alike. It is a suspect and no cause, since its rules are not evaluated. */
+function policy({ paths, policies }: Evidence): Cause | undefined {
+  const failed = paths.filter(({ ok }) => !ok);
+  const nodes = failingNodes(paths);
+  if (!policies || failed.length === 0 || !paths.every(({ from }) => nodes.includes(from))) return undefined;
+  const otherwise = 'If no policy is at fault, look at the firewall and the routes between the nodes.';
+  if (policies.beforeDns.length > 0 && paths.every((path) => path.ok !== isDnsPath(path))) {
+    return {
+      summary: `Only DNS fails, from every node, and the NetworkPolicy ${listOf(policies.beforeDns)} limits who may reach CoreDNS.`,
+      advice: `Let in pods with the label ${PROBE_LABEL}, or give --probe-namespace a namespace that may ask CoreDNS. ${otherwise}`,
+    };
+  }
+  if (policies.earlier.length === 0) return undefined;
+  return {
+    summary: `Traffic fails from every node, and may be denied by the GlobalNetworkPolicy ${listOf(policies.earlier)}, which the probes' own NetworkPolicy does not override.`,
+    advice:
+      `Ahead of it, allow has(${PROBE_LABEL}) in the probes' namespace. Or give --probe-namespace a namespace that it exempts. ` +
+      `In the default tier, an order above ${KUBERNETES_POLICY_ORDER} puts a deny after every NetworkPolicy. ${otherwise}`,
+  };
+}
+
 function unknown({ paths, usesKubeProxy }: Evidence): Cause {
   const nodes = failingNodes(paths);
   if (nodes.length === 0) return { summary: 'No known cause fits the evidence.' };
@@ -176,7 +203,7 @@ function unknown({ paths, usesKubeProxy }: Evidence): Cause {
 
 /** The most specific evidence is tried first: an overlap can lie harmless beside another fault. */
 export function diagnose(evidence: Evidence): Diagnosis {
-  const found = [rbac, cniNotInitialised, bgp, kubeProxy, dnsCache, overlap, probeObstacle, rbacOfReadyAgent]
+  const found = [rbac, cniNotInitialised, bgp, kubeProxy, dnsCache, overlap, probeObstacle, policy, rbacOfReadyAgent]
     .map((rule) => rule(evidence))
     .find(Boolean);
   return { ...(found ?? unknown(evidence)), quotes: evidence.quotes.map(({ source, text }) => ({ source, text })) };

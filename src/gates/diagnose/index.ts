@@ -12,6 +12,7 @@ import { isServing, nodeOf } from '../pod-state.ts';
 import { isTrafficGate } from '../probes/targets.ts';
 import { createReader, podsOf, type Reader } from '../read/reader.ts';
 import { diagnose, type Evidence, type Part } from './causes.ts';
+import { readPolicies } from './policies.ts';
 import { quoteOf, quotesOf, warnings } from './quotes.ts';
 
 /** Pods of one kind mostly fail alike, so two of them tell the story. */
@@ -62,6 +63,7 @@ async function networkEvidence(
     quotes: [...hearNodes(scope.judged), ...heard.flat()],
     paths,
     silences,
+    policies: await readPolicies(reader, state),
     ranges: addressRanges(context.snapshot),
     usesKubeProxy: state.kubeProxy !== undefined,
     proxyDown: unique(unready(state.kubeProxy?.pods ?? []).map(nodeOf)).filter((node) => alive.has(node)),

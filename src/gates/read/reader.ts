@@ -18,6 +18,7 @@ const GROUPS = {
   apiservices: '/apis/apiregistration.k8s.io/v1',
   leases: '/apis/coordination.k8s.io/v1',
   networkpolicies: '/apis/networking.k8s.io/v1',
+  globalnetworkpolicies: '/apis/crd.projectcalico.org/v1',
 };
 export type Kind = keyof typeof GROUPS;
 

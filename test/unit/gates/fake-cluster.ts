@@ -49,6 +49,7 @@ export class FakeCluster implements Kube {
     this.objects = {
       ...{ nodes, services, namespaces, deployments, daemonsets: daemonSets },
       ...{ secrets: [], networkpolicies: [], events: [], statefulsets: [], configmaps: [], apiservices: [] },
+      globalnetworkpolicies: [],
       pods: pods.map((pod, index) => started(pod, `10.244.0.${index}`)),
       leases: [
         ...nodes.map(({ metadata }) => lease('kube-node-lease', metadata.name)),

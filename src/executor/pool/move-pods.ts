@@ -16,6 +16,8 @@ import { evictPods } from '../drain/empty-node.ts';
 import { podsOn, readDrainInputs } from '../drain/fresh.ts';
 import { awaitJobs } from '../drain/index.ts';
 
+const TUNNEL_GRACE_SECONDS = 10;
+
 async function deletePod(kube: Kube, pod: Pod): Promise<void> {
   const path = `${listPath('v1', 'pods', pod.metadata.namespace)}/${encodeURIComponent(nameOf(pod))}`;
   await kube.request('DELETE', path, { body: { preconditions: { uid: pod.metadata.uid } } }).catch((error: unknown) => {
@@ -49,7 +51,12 @@ export async function moveTunnel(
     return tunnelsIn(rangeOf(from), live).length > 0 ? `the tunnel address of ${node} is still in ${from}` : undefined;
   }
 
-  if (!(await poll())) return 'already-done';
+  try {
+    await waitFor(poll, { seconds: TUNNEL_GRACE_SECONDS, signal, onWait });
+    return 'already-done';
+  } catch (error) {
+    if (!(error instanceof WaitTimeout)) throw error;
+  }
   const cni = findCni(await listResource(kube, 'daemonSets', { signal }));
   for (const agent of cni ? agentPods(cni, await podsOn(kube, node, signal)) : []) await deletePod(kube, agent);
   await waitFor(poll, { seconds: settings.gateTimeoutSeconds, signal, onWait });

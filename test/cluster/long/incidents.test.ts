@@ -3,80 +3,32 @@ import { afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { collectCluster } from '../../../src/collect/cluster.ts';
 import { createGates } from '../../../src/gates/index.ts';
 import { connect } from '../../../src/kube/connect.ts';
-import type { GateResult } from '../../../src/model/gate.ts';
 import { PROBE_LABEL } from '../../../src/model/marks.ts';
 import { matchesSelector } from '../../../src/cluster/selectors.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { running } from '../../lab/layout.ts';
 import { CNI_DIR, calicoIsReady, clusterRole, installCalicoStandIn, ipPool, restartAgent } from '../calico/index.ts';
+import {
+  blockers,
+  diagnosisOf,
+  expectNothingDrained,
+  failingPaths,
+  failures,
+  hookAt,
+  stoppedApply,
+  verify,
+} from '../support/gates.ts';
 import { BUSYBOX_IMAGE, useLab } from '../support/lab.ts';
 
 // The four founding incidents, on one cluster with a stand-in for Calico. The last two tests change it for good.
 
 const lab = useLab({ planes: 1, workers: 2 });
-const TARGET = ['--to', '1.33'];
 const POLICIES = 'networkpolicies.networking.k8s.io';
-
-const failures = (results: GateResult[]) => results.filter(({ status }) => status === 'failed');
-const diagnosisOf = (results: GateResult[]) =>
-  results.find(({ gate, diagnosis }) => gate !== 'control-plane' && diagnosis)!.diagnosis!;
-const failingPaths = (results: GateResult[]) =>
-  results.flatMap(({ paths }) => paths.filter(({ ok }) => !ok).map(({ from, to }) => `${from} to ${to}`));
-const nodes = async () => (await lab.get('nodes')).items;
-
-async function blockers(): Promise<string[]> {
-  const { code, stdout, output } = await lab.upgrade(['plan', ...TARGET, '-o', 'json']);
-  expect([0, 3], output).toContain(code);
-  const found = JSON.parse(stdout).findings.filter(({ severity }) => severity === 'blocker');
-  expect(code, output).toBe(found.length > 0 ? 3 : 0);
-  return found.map(({ check }) => check);
-}
-
-async function verify(...flags: string[]) {
-  const { code, stdout, output } = await lab.upgrade(['verify', '-o', 'json', ...flags]);
-  expect([0, 4], output).toContain(code);
-  return { code, output, gates: JSON.parse(stdout).gates as GateResult[] };
-}
-
-/** Runs an upgrade that a gate must stop. */
-async function stoppedApply(...flags: string[]) {
-  const { code, stdout, output } = await lab.upgrade([
-    'apply',
-    ...TARGET,
-    '--yes',
-    '--no-rehearsal',
-    '-o',
-    'json',
-    ...flags,
-  ]);
-  expect(code, output).toBe(4);
-  const events = stdout
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  return {
-    gates: events.findLast(({ type }) => type === 'gates').results as GateResult[],
-    started: events.filter(({ type }) => type === 'step-started').map(({ title }) => title as string),
-    ending: events.findLast(({ type }) => type === 'finished'),
-  };
-}
-
-async function expectNothingDrained(started: string[]) {
-  expect(started.filter((title) => title.startsWith('Drain'))).toEqual([]);
-  expect((await nodes()).map(({ spec }) => spec.unschedulable ?? false)).toEqual([false, false, false]);
-}
 
 /** Drops some of a node's pod traffic until the test ends, in a table that kube-proxy leaves alone. */
 async function dropOn(node: string, chain: string, match: string) {
   await lab.ssh(node, `iptables -t mangle -I ${chain} ${match} -j DROP`);
   onTestFinished(async () => void (await lab.ssh(node, `iptables -t mangle -D ${chain} ${match} -j DROP`)));
-}
-
-/** The flags for a hook, which plants a fault at an exact point of a run. */
-function hookAt(point: string, run: string): string[] {
-  const file = running(`${point}.yaml`);
-  writeFileSync(file, JSON.stringify({ hooks: { [point]: [{ run, on: 'local' }] } }));
-  return ['--config', file];
 }
 
 beforeAll(() => installCalicoStandIn(lab));
@@ -88,8 +40,8 @@ afterEach(async () => {
 });
 
 test('a healthy cluster has no blocker and passes every gate', async () => {
-  expect(await blockers()).toEqual([]);
-  const { code, output, gates } = await verify();
+  expect(await blockers(lab)).toEqual([]);
+  const { code, output, gates } = await verify(lab);
   expect(code, output).toBe(0);
   expect(gates.map(({ paths }) => paths.length)).toEqual([0, 0, 9, 3, 6, 0]);
   expect(gates[1]!.summary).toMatch(/calico-node is rolled out.*calico-kube-controllers is available/);
@@ -142,7 +94,7 @@ test('probes run under restricted Pod Security and a default deny, and come back
 
 test('every pod is Ready, and DNS fails from one node only', async () => {
   await dropOn('worker2', 'PREROUTING', '-d 10.96.0.10');
-  const { code, gates } = await verify('--gate-timeout', '12s');
+  const { code, gates } = await verify(lab, '--gate-timeout', '12s');
   expect(code).toBe(4);
   expect(failures(gates).map(({ gate }) => gate)).toEqual(['dns']);
   expect(failingPaths(gates)).toEqual(['worker2 to the DNS Service 10.96.0.10']);
@@ -154,16 +106,16 @@ test('every pod is Ready, and DNS fails from one node only', async () => {
 test("cidr-overlap: a worker's pods cannot reach the API Service, and the first gates find it", async () => {
   await lab.apply([ipPool('192.168.0.0/16')]);
   onTestFinished(() => lab.apply([ipPool()]));
-  const found = await blockers();
+  const found = await blockers(lab);
   expect(found).toContain('cidr-overlap');
 
   await dropOn('worker', 'PREROUTING', '-s 10.244.0.0/16 -d 10.96.0.1 -m conntrack --ctstate NEW');
-  const { gates, started, ending } = await stoppedApply('--ignore', found.join(), '--gate-timeout', '12s');
+  const { gates, started, ending } = await stoppedApply(lab, '--ignore', found.join(), '--gate-timeout', '12s');
   expect(failingPaths(gates)).toEqual(['worker to the API Service 10.96.0.1']);
   expect(diagnosisOf(gates)).toMatchObject({ cause: 'overlap', summary: expect.stringContaining('192.168.0.0/16') });
   expect(started).toEqual(['Gates, before anything changes']);
   expect(ending.resume).toContain('apply');
-  await expectNothingDrained(started);
+  await expectNothingDrained(lab, started);
 });
 
 test('cni-not-ready: the agent installs no CNI config on one worker', async () => {
@@ -177,14 +129,14 @@ test('cni-not-ready: the agent installs no CNI config on one worker', async () =
   await restartAgent(lab, 'worker2');
   await lab.kubectl('wait', 'node/worker2', '--for=condition=Ready=false', '--timeout=60s');
   // The check only warns until the agent has crashed, and while the node is under 90 s old.
-  await expect.poll(blockers, { timeout: 150_000 }).toContain('cni-ready');
-  const found = await blockers();
+  await expect.poll(() => blockers(lab), { timeout: 150_000 }).toContain('cni-ready');
+  const found = await blockers(lab);
 
-  const { gates, started } = await stoppedApply('--ignore', found.join(), '--gate-timeout', '5s');
+  const { gates, started } = await stoppedApply(lab, '--ignore', found.join(), '--gate-timeout', '5s');
   expect(failures(gates).map(({ gate }) => gate)).toContain('cni');
   expect(diagnosisOf(gates).cause).toBe('cni-not-initialised');
   expect(JSON.stringify(diagnosisOf(gates).quotes)).toContain('failed to install the CNI config');
-  await expectNothingDrained(started);
+  await expectNothingDrained(lab, started);
 });
 
 test('rbac-drift: calico-node loses its permissions after the control plane has moved', async () => {
@@ -199,13 +151,13 @@ test('rbac-drift: calico-node loses its permissions after the control plane has 
   const restart = 'kubectl -n kube-system delete pod -l k8s-app=calico-node --field-selector spec.nodeName=worker';
   const plant = hookAt('beforeDrain', `kubectl apply -f ${olderRole} && ${restart}`);
 
-  const { gates, started } = await stoppedApply(...plant, '--gate-timeout', '20s');
+  const { gates, started } = await stoppedApply(lab, ...plant, '--gate-timeout', '20s');
   expect(await lab.kubectl('get', '--raw', '/version')).toContain('v1.33.4');
   expect(gates.find(({ gate }) => gate === 'cni')).toMatchObject({ status: 'failed', failedBefore: false });
   expect(diagnosisOf(gates).cause).toBe('rbac');
   expect(diagnosisOf(gates).summary).toContain('patch nodes/status and list ipamblocks');
-  await expectNothingDrained(started);
-  expect(await blockers()).toContain('cni-rbac-drift');
+  await expectNothingDrained(lab, started);
+  expect(await blockers(lab)).toContain('cni-rbac-drift');
 });
 
 // A pod of that name stands in for the cloud controller, and a hook deletes the Node as the real one would.
@@ -217,9 +169,9 @@ test('node-name: a Node without a provider ID blocks, and its deletion stops the
   const inSystem = (...args: string[]) => lab.kubectl('-n', 'kube-system', ...args);
   await inSystem('create', 'deployment', 'cloud-controller-manager', '--image', BUSYBOX_IMAGE, '--', 'sleep', '3600');
   await inSystem('rollout', 'status', 'deployment/cloud-controller-manager', '--timeout=90s');
-  expect(await blockers()).toEqual(['node-identity']);
+  expect(await blockers(lab)).toEqual(['node-identity']);
 
   const plant = hookAt('afterDrain', 'kubectl delete node worker2');
-  const { ending } = await stoppedApply('--node', 'worker2', '--ignore', 'node-identity', ...plant);
+  const { ending } = await stoppedApply(lab, '--node', 'worker2', '--ignore', 'node-identity', ...plant);
   expect(ending.message).toMatch(/The Node worker2 was deleted during the run.*cloud controller.*no provider ID/);
 });

@@ -6,11 +6,17 @@ import type { Approval } from '../src/model/approval.ts';
 import { CALICO_RECORD, type CalicoInstall, type CalicoMove } from '../src/model/calico.ts';
 import type { Workload } from '../src/model/objects/workloads.ts';
 import type { Stage } from '../src/model/stage.ts';
-import { type Hop, stage, type Task, typed } from './step.ts';
+import { type Hop, stage, type Task } from './step.ts';
 
 const NOTHING_CHANGED = 'Calico has not been changed.';
 const SECONDS_AN_AGENT = 30;
 const APPLY = ['kubectl', 'apply', '--server-side', '--force-conflicts'];
+
+/** A run does more than these commands, so a dry run shows the step's title, and only a runbook has them. */
+const byHand = (...commands: string[]): Pick<Task, 'command' | 'guide'> => ({
+  command: commands.join('\n'),
+  guide: [],
+});
 
 /** The IDs of a move's steps name its release, and not its hop, so that a resumed move has the same. */
 const prefixOf = (release: string): string => `calico-${release}`;
@@ -37,14 +43,14 @@ function fromTheRecord(hop: Hop, release: string): Task[] {
       name: 'permissions',
       title: `Grant what Calico ${release} needs`,
       why: 'A new pod that lacks a permission never turns Ready. Nothing is taken away yet, since the old pods still run.',
-      ...typed(': by hand, the accounts and roles come with the next step'),
+      ...byHand(': by hand, the accounts and roles come with the next step'),
       action: { type: 'calico-grant' },
     },
     {
       name: 'roll',
       title: `Roll Calico ${release} out, under the gates`,
       why: 'An agent can be Ready and still drop traffic, so real traffic decides. If it fails, the old objects go back.',
-      ...typed(sh`${APPLY} -f ${editedCopy(release)}`, ...awaitAgents(hop), 'upgrade verify'),
+      ...byHand(sh`${APPLY} -f ${editedCopy(release)}`, ...awaitAgents(hop), 'upgrade verify'),
       action: { type: 'calico-roll' },
       expectedSeconds: SECONDS_AN_AGENT * (1 + (agentOf(hop)?.status?.desiredNumberScheduled ?? 0)),
     },
@@ -52,7 +58,7 @@ function fromTheRecord(hop: Hop, release: string): Task[] {
       name: 'finish',
       title: 'Take away what only the old Calico needed',
       why: 'No old pod is left, so its permissions and the saved objects can go.',
-      ...typed(': by hand, the last step has done this'),
+      ...byHand(': by hand, the last step has done this'),
       action: { type: 'calico-finish' },
     },
   ];
@@ -72,7 +78,7 @@ export function moveCalico(hop: Hop, install: CalicoInstall, move: CalicoMove, c
       title: `Try the objects and images of Calico ${to}`,
       why: 'The API server judges each object without storing it, and each node pulls its images while the old agent still runs.',
       ifItFails: NOTHING_CHANGED,
-      ...typed(
+      ...byHand(
         obtain(install.file, `calico-${to}.yaml`),
         sh`: ${`make your edits to it again, and save it as ${copy}`}`,
         sh`${APPLY} --dry-run=server -f ${copy}`,
@@ -84,15 +90,15 @@ export function moveCalico(hop: Hop, install: CalicoInstall, move: CalicoMove, c
       title: `Apply the CRDs of Calico ${to}`,
       why: 'The new agent waits until it can list every kind that it uses. The old one runs on with the new CRDs.',
       ...(crdFile
-        ? typed(obtain(crdFile, crds), sh`${APPLY} -f ${crds}`)
-        : typed(': by hand, the CRDs come with the rest of the file')),
+        ? byHand(obtain(crdFile, crds), sh`${APPLY} -f ${crds}`)
+        : byHand(': by hand, the CRDs come with the rest of the file')),
       action: { type: 'calico-crds', manifests },
     },
     {
       name: 'save',
       title: "Save Calico's objects, as they are and as they will be",
       why: 'They are kept in the cluster, so that a run from any machine can finish the move or put them back.',
-      ...typed(sh`kubectl get --ignore-not-found -f ${copy} -o yaml >${`calico-${from}-saved.yaml`}`),
+      ...byHand(sh`kubectl get --ignore-not-found -f ${copy} -o yaml >${`calico-${from}-saved.yaml`}`),
       action: { type: 'calico-save', manifests },
     },
     ...fromTheRecord(hop, to),
@@ -111,7 +117,7 @@ export function recoverCalico(hop: Hop): Stage[] {
     ifItFails: `To take over by hand, set the DaemonSet's updateStrategy back, and delete the ConfigMap kube-system/${CALICO_RECORD}.`,
     title: `Put the objects of Calico ${from} back`,
     why: `Calico ${to} failed, and the run ended before it had been undone.`,
-    ...typed(`: the old objects are in the ConfigMap kube-system/${CALICO_RECORD}`, ...awaitAgents(hop)),
+    ...byHand(`: the old objects are in the ConfigMap kube-system/${CALICO_RECORD}`, ...awaitAgents(hop)),
     action: { type: 'calico-put-back' },
   };
   const title = back ? `Finish putting Calico ${from} back` : `Finish Calico's move to ${to}`;

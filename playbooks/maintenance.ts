@@ -75,7 +75,7 @@ function downloadUpdates({ settings }: Hop, node: string, tool: PackageTool): Ta
 
 export function prepareMaintenance(hop: Hop): Stage[] {
   const tasks = [...(hop.maintenance ?? [])].flatMap(([node, { tool, containerd, os }]) => [
-    ...(containerd ? fetchAndTryContainerd(node, tool, containerd) : []),
+    ...(containerd && !containerd.isInstalled ? fetchAndTryContainerd(node, tool, containerd) : []),
     ...(os ? [downloadUpdates(hop, node, tool)] : []),
   ]);
   const title = 'Fetch and try what --with installs';

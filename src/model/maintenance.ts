@@ -55,6 +55,8 @@ export interface ContainerdMove extends Pick<ContainerdFacts, 'program' | 'confi
   /** The package's version and containerd's own. Where the host was not read, both are patterns. */
   release: string;
   version: string;
+  /** An install that was cut short has brought the package already. */
+  isInstalled?: boolean;
 }
 
 /** What one node gets while it is drained, beside its kubelet. */

@@ -50,6 +50,7 @@ function containerdMove(
     package: own.package,
     release,
     version: versionOfRelease(release),
+    isInstalled: release === own.installed,
   };
 }
 

@@ -15,7 +15,7 @@ if [ "$MANAGER" = apt ]; then
   printf '%s\n' '#clear APT::Update;' "Dir::State::Lists \"$tmp/lists\";" "Dir::Cache \"$tmp\";" \
     'Acquire::Retries "1";' 'Acquire::http::Timeout "15";' 'Acquire::https::Timeout "15";' >"$tmp/config"
   private=(-c "$tmp/config")
-  apt-get "${private[@]}" update 2>&1 | sed -En 's/^(E: |W: Failed to fetch|W: GPG error)/problem &/p' | drop_logins
+  apt-get "${private[@]}" update 2>&1 | sed -En 's/^(E: |W: Failed to fetch)/problem &/p' | drop_logins
 else
   private=(--setopt={cachedir,persistdir,logdir}"=$tmp" --setopt=timeout=15 --setopt=retries=1)
   private+=("--disableplugin=subscription-manager,product-id,generate_completion_cache")

@@ -17,6 +17,11 @@ if [ "$MANAGER" = apt ]; then
 else
   packages install --setopt=tsflags=test "$PACKAGE-$RELEASE"
   file=$(find_package "$PACKAGE-[0-9]*")
+  # A repository that is a folder on the host skips the cache.
+  if [ -z "$file" ]; then
+    packages install --downloadonly "--downloaddir=$STAGE" "$PACKAGE-$RELEASE"
+    file=$(find_package "$PACKAGE-[0-9]*")
+  fi
   rpm2cpio "$file" | cpio -idu --quiet
 fi
 echo "$RELEASE" >complete

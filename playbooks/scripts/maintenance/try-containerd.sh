@@ -38,7 +38,7 @@ in_namespaces() {
   "$new" --config "$CONFIG" --root /run/root --state /run/state --address "$SOCKET" --log-level warn >/run/log 2>&1 &
   until serves_cri "${new%/*}/ctr" 2>/dev/null; do
     if ((SECONDS > 20)) || ! kill -0 $! 2>/dev/null; then
-      grep -E 'level=(error|fatal)|failed to load plugin|^containerd:' /run/log >&2 || true
+      grep -Em 2 'level=(error|fatal)|failed to load plugin|^containerd:' /run/log >&2 || true
       fail "containerd $VERSION does not serve CRI with $CONFIG."
     fi
     sleep 0.2

@@ -2,6 +2,7 @@ import { attempt, together } from '../shell.ts';
 import { distribution } from './distribution.ts';
 import { CONDA_STAGES, DEBIAN_STAGES } from './downloads.ts';
 import { etcd36 } from './etcd.ts';
+import { flannel, flannelImage } from './flannel.ts';
 import { images } from './images.ts';
 import { GNUPG_HOME, keys } from './keys.ts';
 import { installTools } from './machine.ts';
@@ -15,7 +16,7 @@ async function inTurn(stages: Stage[]): Promise<void> {
 
 /** Slow stages, in their order, which are built only when asked for. */
 export const UPDATE_STAGES = [containerd2, crictl, distribution];
-export const OPTIONAL_STAGES = [...UPDATE_STAGES];
+export const OPTIONAL_STAGES = [...UPDATE_STAGES, flannel, flannelImage];
 
 export async function isBuilt(optional: Stage[] = []): Promise<boolean> {
   const stages = [...CONDA_STAGES, ...DEBIAN_STAGES, etcd36, keys, images, packages, ...optional];

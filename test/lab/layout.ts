@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 
 export const REPOSITORY = resolve(import.meta.dirname, '../..');
 
-/** The releases that the lab offers, its default first. Each must be on conda-forge, and be 1.31 or later. */
+/** The releases that the lab offers, its default first. Each must be 1.31 or later. */
 export const VERSIONS = (process.env.LAB_VERSIONS ?? '1.32.3 1.33.4 1.34.3 1.32.2').split(/\s+/);
 
 const cacheHome = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');

@@ -1,7 +1,8 @@
 import { UsageError } from '../../../src/base/errors.ts';
 import { VERSIONS } from '../layout.ts';
 import { $ } from '../shell.ts';
-import type { Stage } from './stage.ts';
+import { buildKubernetes } from './kubernetes.ts';
+import { ensure, type Stage } from './stage.ts';
 
 const HOST_PACKAGES = [
   ...['systemd', 'systemd-sysv', 'dbus', 'openssh-server', 'sudo', 'procps', 'curl', 'ca-certificates', 'gpg'],
@@ -13,7 +14,7 @@ function fromConda(name: string, packages: string[]): Stage {
   return {
     name,
     recipe: packages,
-    make: (folder) => $`micromamba create -q -y -p ${folder} -c conda-forge ${packages}`,
+    make: (folder) => $`micromamba create -y -p ${folder} -c conda-forge ${packages}`,
   };
 }
 
@@ -28,13 +29,22 @@ function fromDebian(name: string, suite: string, variant: string, packages: stri
   return { name, recipe: options, make: async (folder) => $`mmdebstrap ${options} ${folder} ${await debianMirror()}` };
 }
 
-export const CONDA_STAGES = [
-  ...VERSIONS.map((version) =>
-    fromConda(`kubernetes-${version}`, [`kubernetes-server=${version}`, `kubernetes-client=${version}`]),
-  ),
-  fromConda('coredns', ['coredns']),
-  fromConda('go', ['go-nocgo']),
-];
+const go = fromConda('go', ['go-nocgo']);
+
+function kubernetes(version: string): Stage {
+  const stage = fromConda(`kubernetes-${version}`, [`kubernetes-server=${version}`, `kubernetes-client=${version}`]);
+  const make = (folder: string): Promise<unknown> =>
+    stage.make(folder).catch(async (error: unknown) => {
+      // Any other failure, such as the network's, is no reason for so slow a build.
+      if (!String(error).includes('does not exist')) throw error;
+      console.error(`lab: conda-forge has no Kubernetes ${version}, so it is compiled from its Go modules`);
+      await ensure(go);
+      await buildKubernetes(folder, version);
+    });
+  return { ...stage, make };
+}
+
+export const CONDA_STAGES = [...VERSIONS.map(kubernetes), fromConda('coredns', ['coredns']), go];
 
 export const DEBIAN_STAGES = [
   fromDebian('rootfs', 'bookworm', 'apt', HOST_PACKAGES),

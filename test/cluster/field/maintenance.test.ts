@@ -29,7 +29,8 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
 
   test('the plan reads what is on offer, warns of what a reboot would undo, and changes nothing', async () => {
     await lab.ssh('worker', "systemctl disable kubelet; echo '/swap.img none swap sw 0 0' >>/etc/fstab");
-    const state = () => onEach('find /var/lib/apt /var/cache/apt /var/cache/dnf -type f -printf "%p %T@\\n" | sort || true');
+    const state = () =>
+      onEach('find /var/lib/apt /var/cache/apt /var/cache/dnf -type f -printf "%p %T@\\n" | sort || true');
     const before = await state();
     const { notes, findings } = await planOf(lab, '--to', '1.32.3', ...EVERYTHING);
     await lab.ssh('worker', "systemctl enable kubelet; sed -i '/swap.img/d' /etc/fstab");
@@ -38,7 +39,9 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     console.log(notes, own);
     expect(await state()).toEqual(before);
     expect(notes).toContainEqual(expect.stringMatching(/^containerd: 1\.6\.20 to 2\.\S+ on cp, worker and worker2\.$/));
-    expect(notes).toContainEqual(expect.stringMatching(/^OS updates: .*lab-notes.* on cp and worker; .*kernel.* on worker2/));
+    expect(notes).toContainEqual(
+      expect.stringMatching(/^OS updates: .*lab-notes.* on cp and worker; .*kernel.* on worker2/),
+    );
     // The lab itself turns forwarding on at each boot, from outside.
     expect(own.flatMap(({ check, evidence }) => (check === 'reboot' ? evidence : []))).toEqual([
       'worker\t/swap.img in /etc/fstab',
@@ -78,7 +81,10 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     await lab.ssh('worker', 'apt-mark hold kubelet; sed -i s/v1.33/v1.32/ /etc/apt/sources.list.d/kubernetes.list');
 
     expectExit(ended, 0);
-    const found = await lab.ssh('worker', 'cat /usr/share/lab-notes; kubelet --version; containerd --version; ls /run/reboot-required');
+    const found = await lab.ssh(
+      'worker',
+      'cat /usr/share/lab-notes; kubelet --version; containerd --version; ls /run/reboot-required',
+    );
     expect(found).toMatch(/^2\nKubernetes v1\.32\.3\n.* 1\.6\.20/);
   });
 
@@ -104,6 +110,9 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
   test('a worker goes back to its old kubelet on the new runtime', async () => {
     expectExit(await lab.upgrade(['rollback', '--node', 'worker', '--yes']), 0);
     const { nodeInfo } = (await lab.get('node', 'worker')).status;
-    expect([nodeInfo.kubeletVersion, nodeInfo.containerRuntimeVersion]).toEqual(['v1.32.3', expect.stringContaining('2.')]);
+    expect([nodeInfo.kubeletVersion, nodeInfo.containerRuntimeVersion]).toEqual([
+      'v1.32.3',
+      expect.stringContaining('2.'),
+    ]);
   });
 });

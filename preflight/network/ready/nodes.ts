@@ -42,8 +42,11 @@ export const isStarting = (snapshot: Snapshot, pod: Pod): boolean =>
   isYoung(snapshot, pod) && !statusesOf(pod).some(({ restartCount }) => restartCount);
 
 export function podSymptom(pod: Pod): string {
-  const stuck = statusesOf(pod).find(({ state }) => state?.waiting && state.waiting.reason !== 'PodInitializing');
-  const reason = stuck ? `${stuck.name} is in ${stuck.state?.waiting?.reason}` : (pod.status?.phase ?? 'no status');
+  const [reason = pod.status?.phase ?? 'no status'] = statusesOf(pod).flatMap(({ name, state }) => {
+    // A container that keeps failing shows as terminated for much of the time between its restarts.
+    if (state?.terminated?.exitCode) return `${name} exited with code ${state.terminated.exitCode}`;
+    return state?.waiting && state.waiting.reason !== 'PodInitializing' ? `${name} is in ${state.waiting.reason}` : [];
+  });
   return `pod ${nameOf(pod)} is not Ready (${reason})`;
 }
 

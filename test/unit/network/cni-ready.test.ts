@@ -27,6 +27,16 @@ describe('cni-ready', () => {
     expect(found[0]!.fix).toContain('  kubectl -n kube-system logs calico-node-worker ');
   });
 
+  it('names the init container that has just failed, and not the one that succeeded', () => {
+    const add = calico({ notReady: ['worker'] });
+    const ended = (name: string, exitCode: number) => ({ name, state: { terminated: { exitCode } } });
+    Object.assign(add.pods[1]!.status!, {
+      initContainerStatuses: [ended('upgrade-ipam', 0), ended('install-cni', 1)],
+      containerStatuses: [{ name: 'calico-node', state: { waiting: { reason: 'PodInitializing' } } }],
+    });
+    expect(drafts({ add })[0]!.evidence[0]).toContain('(install-cni exited with code 1)');
+  });
+
   it('leaves the blocking to the check that knows the cause', () => {
     const found = drafts({ add: { ...calico({ notReady: ['worker'] }), clusterRoles: [] } });
     expect(found).toMatchObject([{ severity: 'info', fix: expect.stringContaining('cni-rbac-drift') }]);

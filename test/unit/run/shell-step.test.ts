@@ -31,7 +31,7 @@ function run(command: string, options: Partial<ShellAction> = {}, ifItFails?: st
   return { ...runStep({ command, action, ifItFails }, { run: inBash }), inBash };
 }
 
-test.each(['reboot', 'toString'])('the unknown action %s fails', async (type) => {
+test.each(['teleport', 'toString'])('the unknown action %s fails', async (type) => {
   await expect(runStep({ action: { type } }).result).rejects.toThrow(`unknown action ${type}`);
 });
 

@@ -8,7 +8,6 @@ import {
   diagnosisOf,
   expectNothingDrained,
   failingPaths,
-  failures,
   findings,
   hookAt,
   stoppedApply,

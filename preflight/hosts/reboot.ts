@@ -46,7 +46,7 @@ const HAZARDS: Record<BootHazard, (on: string) => Pick<Draft, 'message' | 'impac
 };
 
 function run(context: CheckContext): Draft[] {
-  const nodes = [...(context.maintenance ?? [])].filter(([, work]) => work.reboot).map(([node]) => node);
+  const nodes = [...context.chosen].filter((node) => !context.maintenance || context.maintenance.get(node)?.reboot);
   const hosts = hostsWith(context, nodes, 'maintenance', 'what starts at boot');
   const shared = sharedSettings(context);
   const unread = hosts.filter(([, host]) => !host.maintenance.boot);

@@ -4,7 +4,8 @@ import { projectSnapshot } from '../../../src/cluster/kubeadm/project.ts';
 import { snapshot } from '../../support/index.ts';
 import { cluster, judge } from './recorded.ts';
 
-describe.each(hostChecks)('$id', (check) => {
+// The lab was recorded without --with, so it lacks what the opt-in checks read.
+describe.each(hostChecks.filter(({ askedFor }) => !askedFor))('$id', (check) => {
   test('passes the recorded lab, on whole evidence', () => {
     expect(judge(check, cluster())).toMatchObject({ said: [], missing: [] });
     expect(judge(check, cluster()).skipped).toBeUndefined();

@@ -21,7 +21,7 @@ const HAZARDS: Record<BootHazard, (on: string) => Pick<Draft, 'message' | 'impac
     fix: "Disable it, or make sure that it lets Kubernetes' and the CNI's traffic through.",
   }),
   kernel: (on) => ({
-    message: `Nothing that we know of makes a kernel setting of ${on} again at boot`,
+    message: `A kernel setting on ${on} is in none of the files that a boot reads`,
     impact: 'Unless the CNI makes it, pods would lose their network or their Services.',
     fix: 'Write it to a file in /etc/sysctl.d, or a module to one in /etc/modules-load.d.',
   }),

@@ -181,7 +181,8 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
 describeOnCalico('Calico moves with a hop', SITE, (lab, { folder, newer }) => {
   test('an approved plan moves Calico and then Kubernetes', async () => {
     await edit(lab);
-    await deployWorkload(lab, { replicas: 2, budget: 1 });
+    // There is one worker, so a stricter budget would block its drain.
+    await deployWorkload(lab, { replicas: 2, budget: 2 });
     const scratch = mkdtempSync(join(tmpdir(), 'calico-plan-'));
     onTestFinished(() => rmSync(scratch, { recursive: true }));
     const file = join(scratch, 'plan.json');

@@ -1,8 +1,9 @@
+import type { ScriptCall, ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../src/cluster/kubeadm/config.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
-import type { NodeVersions } from '../src/cluster/node-versions.ts';
-import { BACKUP_FORMAT, backupDir, type BackupManifest } from '../src/model/backup.ts';
+import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
+import { BACKUP_FORMAT, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { KEPT_PACKAGES, packageFactsOf, Packages } from './packages.ts';
@@ -42,37 +43,79 @@ function imagesInUse({ resources: { pods = [] } }: Snapshot): string {
   const names = pods.flatMap(({ metadata, spec }) =>
     metadata.namespace === 'kube-system' ? (own.exec(spec?.containers?.[0]?.image ?? '')?.[1] ?? []) : [],
   );
-  return `/(${['pause:.*', ...new Set(names)].join('|')})$`;
+  return `/(${['pause:.*', ...new Set(names.toSorted())].join('|')})$`;
 }
 
-function backUpNode(hop: Hop, { name, kubelet }: NodeVersions, what: string, own: NodeScript): Task[] {
-  const { snapshot, from, to, settings } = hop;
+/** The part of a node's backup that does not age. */
+interface Copies {
+  values: ScriptValues;
+  doneWhen: ScriptCall;
+  /** Brings the installed packages, where the node has any. */
+  fetch: Task[];
+}
+
+function copiesOf({ snapshot, from, to, settings }: Hop, { name, kubelet, controlPlane }: NodeVersions): Copies {
   const packages = new Packages(packageFactsOf(snapshot, name), kubelet ?? from, settings);
-  const BACKUP = backupDir(to);
-  const doneWhen = { name: 'backup/taken', values: { BACKUP } };
-  const values = { BACKUP, PROGRAMS: packages.programs, KEPT: KEPT_PACKAGES, KEEP: settings.keepBackups };
-  const backup = onNode(name, {
-    name: 'backup',
-    title: `Back up ${what} on ${name}`,
-    why: 'This is what upgrade rollback returns to. It is taken once, and a rerun never replaces it.',
-    ...own,
-    script: { name: own.script.name, values: { ...values, ...own.script.values } },
+  const keep = packages.keep();
+  const sources = {
+    BACKUP: backupDir(to),
+    COPIES: COPIES_DIR,
+    PROGRAMS: packages.programs,
+    IMAGES: controlPlane ? imagesInUse(snapshot) : '',
+  };
+  const doneWhen = { name: 'backup/has-copies', values: { ...sources, HAS_PACKAGES: keep !== undefined } };
+  const SOCKET = containerdSocket(snapshot.hosts?.[name]?.criSocket);
+  const fetch =
+    keep &&
+    onNode(name, {
+      name: 'old-packages',
+      title: `Fetch the installed packages on ${name}`,
+      why: "With them, a rollback needs no repository. If this fails, go on: the backup holds the programs' files too.",
+      ifItFails:
+        "The backup keeps the programs' files instead. A rollback then leaves the new version in the package list.",
+      ...keep,
+      doneWhen,
+      optional: true,
+    });
+  return { values: { ...sources, KEPT: KEPT_PACKAGES, SOCKET }, doneWhen, fetch: fetch ? [fetch] : [] };
+}
+
+/** For `stage`. The snapshot and the settings wait for the run itself. */
+export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
+  const { name, controlPlane } = node;
+  const { values, doneWhen, fetch } = copiesOf(hop, node);
+  const copy = onNode(name, {
+    name: 'copies',
+    title: `Copy the installed programs${controlPlane ? ' and images' : ''} on ${name}, for the backup`,
+    why: 'They are most of a backup, and do not age. apply takes them only if they are still what is installed.',
+    ifItFails: 'apply makes the copies itself.',
+    script: { name: 'backup/copies', values: { ...values, MIB: controlPlane ? 450 : 250 } },
     doneWhen,
+    detached: true,
+    optional: true,
     timeoutSeconds: 30 * MINUTES,
   });
-  const keep = packages.keep();
-  if (!keep) return [backup];
-  const fetch = onNode(name, {
-    name: 'old-packages',
-    title: `Fetch the installed packages on ${name}`,
-    why: "With them, a rollback needs no repository. If this fails, go on: the backup holds the programs' files too.",
-    ifItFails:
-      "The backup keeps the programs' files instead. A rollback then leaves the new version in the package list.",
-    ...keep,
-    doneWhen,
-    optional: true,
+  return [...fetch, copy];
+}
+
+function backUpNode(hop: Hop, node: NodeVersions, what: string, own: NodeScript, RETAKE = false): Task[] {
+  const { values, fetch } = copiesOf(hop, node);
+  const backup = onNode(node.name, {
+    name: 'backup',
+    title: `Back up ${what} on ${node.name}`,
+    why: 'This is what upgrade rollback returns to. Once a component has moved, a rerun never replaces it.',
+    ...own,
+    script: { name: own.script.name, values: { ...values, KEEP: hop.settings.keepBackups, ...own.script.values } },
+    doneWhen: { name: 'backup/taken', values: { BACKUP: values.BACKUP, RETAKE } },
+    timeoutSeconds: 30 * MINUTES,
   });
-  return [fetch, backup];
+  return [...fetch, backup];
+}
+
+/** Whether no API server has begun the hop. etcd moves first, so the members must also be alike. */
+function isUnbegun({ snapshot, to }: Hop, planes: readonly NodeVersions[]): boolean {
+  const etcdImages = new Set(planes.map(({ name }) => snapshot.hosts?.[name]?.staticPodImages?.etcd));
+  return etcdImages.size === 1 && planes.every(({ apiServer }) => isBehind(apiServer, to));
 }
 
 function copySnapshot({ to }: Hop, from: string, node: string): Task {
@@ -116,19 +159,23 @@ function backUpControlPlanes(hop: Hop): Task[] {
   const shared = {
     MANIFEST: JSON.stringify(manifest),
     FOLDERS: ['etc/kubernetes', ...(certificates && !certificates.startsWith('etc/kubernetes/') ? [certificates] : [])],
-    IMAGES: imagesInUse(snapshot),
     ETCD: manifest.etcd,
     ETCD_FLAGS: etcdFlags(config),
     HAS_OWN_BACKUP: settings.externalEtcdBackedUp,
   };
   const backups = planes.flatMap((plane) => {
     const TAKES_SNAPSHOT = plane === taker;
-    const SOCKET = containerdSocket(snapshot.hosts?.[plane.name]?.criSocket);
-    return backUpNode(hop, plane, TAKES_SNAPSHOT ? 'etcd and /etc/kubernetes' : '/etc/kubernetes', {
-      script: { name: 'backup/control-plane', values: { ...shared, SOCKET, TAKES_SNAPSHOT } },
-      guide: [...(TAKES_SNAPSHOT ? ['etcdctl snapshot save etcd.db'] : []), 'tar -cf kubernetes.tar /etc/kubernetes'],
-      detached: true,
-    });
+    return backUpNode(
+      hop,
+      plane,
+      TAKES_SNAPSHOT ? 'etcd and /etc/kubernetes' : '/etc/kubernetes',
+      {
+        script: { name: 'backup/control-plane', values: { ...shared, TAKES_SNAPSHOT } },
+        guide: [...(TAKES_SNAPSHOT ? ['etcdctl snapshot save etcd.db'] : []), 'tar -cf kubernetes.tar /etc/kubernetes'],
+        detached: true,
+      },
+      isUnbegun(hop, planes),
+    );
   });
   const others = manifest.etcd === 'stacked' ? planes.filter((plane) => plane !== taker) : [];
   const { backupCopy } = settings;
@@ -144,12 +191,16 @@ export function backUp(hop: Hop, touched: readonly NodeVersions[], withControlPl
   const kubelets = touched
     .filter((each) => !(withControlPlanes && each.controlPlane))
     .flatMap((each) => backUpNode(hop, each, 'the kubelet', { script: { name: 'backup/worker', values: {} } }));
-  // etcd comes last, so that as few writes as possible lie between the snapshot and the upgrade.
+  // kubeadm on a control plane leaves the workers' files alone, so their backups need not hold it up.
+  const beside = withControlPlanes ? { overlaps: ['control-plane' as const] } : {};
   return [
-    ...stage({ ...common, name: 'back-up-kubelets', title: 'Back up the kubelets', pace: 'together' }, kubelets),
     ...stage(
       { ...common, name: 'back-up', title: 'Back up etcd and the control plane' },
       withControlPlanes ? backUpControlPlanes(hop) : [],
+    ),
+    ...stage(
+      { ...common, ...beside, name: 'back-up-kubelets', title: 'Back up the kubelets', pace: 'together' },
+      kubelets,
     ),
   ];
 }

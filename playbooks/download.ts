@@ -7,6 +7,7 @@ import { kubeletFlagsAfter } from '../src/cluster/kubeadm/kubelet.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
 import { minorOf } from '../src/cluster/versions.ts';
 import type { Stage } from '../src/model/stage.ts';
+import { copyAhead } from './backup.ts';
 import { installFastRestart } from './fast-restart.ts';
 import { kubeadmVersion, pullImages } from './images.ts';
 import { packageFactsOf, Packages, stagedBinary } from './packages.ts';
@@ -130,7 +131,7 @@ export function download(hop: Hop, nodes: readonly NodeVersions[], restartsPlane
   ];
 }
 
-/** What of `download` can be done days ahead. Only the next hop's kubeadm can read today's manifests. */
+/** What of `download` and the backup can be done days ahead. Only the next hop's kubeadm can read today's manifests. */
 export function downloadAhead(hop: Hop, nodes: readonly NodeVersions[], isNext: boolean): Stage[] {
   const prepare = (versions: NodeVersions): Task[] => {
     const { name, controlPlane } = versions;
@@ -139,6 +140,7 @@ export function downloadAhead(hop: Hop, nodes: readonly NodeVersions[], isNext: 
       ...(hop.sittingOut.has(name) ? [] : [tryKubelet(hop, name)]),
       ...(controlPlane && isNext ? [diffManifests(hop, name)] : []),
       images(hop, versions),
+      ...(isNext ? copyAhead(hop, versions) : []),
     ];
   };
   return stage(

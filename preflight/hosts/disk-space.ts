@@ -22,9 +22,11 @@ const EVICTION = [
 function needsOf(host: HostFacts, movesPlane: boolean, images: number): Record<DiskUse, number> {
   const sizes = host.etcd?.members.map(({ dbBytes = 0 }) => dbBytes) ?? [];
   const snapshot = movesPlane ? Math.max(0, ...sizes) : 0;
+  const toDownload = Math.max(0, STAGED_BYTES - (host.downloadedBytes ?? 0));
+  const toCopy = Math.max(0, KEPT_BYTES[movesPlane ? 'plane' : 'worker'] - (host.copiedBytes ?? 0));
   return {
     // The snapshot is verified by restoring it, which takes as much again.
-    state: STAGED_BYTES + KEPT_BYTES[movesPlane ? 'plane' : 'worker'] + 2 * snapshot,
+    state: toDownload + toCopy + 2 * snapshot,
     programs: LARGEST_PROGRAM_BYTES,
     images: images * IMAGE_BYTES,
     // kubeadm copies etcd's whole data directory there.

@@ -4,6 +4,9 @@ import { HOST_STATE_DIR } from './marks.ts';
 export const BACKUP_FORMAT = 2;
 export const BACKUPS_DIR = `${HOST_STATE_DIR}/backups`;
 
+/** The part of the next backup that `stage` has made ahead. It lies here so that its files can be linked. */
+export const COPIES_DIR = `${BACKUPS_DIR}/.copies-v1`;
+
 /** A backup is named after the version that its hop leads to. */
 export const backupDir = (hop: string): string => `${BACKUPS_DIR}/${hop}`;
 

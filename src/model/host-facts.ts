@@ -164,6 +164,9 @@ export interface HostFacts {
   etcdDataBytes?: number;
   /** The size of the backups that kubeadm has left in /etc/kubernetes/tmp. */
   kubeadmBackupBytes?: number;
+  /** What is on the disk already, of the new programs and of the backup. */
+  downloadedBytes?: number;
+  copiedBytes?: number;
   /** The host's clock is ahead of ours by at least `min` and at most `max` seconds. */
   clockOffset?: { min: number; max: number };
   lastRehearsal?: RehearsalRecord;

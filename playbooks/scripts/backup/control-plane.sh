@@ -3,24 +3,11 @@
 set -euo pipefail
 : "${BACKUP:?}" "${PROGRAMS:?}" "${KEPT:?}" "${KEEP:?}" "${MANIFEST:?}"
 : "${FOLDERS:?}" "${IMAGES:?}" "${SOCKET?}" "${ETCD:?}" "${ETCD_FLAGS:?}"
-: "${TAKES_SNAPSHOT:?}" "${HAS_OWN_BACKUP:?}"
+: "${TAKES_SNAPSHOT:?}" "${HAS_OWN_BACKUP:?}" "${COPIES:?}"
 source lib/backup.sh
 source lib/etcd-restore.sh
 
 etcd_manifest=/etc/kubernetes/manifests/etcd.yaml
-
-# The kubelet removes unused images when the disk fills. An export fails where
-# containerd discards its layers, and the backup is then still worth having.
-save_images() {
-  local image wanted=()
-  for image in $(images ls --quiet); do
-    if [[ $image =~ $IMAGES ]]; then wanted+=("$image"); fi
-  done
-  if ! ((${#wanted[@]})) || ! images export images.tar "${wanted[@]}"; then
-    rm -f images.tar
-    echo 'Warning: the images are not saved; a rollback may need the registry.'
-  fi
-}
 
 # A restore must work while etcd is down, so its tools come out of its container.
 save_stacked_etcd() {
@@ -56,9 +43,8 @@ save_snapshot() {
 
 begin_backup
 printf '%s\n' "$MANIFEST" >backup.json
-save_programs
+take_copies
 save_kubelet_settings
-save_images
 tar -chf kubernetes.tar -C / --exclude=etc/kubernetes/tmp "${FOLDERS[@]}"
 if [ "$ETCD" = stacked ]; then
   save_stacked_etcd

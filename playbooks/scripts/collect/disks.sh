@@ -1,5 +1,5 @@
-# Prints the free space wherever an upgrade writes, and the sizes of etcd's data and of kubeadm's old backups.
-: "${STATE_DIR:?}"
+# Prints the free space wherever an upgrade writes, and the sizes of etcd's data, kubeadm's old backups and what is staged.
+: "${STATE_DIR:?}" "${COPIES:?}"
 
 # A folder that is yet to be made will be on its nearest parent's disk.
 disk() {
@@ -24,6 +24,8 @@ disk images "${images:-/var/lib/containerd}"
 disk programs "$(command -v kubelet || echo /usr/bin)"
 disk kubernetes /etc/kubernetes/tmp
 echo "backups $(timeout 10 du -sk /etc/kubernetes/tmp)"
+echo "downloads $(timeout 10 du -sk "$STATE_DIR/staged")"
+echo "copies $(timeout 10 du -sk "$COPIES")"
 
 data=$(manifest_flag etcd data-dir)
 if [ -d "$data" ]; then

@@ -1,4 +1,5 @@
-source lib/programs.sh
+source lib/copies.sh
+source lib/backup-state.sh
 
 # A backup is built under another name, which a failure takes away again.
 begin_backup() {
@@ -8,17 +9,33 @@ begin_backup() {
   cd "$BACKUP.partial" || exit
 }
 
-# The programs' own files are the way back that needs no package tool.
-save_programs() {
-  local program name version
-  for program in "${PROGRAMS[@]}"; do
-    name=${program%%=*}
-    cp "${program#*=}" "program-$name"
-    echo "$program" >>programs
-    version=$(version_of "$name" "./program-$name")
-    echo "$name v$version" >>versions
-  done
-  if [ -d "$KEPT" ]; then cp "$KEPT"/* .; fi
+link_copies() {
+  local from=$1 name
+  known_sums=$(grep -E '  (program.*|versions|images\.tar|.*\.(deb|rpm))$' \
+    "$from/SHA256SUMS")
+  while read -r _ name; do ln "$from/$name" .; done <<<"$known_sums"
+  known_sums+=$'\n'
+}
+
+backup_has_this_kubelet() {
+  [[ " ${PROGRAMS[*]} " =~ \ kubelet=([^\ ]+) ]] &&
+    cmp -s "${BASH_REMATCH[1]}" "$BACKUP/program-kubelet"
+}
+
+# A backup that is taken again keeps its copies, since the new kubeadm may be
+# installed by now. Another kubelet means that an upgrade has come in between.
+take_copies() {
+  known_sums=
+  if is_taken && backup_has_this_kubelet; then
+    link_copies "$BACKUP"
+  elif copies_hold; then
+    link_copies "$COPIES"
+  else
+    rm -rf "$COPIES"
+    save_programs
+  fi
+  save_packages
+  save_images
 }
 
 save_kubelet_settings() {
@@ -31,14 +48,20 @@ save_kubelet_settings() {
 
 # It takes its final name only when whole, so a folder of that name is trusted.
 seal_backup() {
-  local sums now
-  sums=$(sha256sum -- *)
-  printf '%s\n' "$sums" >SHA256SUMS
+  local file files=() sums now
+  for file in *; do
+    if [[ $known_sums != *"  $file"$'\n'* ]]; then files+=("$file"); fi
+  done
+  sums=$(sha256sum -- "${files[@]}")
+  printf '%s\n' "$known_sums$sums" >SHA256SUMS
   chmod go= -- *
   sync --file-system .
   now=$(date +%s)
   if [ -e "$BACKUP/rolled-back" ]; then
     mv --no-target-directory "$BACKUP" "$BACKUP-rolled-back-$now"
+  elif is_taken; then
+    rm -rf "$BACKUP-earlier"
+    mv --no-target-directory "$BACKUP" "$BACKUP-earlier"
   elif [ -e "$BACKUP" ]; then
     mv --no-target-directory "$BACKUP" "$BACKUP-unsealed-$now"
   fi
@@ -48,7 +71,7 @@ seal_backup() {
 # Keeps this backup and the newest others. It runs last, and may fail.
 prune_backups() {
   local sums count=1
-  rm -rf "$KEPT"
+  rm -rf "$KEPT" "$COPIES"
   while read -r sums; do
     if [ "${sums%/*}" = "$BACKUP" ] || ((count++ < KEEP)); then continue; fi
     rm -rf "${sums%/*}"

@@ -77,6 +77,10 @@ describe('an upgrade that is interrupted at every kind of step', () => {
   test('kubeadm outlives a cut SSH connection, and then our death', async () => {
     const run = lab.startUpgrade(APPLY);
     await run.waitForLine(/step-output.*Preparing for .*etcd/);
+    // Nothing had moved, so this run took the snapshot again. No later one may.
+    const again = await lab.ssh('cp', BACKUP_SUMS);
+    expect(again).not.toBe(backup);
+    backup = again;
     // Ends the node's SSH sessions, this one included.
     await lab.ssh('cp', "pkill -KILL -f '^sshd: student'").catch(() => undefined);
     await run.waitForLine(/the connection to cp to come back/);

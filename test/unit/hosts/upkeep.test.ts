@@ -129,6 +129,13 @@ describe('disk-space', () => {
     expect(judge(diskSpace, withFree(node, free, eviction)).first?.severity).toBe(severity);
   });
 
+  test('what stage has put on the disk is not asked for again', () => {
+    const state = withFree('worker', 300);
+    expect(judge(diskSpace, state).first?.severity).toBe('blocker');
+    Object.assign(state.hosts.worker!, { downloadedBytes: 200 * MIB, copiedBytes: 250 * MIB });
+    expect(judge(diskSpace, state).first?.severity).not.toBe('blocker');
+  });
+
   test("kubeadm's copy of a large etcd counts, and its old copies are pointed out", () => {
     const state = withFree('cp', 5000);
     Object.assign(state.hosts.cp!, { etcdDataBytes: 6000 * MIB, kubeadmBackupBytes: 9000 * MIB });

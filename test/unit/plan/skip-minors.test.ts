@@ -48,6 +48,7 @@ test('stage restarts nothing, installs nothing, and leaves the package source al
   const { stages } = planSteps(healthy, { to: '1.34.3', settings: DEFAULT_SETTINGS, ahead: true });
   const kinds = stages.flatMap(({ steps }) => steps).map(({ script, action }) => script?.name ?? action.type);
   expect([...new Set(kinds)]).toEqual([
-    ...['packages/fetch', 'upgrade/try-kubelet', 'upgrade/diff-manifests', 'upgrade/pull-images', 'rehearse'],
+    ...['packages/fetch', 'upgrade/try-kubelet', 'upgrade/diff-manifests', 'upgrade/pull-images'],
+    ...['backup/apt-packages', 'backup/copies', 'rehearse'],
   ]);
 });

@@ -102,6 +102,18 @@ test('workers stage while kubeadm works, but each set of their flags is tried be
   expect(namesOf(background!.steps)).toContain('worker/download');
 });
 
+test("the workers' backups run beside kubeadm, but not beside a rewrite of a control plane's own kubelet settings", () => {
+  const backups = (nodes) =>
+    planFor(cluster(nodes), { to })
+      .stages.filter(({ kind }) => kind === 'backup')
+      .map(({ name, overlaps }) => [name, overlaps]);
+  expect(backups(FRESH)).toEqual([
+    ['back-up', undefined],
+    ['back-up-kubelets', ['control-plane']],
+  ]);
+  expect(backups({ cp: '1.33.4/1.32.3', worker: '1.32.3' })).toEqual([['back-up-kubelets', undefined]]);
+});
+
 test('each hop has its own gates and backup', () => {
   const ids = planFor(cluster(FRESH), { to: '1.34.3' }).steps.map(({ id }) => id);
   expect(ids.filter((id) => /first-gates|cp\/backup/.test(id))).toEqual([

@@ -57,11 +57,15 @@ export class ScratchNode extends ScratchRoot {
 
   #own = (steps: Step[]) => steps.filter((step) => step.node === this.#name && step.action.type === 'shell');
 
-  upgradeSteps({ config = '', ...settings } = {}): Step[] {
+  upgradeSteps({ config = '', ahead = false, ...settings } = {}): Step[] {
     const snapshot = cluster({ cp: `${OLD}/${OLD}`, worker: OLD }, { config });
     snapshot.hosts = { [this.#name]: { address: this.#name, packages: this.#packages, externalEtcdctl: true } };
-    return this.#own(planFor(snapshot, { to: NEW }, { ...SETTINGS, ...settings }).steps);
+    return this.#own(planFor(snapshot, { to: NEW, ahead }, { ...SETTINGS, ...settings }).steps);
   }
+
+  /** The steps of `stage` that prepare the backup. */
+  copySteps = (): Step[] =>
+    this.upgradeSteps({ ahead: true }).filter(({ script }) => script!.name.startsWith('backup/'));
 
   rollbackSteps(copy?: string): Step[] {
     const listed = this.run(script('backup/list', { BACKUPS: BACKUPS_DIR })).stdout.replaceAll(this.folder, '');

@@ -94,7 +94,7 @@ const EXEMPT = {
       'collect/.*',
       'by-hand/.*',
       'skip-if-done',
-      'backup/(checksum|list|taken)',
+      'backup/(checksum|has-copies|list|taken)',
       'packages/(downloaded|fetched|installed)',
     ],
     ...['rollback/(component-logs|done|versions)', 'upgrade/(images-pulled|kubelet-log)'],
@@ -123,7 +123,7 @@ describe.runIf(ON_LINUX)('with each external command failing in turn', () => {
     const plane = new ScratchNode('cp');
     backedUp(plane);
     const workers = ['dnf', 'binary'].flatMap((manager) => new ScratchNode('worker', manager).upgradeSteps());
-    const steps = [...plane.upgradeSteps(), ...plane.rollbackSteps(), ...workers];
+    const steps = [...plane.upgradeSteps(), ...plane.copySteps(), ...plane.rollbackSteps(), ...workers];
     const proved = [...steps.map((step) => step.script!.name), ...Object.keys(CASES)];
     const exempt = new RegExp(`^(${Object.values(EXEMPT).flat().join('|')})$`);
     const missing = SCRIPT_NAMES.filter((name) => !proved.includes(name) && !exempt.test(name));

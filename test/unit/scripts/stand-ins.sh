@@ -21,6 +21,7 @@ option() {
 }
 
 fake_sync() { :; }
+fake_df() { printf '%s\n' 'Size Avail' "100000M $(cat "$state/free-mib" 2>/dev/null || echo 50000)M"; }
 fake_systemd-run() { if [ -d "${!#}" ]; then : >"${!#}/started"; else echo "${!#}" >"$state/unit"; fi; }
 fake_ps() { echo ' 600'; }
 fake_containerd() { echo "containerd github.com/containerd/containerd v$VERSION 0123abc"; }

@@ -15,9 +15,9 @@ const VERSION_UNREAD = {
   why: 'A program whose version cannot be read is installed afresh.',
 };
 const TIDYING = {
-  fails: /^(ls#1 -t|rm#[2-9] -rf \S+(kept-packages|partial)$)/,
+  fails: /^(ls#1 -t|rm#[2-9] -rf \S+(kept-packages \S+|partial)$)/,
   why: 'The backup is sealed by then, and only tidying is left.',
-  but: /\/kept-packages\//,
+  but: /\/(kept-packages|\.copies-v1)\//,
 };
 const NEXT_TOOL = {
   fails: /^(ss#2|etcd[uc]tl#\d+ (version|snapshot restore --help)|sed#\d+ -En 1s\/\.\*|cp#\d+ --remove-destination)/,
@@ -43,7 +43,10 @@ export const TOLERATED: Record<string, Tolerance[]> = {
   'packages/binary-install': [VERSION_UNREAD],
 
   'backup/apt-packages': [REFRESH],
-  'backup/worker': [TIDYING],
+  'backup/worker': [
+    TIDYING,
+    { fails: /^(cksum|cmp)#/, why: 'Copies that cannot be checked are made again.', but: /\/SHA256SUMS$/ },
+  ],
   'backup/control-plane': [
     TIDYING,
     NEXT_TOOL,

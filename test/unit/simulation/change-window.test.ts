@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { ApiError } from '../../../src/kube/kube.ts';
-import { APPLY, NEW, OLD, scenario } from './scenario.ts';
+import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
 import { SimulatedCluster } from './cluster.ts';
 
 const within = (seconds: number) => ({ ...APPLY, until: new Date(Date.now() + seconds * 1000) });
@@ -100,6 +100,22 @@ scenario('a node that fails as the time runs out is reported, and not the time',
   cluster.machine('worker').failing.set(`kubelet ${NEW}`, 'E0115 unrecognized feature gate: Gone');
   expect(await run(within(120))).toMatchObject({ code: 4, message: expect.stringContaining('worker stays cordoned') });
 });
+
+for (const planes of [1, 3]) {
+  scenario(
+    `a run that stopped after backing up ${planes} leaves no stale snapshot`,
+    { planes },
+    async (cluster, run) => {
+      expect((await run(APPLY, { 'cp/install-kubeadm': (running) => running.interrupt() })).code).toBe(130);
+      await cluster.write('days-later');
+      expect((await run(APPLY)).code).toBe(0);
+      expect((await run(ROLLBACK)).code).toBe(0);
+
+      expect(await cluster.read()).toContain('days-later');
+      await cluster.expectAtRest(OLD);
+    },
+  );
+}
 
 const PATCH = { to: '1.32.5', drain: false };
 

@@ -2,6 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Machine } from './machine.ts';
 import { OS_READS } from './os.ts';
 
+export function takenBackup({ backups }: Machine, path: string) {
+  const backup = backups.get(path);
+  return backup?.marks.has('rolled-back') ? undefined : backup;
+}
+
 const SOURCE = '/etc/apt/sources.list.d/kubernetes.list';
 const REPOSITORY = 'https://pkgs.k8s.io/core:/stable:/v1.32/deb';
 const RELEASES = ['1.32.3', '1.32.5', '1.33.4', '1.34.3'];
@@ -58,7 +63,11 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'rehearsal/run': (_, { VERSIONS }) => VERSIONS.map((hop) => `rehearsal\tseconds\t${hop}\t\t1`).join('\n'),
   'upgrade/kubelet-log': ({ failing, programs }) => failing.get(`kubelet ${programs.kubelet}`) ?? '',
 
-  'backup/taken': ({ backups }, { BACKUP }) => backups.get(BACKUP)?.marks.has('rolled-back') === false,
+  'backup/has-copies': (machine, { BACKUP }) => takenBackup(machine, BACKUP) !== undefined,
+  'backup/taken'(machine, { BACKUP, RETAKE }) {
+    const backup = takenBackup(machine, BACKUP);
+    return backup !== undefined && (RETAKE === 'false' || backup.manifests?.etcd !== machine.manifests?.etcd);
+  },
   'backup/checksum': ({ backups }, { FILE }) => backups.get(FILE.replace('/etcd.db', ''))?.snapshot ?? '',
   'backup/list': ({ backups }) =>
     [...backups]

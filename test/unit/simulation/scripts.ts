@@ -1,6 +1,7 @@
 import { minorNumber } from '../../../src/cluster/versions.ts';
 import type { Backup, Machine } from './machine.ts';
 import { OS_SCRIPTS } from './os.ts';
+import { takenBackup } from './reads.ts';
 
 const NO_REPOSITORY = 'E: Failed to fetch https://pkgs.k8s.io/';
 const NO_API = 'error: dial tcp 192.0.2.10:6443: connect: connection refused';
@@ -10,7 +11,8 @@ type Script = (machine: Machine, values) => Generator<number, string | undefined
 
 const seal = (machine: Machine, path: string, own?: Partial<Backup>) =>
   machine.backups.set(path, {
-    ...{ takenAt: Math.floor(Date.now() / 1000), programs: { ...machine.programs }, marks: new Set() },
+    ...{ takenAt: Math.floor(Date.now() / 1000), marks: new Set() },
+    programs: takenBackup(machine, path)?.programs ?? { ...machine.programs },
     ...own,
   });
 

@@ -1,3 +1,4 @@
+import { COPIES_DIR } from '../../../model/backup.ts';
 import type { Disk, DiskUse } from '../../../model/host-facts.ts';
 import { HOST_STATE_DIR } from '../../../model/marks.ts';
 import { script } from '../../../base/script.ts';
@@ -29,10 +30,12 @@ function bytesOf(output: string, key: string): number | undefined {
 
 export const disks: Section = {
   name: 'the free disk space',
-  script: script('collect/disks', { STATE_DIR: HOST_STATE_DIR }),
+  script: script('collect/disks', { STATE_DIR: HOST_STATE_DIR, COPIES: COPIES_DIR }),
   parse: (output) => ({
     disks: parseDisks(output),
     etcdDataBytes: bytesOf(output, 'etcd'),
     kubeadmBackupBytes: bytesOf(output, 'backups'),
+    downloadedBytes: bytesOf(output, 'downloads'),
+    copiedBytes: bytesOf(output, 'copies'),
   }),
 };

@@ -1,0 +1,37 @@
+# The part of a backup that does not age: the programs, their packages and the
+# images. `upgrade stage` makes it ahead, in COPIES.
+source lib/programs.sh
+source lib/containerd.sh
+
+# The programs' own files are the way back that needs no package tool.
+save_programs() {
+  local program name version
+  for program in "${PROGRAMS[@]}"; do
+    name=${program%%=*}
+    cp "${program#*=}" "program-$name"
+    echo "$program" >>programs
+    version=$(version_of "$name" "./program-$name")
+    echo "$name v$version" >>versions
+  done
+}
+
+save_packages() {
+  local package
+  for package in "$KEPT"/*; do
+    if [[ -e $package && ! -e ${package##*/} ]]; then cp "$package" .; fi
+  done
+}
+
+# The kubelet removes unused images when the disk fills. An export fails where
+# containerd discards its layers, and the backup is then still worth having.
+save_images() {
+  local image wanted=()
+  if [[ -z $IMAGES || -e images.tar ]]; then return; fi
+  for image in $(images ls --quiet); do
+    if [[ $image =~ $IMAGES ]]; then wanted+=("$image"); fi
+  done
+  if ! ((${#wanted[@]})) || ! images export images.tar "${wanted[@]}"; then
+    rm -f images.tar
+    echo 'Warning: the images are not saved; a rollback may need the registry.'
+  fi
+}

@@ -14,11 +14,12 @@ ExecStart=
 ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
 `;
 
-export const KUBELET_DEFAULTS = 'etc/default/kubelet';
-
 /** What each package holds beside its program. */
 export const PACKAGE_FILES: Record<string, Record<string, string>> = {
   kubeadm: { 'usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf': KUBEADM_DROP_IN },
-  kubelet: { 'usr/lib/systemd/system/kubelet.service': KUBELET_SERVICE, [KUBELET_DEFAULTS]: 'KUBELET_EXTRA_ARGS=\n' },
+  kubelet: {
+    'usr/lib/systemd/system/kubelet.service': KUBELET_SERVICE,
+    'etc/default/kubelet': 'KUBELET_EXTRA_ARGS=\n',
+  },
   kubectl: {},
 };

@@ -5,17 +5,16 @@ source lib/fail.sh
 
 # Only processes on the host's own network, so never a workload's etcd.
 signal() {
-  local status=0
-  pkill "$1" --ns 1 --nslist net -x "$processes" || status=$?
-  ((status < 2)) || fail 'pkill failed.'
-  return "$status"
+  local component status found=1
+  for component in "${COMPONENTS[@]}"; do
+    status=0
+    # The kernel keeps 15 characters of a name, and pkill warns of any longer pattern.
+    pkill "$1" --ns 1 --nslist net -x "${component:0:15}" || status=$?
+    ((status < 2)) || fail 'pkill failed.'
+    if ((status == 0)); then found=0; fi
+  done
+  return "$found"
 }
-
-processes=
-for component in "${COMPONENTS[@]}"; do
-  # The kernel keeps 15 characters of a name.
-  processes+=${processes:+|}${component:0:15}
-done
 
 install -d -m 700 "$REPLACED"
 if [ ! -e "$REPLACED/kubernetes.tar" ] && [ -d /etc/kubernetes ]; then

@@ -55,6 +55,8 @@ fake_ss() { grep -r . "$state/running" | sed -E 's/.*\/(.*):(.*)/users:(("\1",pi
 fake_pgrep() { cat "$state/running/${!#}" 2>/dev/null; }
 fake_kill() { sed -i "s/^${!#}$/&1/" "$state"/running/*; }
 fake_pkill() {
+  local pattern=${!#}
+  ((${#pattern} <= 15)) || refuse "pkill would warn of $pattern"
   compgen -G "$state/running/*" >/dev/null || return 1
   [ "$1" = -0 ] || rm "$state"/running/*
 }

@@ -3,6 +3,7 @@ import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import type { Emit } from '../model/events.ts';
 import type { GateId } from '../model/gate.ts';
+import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Step } from '../model/stage.ts';
 
@@ -17,6 +18,8 @@ export interface RunContext {
   signal: AbortSignal;
   /** The nodes that the gates do not answer for just now. */
   outOfService: Set<string>;
+  /** Each control plane's last rehearsal in this run. */
+  rehearsals: Map<string, Rehearsal>;
   /** Which gates failed before anything had moved. `first` is a new result of the first gates. */
   history?: (first?: GateId[]) => Promise<GateId[] | undefined>;
   takeLock: () => Promise<void>;

@@ -4,7 +4,7 @@ import { lines } from '../base/shell.ts';
 import { withoutCredentials } from '../collect/packages/address.ts';
 import { HostError, type RunResult } from '../host/host.ts';
 import type { Finding } from '../model/finding.ts';
-import { REHEARSAL_DIR, type RehearsalRecord } from '../model/rehearsal.ts';
+import { REHEARSAL_DIR, type Rehearsal, type RehearsalRecord } from '../model/rehearsal.ts';
 import type { Action, StepResult } from '../model/stage.ts';
 import { judgeRehearsal } from '../rehearsal/judge.ts';
 import type { StepContext } from './context.ts';
@@ -13,33 +13,48 @@ import { tellingLines } from './shell-step.ts';
 const describe = ({ message, evidence }: Finding): string =>
   lines(`${message}.`, ...evidence.map((line) => `  ${line}`));
 
-/** Only a blocker fails the step. The script's own output can hold secrets, so it is judged and never logged. */
-export async function runRehearsal(action: Action & { type: 'rehearse' }, context: StepContext): Promise<StepResult> {
-  const { step, node, emit, signal } = context;
-  const host = context.host(node);
+type Rehearse = Action & { type: 'rehearse' };
+
+/** An earlier hop's pass has tried these hops too. It stands unless a hook could have changed the settings since. */
+function earlierPass({ hops }: Rehearse, { node, rehearsals, settings }: StepContext): Rehearsal | undefined {
+  const earlier = rehearsals.get(node);
+  if (settings.rehearsal || Object.values(settings.hooks).flat().length > 0) return undefined;
+  if (earlier?.outcome !== 'passed' || !hops.every((hop) => earlier.hops.includes(hop))) return undefined;
+  return { ...earlier, reused: true, results: [], findings: [], untried: [] };
+}
+
+/** The script's own output can hold secrets, so it is judged and never logged. */
+async function rehearseOnNode(action: Rehearse, { node, host, signal }: StepContext): Promise<Rehearsal> {
   const { hops, timeoutSeconds } = action;
-  const { code, stdout, stderr } = await host
+  const { code, stdout, stderr } = await host(node)
     .run(script(action.script.name, action.script.values), { timeoutSeconds, signal })
     .catch((error: unknown): RunResult => {
       if (error instanceof HostError && error.kind === 'timeout')
         return { code: 1, stdout: '', stderr: messageOf(error) };
       throw error;
     });
-  const rehearsal = judgeRehearsal({
+  return judgeRehearsal({
     node,
     hops,
     at: new Date().toISOString(),
     stdout: stdout.replace(/^rehearsal\tunfetched\t.*/gm, withoutCredentials),
     failure: code === 0 ? undefined : `It ended with exit code ${code}. ${tellingLines(stderr).split('\n').at(-1)}`,
   });
-  const { formatVersion, outcome, fingerprint, at, findings, untried, reused } = rehearsal;
+}
+
+/** Only a blocker fails the step. */
+export async function runRehearsal(action: Rehearse, context: StepContext): Promise<StepResult> {
+  const { step, node, host, emit, rehearsals } = context;
+  const rehearsal = earlierPass(action, context) ?? (await rehearseOnNode(action, context));
+  rehearsals.set(node, rehearsal);
+  const { formatVersion, outcome, fingerprint, at, hops, findings, untried, reused } = rehearsal;
   emit({ type: 'rehearsal', step: step.id, rehearsal });
   if (reused) return 'already-done';
 
   const record: RehearsalRecord = { formatVersion, outcome, fingerprint, at, hops };
   // Without its record, the next run only rehearses again.
   if (fingerprint)
-    await host.run(script('rehearsal/record', { FOLDER: REHEARSAL_DIR, RECORD: JSON.stringify(record) }));
+    await host(node).run(script('rehearsal/record', { FOLDER: REHEARSAL_DIR, RECORD: JSON.stringify(record) }));
 
   const warnings = findings.filter(({ severity }) => severity === 'warning').map(describe);
   if (outcome === 'incomplete') warnings.push(lines(`The rehearsal on ${node} is incomplete.`, ...untried));

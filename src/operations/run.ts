@@ -9,6 +9,7 @@ import { createGates, type Gates } from '../gates/index.ts';
 import type { HostAddress } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import { mirroring } from '../kube/mirror.ts';
+import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Stage, Step } from '../model/stage.ts';
 import { Lock } from '../state/lock.ts';
 import { BACKUP_PASSPHRASE_VARIABLE } from '../system/environment.ts';
@@ -36,6 +37,7 @@ export class Run {
   readonly #ended = new AbortController();
   /** For the gates and the drains, which read the same long lists before every node. */
   readonly #kube: Kube;
+  readonly #rehearsals = new Map<string, Rehearsal>();
   #holdsLock = false;
   #gates?: Gates;
   #passphrase?: string;
@@ -95,6 +97,7 @@ export class Run {
     const { emit, stop, stepwise, display } = this.#ui;
     const runner = clusterRunner({
       ...{ kube: this.#kube, settings, emit, history, signal: stop.signal, outOfService: this.outOfService },
+      rehearsals: this.#rehearsals,
       host: hostsByName(hosts, nodes),
       gates: () => this.gates(gateScope),
       takeLock: () => this.takeLock(),

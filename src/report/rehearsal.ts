@@ -23,7 +23,7 @@ function findingsOf(rehearsals: readonly Rehearsal[]): Finding[] {
 }
 
 function rowsOf({ node, results, reused, hops, at }: Rehearsal): string[][] {
-  if (reused) return [[node, hops.join(', '), `passed at ${momentOf(at)}, on the same inputs`, '', '']];
+  if (reused) return [[node, hops.join(', '), `passed at ${momentOf(at)}, and not repeated`, '', '']];
   return results.map(({ to, ready, seconds, kinds, workloads }) => [
     node,
     to,

@@ -5,6 +5,7 @@ import { runRehearsal } from '../../../src/executor/rehearsal-step.ts';
 import { HostError, type RunResult } from '../../../src/host/host.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
 import type { Plan } from '../../../src/model/plan.ts';
+import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { render } from '../../../src/report/formats/index.ts';
 import { rehearsalJson, rehearsalReport } from '../../../src/report/rehearsal.ts';
 import { runReport } from '../../../src/report/run.ts';
@@ -64,7 +65,7 @@ test('the plan says when it was last run, and when it is skipped', () => {
 });
 
 /** Runs the step on a stand-in for a host, which gives one answer. */
-async function runStep(answer: Partial<RunResult> | Error) {
+async function runStep(answer: Partial<RunResult> | Error, earlier = {}) {
   const plan = planFor(cluster(FRESH), { to });
   const events: RunEventBody[] = [];
   const scripts: string[] = [];
@@ -75,6 +76,9 @@ async function runStep(answer: Partial<RunResult> | Error) {
   const context = {
     step: { id: 'id' },
     node: 'cp',
+    rehearsals: new Map(),
+    settings: DEFAULT_SETTINGS,
+    ...earlier,
     host: () => ({ run }),
     emit: (event: RunEventBody) => events.push(event),
   };
@@ -90,6 +94,23 @@ test.for([
   const { result, events } = await runStep(answer);
   expect(result).toBe('done');
   expect(events.at(-1)).toMatchObject({ level: 'warning', message: expect.stringMatching(/incomplete[^]*findmnt/) });
+});
+
+const PASS = { node: 'cp', outcome: 'passed', hops: ['1.32.3', to] };
+
+test.for([
+  ['a pass', PASS, {}, 'already-done'],
+  ['an incomplete one', { ...PASS, outcome: 'incomplete' }, {}, 'done'],
+  ['a pass for another release', { ...PASS, hops: ['1.32.3', '1.33.1'] }, {}, 'done'],
+  ["another node's pass", { ...PASS, node: 'cp2' }, {}, 'done'],
+  ['a pass, with --rehearsal', PASS, { rehearsal: true }, 'done'],
+  ['a pass, with a hook', PASS, { hooks: { afterNode: [{ run: 'true' }] } }, 'done'],
+])('a later hop of the same run, after %s', async ([, earlier, settings, expected]) => {
+  const { result, scripts } = await runStep(
+    {},
+    { rehearsals: new Map([[earlier.node, earlier]]), settings: { ...DEFAULT_SETTINGS, ...settings } },
+  );
+  expect([result, scripts.length > 0]).toEqual([expected, expected === 'done']);
 });
 
 test("a mirror's token stays out of the events", async () => {

@@ -1,5 +1,5 @@
 import { SITES } from './build/keys.ts';
-import { DISTRIBUTION_SITE, GATEWAY_ADDRESS, addressOf } from './layout.ts';
+import { DISTRIBUTION_SITE, GATEWAY_ADDRESS, SANDBOX_IMAGE, addressOf } from './layout.ts';
 import { podRangeOf } from './network.ts';
 import type { LabHost, Topology } from './topology.ts';
 
@@ -30,7 +30,7 @@ exec /sbin/init
 
 const CONTAINERD = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "registry.k8s.io/pause:3.10"
+  sandbox_image = "${SANDBOX_IMAGE}"
   restrict_oom_score_adj = true
   disable_hugetlb_controller = true
   disable_apparmor = true

@@ -25,6 +25,8 @@ export const GATEWAY_ADDRESS = addressOf(1);
 export const DISTRIBUTION_SITE = 'distribution.test';
 
 export const PACKAGES = ['kubeadm', 'kubelet', 'kubectl'];
+/** What containerd's configuration names, whichever kubeadm asks for. */
+export const SANDBOX_IMAGE = 'registry.k8s.io/pause:3.10';
 export const BUSYBOX_IMAGE = 'registry.k8s.io/e2e-test-images/busybox:1.36.1-1';
 
 /** Where every host sees the machine's Node.js and this repository, read-only. */

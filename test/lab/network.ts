@@ -36,6 +36,8 @@ export async function ensureGatewayNetwork(): Promise<void> {
   ].join('\n');
   await $({ input })`${IN_LAB} ip -batch -`;
   await $`${IN_LAB} sysctl -qw net.ipv4.ip_forward=0 net.bridge.bridge-nf-call-iptables=0`;
+  // No DNS server is here. Were the refusals rationed, CoreDNS would use up a node's, and apt would wait for its own.
+  await $`${IN_LAB} sysctl -qw net.ipv4.icmp_ratelimit=0`;
 }
 
 /** Plugs a new namespace into the bridge, with a static route to each other node's pods. */

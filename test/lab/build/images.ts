@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { atLeast } from '../../../src/cluster/versions.ts';
-import { BUSYBOX_IMAGE, VERSIONS, cached, program } from '../layout.ts';
+import { BUSYBOX_IMAGE, SANDBOX_IMAGE, VERSIONS, cached, program } from '../layout.ts';
 import { $ } from '../shell.ts';
 import { CONDA_STAGES, DEBIAN_STAGES } from './downloads.ts';
 import { etcd36 } from './etcd.ts';
@@ -111,7 +111,8 @@ export const images: Stage = {
     await registry.addImage(withoutHost(BUSYBOX_IMAGE), [base, shell]);
     const client = await registry.addLayer(await curl());
     for (const image of CALICO_STAND_INS) await registry.addImage(image, [base, shell, client]);
-    await addComponent(registry, ETCD_WITHOUT_RESTORE, '', base);
+    for (const image of [ETCD_WITHOUT_RESTORE, withoutHost(SANDBOX_IMAGE)])
+      await addComponent(registry, image, '', base);
     for (const version of VERSIONS) {
       const wanted = await $`${program(version, 'kubeadm')} config images list --kubernetes-version ${version}`.lines();
       for (const image of wanted) await addComponent(registry, withoutHost(image), version, base);

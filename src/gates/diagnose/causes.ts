@@ -192,11 +192,17 @@ function unknown({ paths, usesKubeProxy }: Evidence): Cause {
   if (nodes.length === 0) return { summary: 'No known cause fits the evidence.' };
   const onlyApi = paths.every(({ ok, to }) => ok || to.startsWith(API_SERVICE));
   const proxy = usesKubeProxy ? "kube-proxy's rules" : "the CNI's Service handling";
+  const cutOff = nodes.filter((node) =>
+    paths.every(({ ok, from, to }) => ok || from === node || to.endsWith(` on ${node}`)),
+  );
+  const where =
+    nodes.length > 1 && cutOff.length === 1 ? `only to and from ${listOf(cutOff)}` : `from ${listOf(nodes)}`;
   return {
-    summary: `No known cause fits. Traffic fails from ${listOf(nodes)}.`,
+    summary: `No known cause fits. Traffic fails ${where}.`,
     advice: onlyApi
       ? `Look at ${proxy} there, and at masquerading and firewalls between its pods and the API servers.`
       : 'Look at the firewall, the routes and the network policies between the two ends of each failing path. ' +
+        'VXLAN needs UDP port 4789 with Calico, and 8472 with Flannel or Cilium. ' +
         'With Calico, check BGP (TCP port 179) too: calico-node is Ready with a single peer.',
   };
 }

@@ -53,7 +53,7 @@ test('with the tunnel cut under a Ready agent, apply stops before it cordons a n
   await lab.ssh('worker2', `iptables -D ${rule}`);
   console.log(run.output);
 
-  expect(expectExit(run, 4).output).toContain('worker2');
+  expect(expectExit(run, 4).output).toContain('only to and from worker2');
   expect(await cordonedNodes(lab)).toEqual([]);
   await expectClusterAt(lab, '1.32.3');
 });

@@ -32,6 +32,16 @@ test.each<[string | undefined, Partial<Evidence>]>([
   );
 });
 
+test.each([
+  [['a b', 'c b', 'b a', 'b c'], 'only to and from b'],
+  [['a b', 'b a'], 'from a and b'],
+  [['a b', 'b c', 'c a'], 'from a, b and c'],
+])('with no known cause, the paths %j fail %s', (pairs, where) => {
+  const paths = pairs.map((pair) => ({ from: pair[0]!, to: `pod 10.0.0.1 on ${pair[2]}`, ok: false }));
+  const { summary } = diagnose({ quotes: [], paths, ranges: [], usesKubeProxy: true, proxyDown: [] });
+  expect(summary).toBe(`No known cause fits. Traffic fails ${where}.`);
+});
+
 test('routine and repeated log lines are passed over', () => {
   const log = ['[ERROR] 10:01 dial: i/o timeout', '[INFO] no error', 'started', '[ERROR] 10:02 dial: i/o timeout'];
   expect(tellingLines(log.join('\n'))).toEqual(['[ERROR] 10:02 dial: i/o timeout']);

@@ -51,6 +51,8 @@ function changesOn(host: FactsWith<'kubeletConfig'>, shared: Record<string, stri
     if (path === 'resolvConf' && [now, after].includes('/run/systemd/resolve/resolv.conf') && !(now && after))
       return false;
     if (path === 'containerRuntimeEndpoint' && atLeast(to, '1.34')) return false;
+    // These only lift a refusal to start, and the runtime check asks for them.
+    if (['failCgroupV1', 'failSwapOn'].includes(path) && !(path in local) && after === 'false') return false;
     const [first = '', ...rest] = keysOf(path);
     const last = rest.at(-1) ?? first;
     if (first === 'featureGates' && refusedGate(last, now ?? after ?? '', to).some(({ certain }) => certain))

@@ -46,3 +46,12 @@ test("kubeadm's own doings, defaults, flags, patches and skipped phases are quie
   const settings = { kubeadm: { skipPhases: ['kubelet-config'] } };
   expect(judge(kubeletConfigDrift, withLocal({ maxPods: '250' }), { settings }).said).toEqual([]);
 });
+
+test.each(['failCgroupV1', 'failSwapOn'])('%s: false, as the runtime check advises, is not advised against', (name) => {
+  const state = cluster();
+  configMapIn(state, 'kubelet-config').data!.kubelet += `${name}: false\n`;
+  expect(judge(kubeletConfigDrift, state).said).toEqual([]);
+
+  state.hosts.worker!.kubeletConfig![name] = 'true';
+  expect(judge(kubeletConfigDrift, state).first.evidence).toEqual([`worker\t${name}\ttrue\twill become false`]);
+});

@@ -5,7 +5,7 @@ import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { BACKUP_FORMAT, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
-import type { Stage } from '../src/model/stage.ts';
+import type { Stage, StageKind } from '../src/model/stage.ts';
 import { KEPT_PACKAGES, packageFactsOf, Packages } from './packages.ts';
 import { type Hop, MINUTES, type NodeScript, onNode, stage, type Task, typed } from './step.ts';
 
@@ -192,15 +192,16 @@ export function backUp(hop: Hop, touched: readonly NodeVersions[], withControlPl
     .filter((each) => !(withControlPlanes && each.controlPlane))
     .flatMap((each) => backUpNode(hop, each, 'the kubelet', { script: { name: 'backup/worker', values: {} } }));
   // kubeadm on a control plane leaves the workers' files alone, so their backups need not hold it up.
-  const beside = withControlPlanes ? { overlaps: ['control-plane' as const] } : {};
+  const overlaps: StageKind[] | undefined = withControlPlanes ? ['backup', 'control-plane'] : undefined;
+  // etcd comes last, so that as few writes as possible lie between the snapshot and the upgrade.
   return [
+    ...stage(
+      { ...common, name: 'back-up-kubelets', title: 'Back up the kubelets', pace: 'together', overlaps },
+      kubelets,
+    ),
     ...stage(
       { ...common, name: 'back-up', title: 'Back up etcd and the control plane' },
       withControlPlanes ? backUpControlPlanes(hop) : [],
-    ),
-    ...stage(
-      { ...common, ...beside, name: 'back-up-kubelets', title: 'Back up the kubelets', pace: 'together' },
-      kubelets,
     ),
   ];
 }

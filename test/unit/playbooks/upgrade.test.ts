@@ -108,8 +108,8 @@ test("the workers' backups run beside kubeadm, but not beside a rewrite of a con
       .stages.filter(({ kind }) => kind === 'backup')
       .map(({ name, overlaps }) => [name, overlaps]);
   expect(backups(FRESH)).toEqual([
+    ['back-up-kubelets', ['backup', 'control-plane']],
     ['back-up', undefined],
-    ['back-up-kubelets', ['control-plane']],
   ]);
   expect(backups({ cp: '1.33.4/1.32.3', worker: '1.32.3' })).toEqual([['back-up-kubelets', undefined]]);
 });

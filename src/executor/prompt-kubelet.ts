@@ -7,7 +7,7 @@ import { pause } from '../kube/retry.ts';
 import { PROMPT_MARK } from '../model/marks.ts';
 
 const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-const ROUND_MS = 3000;
+const ROUND_MS = 1000;
 
 /** Keeps changing an annotation on the node's control-plane pods while `work` lasts, and then removes it. */
 export async function promptingKubelet<Value>(kube: Kube, node: string, work: Promise<Value>): Promise<Value> {

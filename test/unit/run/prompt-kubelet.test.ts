@@ -10,7 +10,7 @@ test("prompts through an API outage, then removes its mark, and keeps the work's
     if (path.endsWith('/etcd-cp')) marks.push(body.metadata.annotations['kubeadm-upgrade/prompt']);
     if (marks.length < 3) throw new Error('the connection was refused');
   };
-  const work = new Promise((_, reject) => setTimeout(reject, 10_000, new Error('kubeadm failed')));
+  const work = new Promise((_, reject) => setTimeout(reject, 3500, new Error('kubeadm failed')));
   const ended = expect(promptingKubelet({ request }, 'cp', work)).rejects.toThrow('kubeadm failed');
   await vi.advanceTimersByTimeAsync(60_000);
 

@@ -17,7 +17,10 @@ api_is_alive() {
   grep -qsx kube-apiserver "/proc/$api/comm"
 }
 
+# One that has started since is waiting for the next etcd. Ending it would only
+# lengthen the kubelet's back-off.
 only_etcd_is_gone() {
+  [ "$api" = "$api_of_etcd" ] || return
   [ -n "$etcd_seen" ] && ((SECONDS - etcd_seen > grace)) || return
   [ ! -e "/proc/$etcd" ] || return
   grep -qzxF -- --etcd-servers=https://127.0.0.1:2379 "/proc/$api/cmdline"
@@ -32,6 +35,7 @@ end_api_after() {
 }
 
 api=
+api_of_etcd=
 etcd=
 etcd_seen=
 while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
@@ -45,6 +49,7 @@ while sleep 0.3 && kill -0 $$ 2>/dev/null && sockets=$(ss -Hltnp); do
     etcd_seen=
   fi
   api=$(listener kube-apiserver)
+  if [ -n "$listening" ]; then api_of_etcd=$api; fi
 done &
 trap 'kill $! 2>/dev/null' EXIT
 "$@"

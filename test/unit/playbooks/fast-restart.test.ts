@@ -9,7 +9,7 @@ import { scriptText } from '../../../src/base/script.ts';
 const LOCAL_ETCD = '--etcd-servers=https://127.0.0.1:2379';
 
 /** Stand-ins for a node: processes that only bear the right names, and an `ss` that knows only them. */
-async function watchNode({ onTestFinished, expect }: TestContext, etcdServers: string) {
+async function watchNode({ onTestFinished, expect }: TestContext, etcdServers: string, withApi = true) {
   const dir = mkdtempSync(join(tmpdir(), 'fast-restart-'));
   const file = (name: string) => join(dir, name);
   const standIn = (name: string) => {
@@ -24,7 +24,7 @@ async function watchNode({ onTestFinished, expect }: TestContext, etcdServers: s
     );
     renameSync(file('next'), file('sockets'));
   }
-  listen('kube-apiserver', 'etcd');
+  listen('etcd', ...(withApi ? (['kube-apiserver'] as const) : []));
   writeFileSync(file('looks'), '');
   writeFileSync(file('ss'), `#!/bin/sh\necho >>'${file('looks')}'\ncat '${file('sockets')}'`, { mode: 0o755 });
   const watcher = spawn('bash', ['-c', scriptText('lib/fast-restart'), 'watcher', '0', 'bash', '-c', 'read; exit 7'], {
@@ -65,6 +65,15 @@ describe.runIf(process.platform === 'linux').concurrent('the restart helper', ()
     context.expect(api.signalCode).toBeNull();
     await end(etcd);
     context.expect(await once(api, 'exit')).toEqual([null, 'SIGKILL']);
+  });
+
+  test('spares one that has started since that etcd stopped', async (context) => {
+    const { api, etcd, listen, moreLooks } = await watchNode(context, LOCAL_ETCD, false);
+    listen('kube-apiserver');
+    await end(etcd);
+    await moreLooks();
+    await moreLooks();
+    context.expect(api.signalCode).toBeNull();
   });
 
   test('spares one that has another etcd, and passes on the exit code', async (context) => {

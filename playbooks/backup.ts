@@ -3,7 +3,7 @@ import { sh } from '../src/base/shell.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../src/cluster/kubeadm/config.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
-import { BACKUP_FORMAT, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
+import { BACKUP_FORMAT, BACKUP_MIB, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Stage, StageKind } from '../src/model/stage.ts';
 import { KEPT_PACKAGES, packageFactsOf, Packages } from './packages.ts';
@@ -89,7 +89,7 @@ export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
     title: `Copy the installed programs${controlPlane ? ' and images' : ''} on ${name}, for the backup`,
     why: 'They are most of a backup, and do not age. apply takes them only if they are still what is installed.',
     ifItFails: 'apply makes the copies itself.',
-    script: { name: 'backup/copies', values: { ...values, MIB: controlPlane ? 450 : 250 } },
+    script: { name: 'backup/copies', values: { ...values, MIB: BACKUP_MIB[controlPlane ? 'plane' : 'worker'] } },
     doneWhen,
     detached: true,
     optional: true,

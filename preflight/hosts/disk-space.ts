@@ -1,3 +1,4 @@
+import { BACKUP_MIB } from '../../src/model/backup.ts';
 import type { Disk, DiskUse, HostFacts } from '../../src/model/host-facts.ts';
 import { imagesByNode } from '../../src/cluster/kubeadm/images.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
@@ -9,8 +10,6 @@ const MIB = 1024 ** 2;
 const STAGED_BYTES = 150 * MIB;
 const LARGEST_PROGRAM_BYTES = 50 * MIB;
 const IMAGE_BYTES = 70 * MIB;
-/** A backup keeps the old programs and their packages; on a control plane also six images, and etcd's tools. */
-const KEPT_BYTES = { worker: 250 * MIB, plane: 450 * MIB };
 const MANY_OLD_BACKUPS_BYTES = 5 * 1024 * MIB;
 
 /** The kubelet's own defaults, which apply only while evictionHard is wholly unset. */
@@ -23,7 +22,7 @@ function needsOf(host: HostFacts, movesPlane: boolean, images: number): Record<D
   const sizes = host.etcd?.members.map(({ dbBytes = 0 }) => dbBytes) ?? [];
   const snapshot = movesPlane ? Math.max(0, ...sizes) : 0;
   const toDownload = Math.max(0, STAGED_BYTES - (host.downloadedBytes ?? 0));
-  const toCopy = Math.max(0, KEPT_BYTES[movesPlane ? 'plane' : 'worker'] - (host.copiedBytes ?? 0));
+  const toCopy = Math.max(0, BACKUP_MIB[movesPlane ? 'plane' : 'worker'] * MIB - (host.copiedBytes ?? 0));
   return {
     // The snapshot is verified by restoring it, which takes as much again.
     state: toDownload + toCopy + 2 * snapshot,

@@ -7,6 +7,9 @@ export const BACKUPS_DIR = `${HOST_STATE_DIR}/backups`;
 /** The part of the next backup that `stage` has made ahead. It lies here so that its files can be linked. */
 export const COPIES_DIR = `${BACKUPS_DIR}/.copies-v1`;
 
+/** A low estimate of the old programs and their packages; on a control plane also six images, and etcd's tools. */
+export const BACKUP_MIB = { worker: 250, plane: 450 };
+
 /** A backup is named after the version that its hop leads to. */
 export const backupDir = (hop: string): string => `${BACKUPS_DIR}/${hop}`;
 

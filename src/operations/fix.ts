@@ -5,7 +5,7 @@ import { count, listOf } from '../base/words.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { readVersions, requireKubeadm } from '../collect/versions.ts';
-import { NOT_UNDONE } from '../executor/changes.ts';
+import { NOT_UNDONE } from '../actions/changes.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';

@@ -1,8 +1,8 @@
 import { messageOf, UsageError } from '../base/errors.ts';
-import { clusterRunner } from '../executor/actions.ts';
-import type { RunContext } from '../executor/context.ts';
-import { clearPending } from '../executor/drain/steer.ts';
-import { removeExtraPods } from '../executor/drain/surge.ts';
+import { clusterRunner } from '../actions/index.ts';
+import type { RunContext } from '../actions/context.ts';
+import { clearPending } from '../actions/drain/steer.ts';
+import { removeExtraPods } from '../actions/drain/surge.ts';
 import { execute, type Execution } from '../executor/execute.ts';
 import type { GatesOptions } from '../gates/context.ts';
 import { createGates, type Gates } from '../gates/index.ts';

@@ -4,7 +4,7 @@ import { messageOf } from '../base/errors.ts';
 import { type GateResult, upgradeGates } from '../model/gate.ts';
 import { nodeVersionsOf } from '../cluster/node-versions.ts';
 import { chooseNodes, isNarrowed, type NodeChoice } from '../plan/choose-nodes.ts';
-import { withHistory } from '../executor/gate-step.ts';
+import { withHistory } from '../actions/gates.ts';
 import { readRecord } from '../state/record.ts';
 import type { Session } from './session.ts';
 

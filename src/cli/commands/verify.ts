@@ -1,6 +1,6 @@
 import { EXIT, type ExitCode } from '../../base/errors.ts';
 import { gatesJson, gatesReport } from '../../report/gates.ts';
-import { failedGates } from '../../executor/gate-step.ts';
+import { failedGates } from '../../actions/gates.ts';
 import { Stop } from '../../executor/stop.ts';
 import { verify } from '../../operations/verify.ts';
 import type { Flags } from '../flags.ts';

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { listResource } from '../../../src/collect/resources.ts';
-import { uncordon } from '../../../src/executor/drain/cordon.ts';
-import { drainNode } from '../../../src/executor/drain/index.ts';
+import { uncordon } from '../../../src/actions/drain/cordon.ts';
+import { drainNode } from '../../../src/actions/drain/index.ts';
 import { isHealthy } from '../../../src/forecast/budgets.ts';
 import { connect } from '../../../src/kube/connect.ts';
 import type { Kube } from '../../../src/kube/kube.ts';

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { expect, it } from 'vitest';
 import { conditionOf } from '../../../src/cluster/objects.ts';
-import { readDrainInputs } from '../../../src/executor/drain/fresh.ts';
+import { readDrainInputs } from '../../../src/actions/drain/fresh.ts';
 import { brokenRule, rulesOf } from '../../../src/forecast/node-rules.ts';
 import { Quotas } from '../../../src/forecast/quotas.ts';
 import { Scheduler } from '../../../src/forecast/scheduler.ts';

@@ -11,7 +11,7 @@ import { evictionVerdict, isHealthy, tallyBudgets, VERDICT_STATUS } from '../../
 import { BudgetTracker } from '../../../src/forecast/budget-tracker.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
 import type { Pod } from '../../../src/model/objects/pod.ts';
-import { readDrainInputs } from '../../../src/executor/drain/fresh.ts';
+import { readDrainInputs } from '../../../src/actions/drain/fresh.ts';
 import type { Lab } from '../support/lab.ts';
 import { budgetObject, budgets, GHOST, group, type Place } from './eviction-cases.ts';
 import { createGroup, haunt } from './eviction-world.ts';

@@ -1,4 +1,4 @@
-import { clusterRunner } from '../../../src/executor/actions.ts';
+import { clusterRunner } from '../../../src/actions/index.ts';
 import type { Plan } from '../../../src/model/plan.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { stepsOf } from '../../../src/model/stage.ts';

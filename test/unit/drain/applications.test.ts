@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { drainNode } from '../../../src/executor/drain/index.ts';
-import { removeExtraPods } from '../../../src/executor/drain/surge.ts';
+import { drainNode } from '../../../src/actions/drain/index.ts';
+import { removeExtraPods } from '../../../src/actions/drain/surge.ts';
 import { isExtraPod } from '../../../src/forecast/owners.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { SURGE_MARK } from '../../../src/model/marks.ts';

@@ -1,5 +1,5 @@
 import { expect, vi } from 'vitest';
-import { drainNode } from '../../../src/executor/drain/index.ts';
+import { drainNode } from '../../../src/actions/drain/index.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
 import { budget, node, replicas } from '../../support/index.ts';

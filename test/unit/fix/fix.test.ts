@@ -2,7 +2,7 @@ import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { keepingAddonEdits } from '../../../playbooks/addons.ts';
 import { fixStage } from '../../../playbooks/fix.ts';
 import { addonDrift } from '../../../preflight/hosts/edits/addon-drift.ts';
-import { clusterRunner } from '../../../src/executor/actions.ts';
+import { clusterRunner } from '../../../src/actions/index.ts';
 import { Stop } from '../../../src/executor/stop.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { DEFAULT_SETTINGS as settings } from '../../../src/model/settings.ts';

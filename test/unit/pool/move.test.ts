@@ -15,11 +15,11 @@ vi.mock('../../../src/operations/settle.ts', () => ({ settle: async () => undefi
 vi.mock('../../../src/operations/survey.ts', () => ({
   survey: async ({ kube, settings }) => ({ snapshot: kube.snapshot(), settings }),
 }));
-vi.mock('../../../src/executor/shell-step.ts', () => ({
+vi.mock('../../../src/actions/shell.ts', () => ({
   runLocalStep: undefined,
   runShellStep: async (_, { step }) => cluster.editManifest(step.script.values.EXPRESSION),
 }));
-vi.mock('../../../src/executor/gate-step.ts', () => ({
+vi.mock('../../../src/actions/gates.ts', () => ({
   runSoak: undefined,
   runNodeGate: async () => undefined,
   async runGates({ gates }) {

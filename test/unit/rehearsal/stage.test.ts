@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { EXIT } from '../../../src/base/errors.ts';
-import type { StepContext } from '../../../src/executor/context.ts';
-import { runRehearsal } from '../../../src/executor/rehearsal-step.ts';
+import type { StepContext } from '../../../src/actions/context.ts';
+import { runRehearsal } from '../../../src/actions/rehearsal.ts';
 import { HostError, type RunResult } from '../../../src/host/host.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
 import type { Plan } from '../../../src/model/plan.ts';

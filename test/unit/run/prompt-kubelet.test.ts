@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { promptingKubelet } from '../../../src/executor/prompt-kubelet.ts';
+import { promptingKubelet } from '../../../src/actions/prompt-kubelet.ts';
 
 afterEach(() => vi.useRealTimers());
 

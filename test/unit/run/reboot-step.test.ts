@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { runReboot } from '../../../src/executor/reboot-step.ts';
+import { runReboot } from '../../../src/actions/reboot.ts';
 import { HostError } from '../../../src/host/host.ts';
 
 const BEFORE = 1_800_000_000;

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test, vi } from 'vitest';
-import { clusterRunner } from '../../../src/executor/actions.ts';
-import type { RunContext } from '../../../src/executor/context.ts';
-import { tellingLines } from '../../../src/executor/shell-step.ts';
+import { clusterRunner } from '../../../src/actions/index.ts';
+import type { RunContext } from '../../../src/actions/context.ts';
+import { tellingLines } from '../../../src/actions/shell.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import type { ShellAction, Step } from '../../../src/model/stage.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { script } from '../../../src/base/script.ts';
-import { scriptFor } from '../../../src/executor/shell-step.ts';
+import { scriptFor } from '../../../src/actions/shell.ts';
 import { BACKUPS_DIR, COPIES_DIR } from '../../../src/model/backup.ts';
 import { BACKUP, ETCD_DATA, NEW, OLD, ScratchNode } from './node.ts';
 import { prove, runCleanly } from './proof.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { scriptFor } from '../../../src/executor/shell-step.ts';
+import { scriptFor } from '../../../src/actions/shell.ts';
 import { ETCD_DATA, NEW, OLD, ScratchNode } from './node.ts';
 import { prove, runCleanly } from './proof.ts';
 import { ON_LINUX } from './scratch-root.ts';

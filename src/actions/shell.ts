@@ -8,9 +8,9 @@ import type { RunResult } from '../host/host.ts';
 import type { ShellAction, Step, StepResult } from '../model/stage.ts';
 import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';
-import { runGates } from './gate-step.ts';
+import { runGates } from './gates.ts';
 import { promptingKubelet } from './prompt-kubelet.ts';
-import { Interrupted } from './stop.ts';
+import { Interrupted } from '../executor/stop.ts';
 
 const KUBEADM_ATTEMPTS = 4;
 const TELLING_LINES = 12;

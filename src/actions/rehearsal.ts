@@ -8,7 +8,7 @@ import { REHEARSAL_DIR, type Rehearsal, type RehearsalRecord } from '../model/re
 import type { Action, StepResult } from '../model/stage.ts';
 import { judgeRehearsal } from '../rehearsal/judge.ts';
 import type { StepContext } from './context.ts';
-import { tellingLines } from './shell-step.ts';
+import { tellingLines } from './shell.ts';
 
 const describe = ({ message, evidence }: Finding): string =>
   lines(`${message}.`, ...evidence.map((line) => `  ${line}`));

@@ -9,7 +9,7 @@ import { KINDS, RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import type { CreateChange, EditChange, NewObject, ObjectRef, RecordedChange } from '../model/remedy.ts';
 import type { StepResult } from '../model/stage.ts';
 import type { StepContext } from './context.ts';
-import { failureOf } from './shell-step.ts';
+import { failureOf } from './shell.ts';
 
 const AS_OURSELVES = { fieldManager: STATE_NAME };
 const ATTEMPTS = 5;

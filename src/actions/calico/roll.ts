@@ -22,7 +22,7 @@ import type { NewObject } from '../../model/remedy.ts';
 import { forgetMove, type SavedMove, saveMove } from '../../state/calico.ts';
 import { deleteIfPresent } from '../../state/record.ts';
 import type { StepContext } from '../context.ts';
-import { failedGates } from '../gate-step.ts';
+import { failedGates } from '../gates.ts';
 import { readyNodes, replaceAgents } from './agents.ts';
 import { PATIENCE, towards, write, writeAll } from './write.ts';
 

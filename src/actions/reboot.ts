@@ -9,7 +9,7 @@ import { type Host, HostError } from '../host/host.ts';
 import { waitFor, WaitTimeout } from '../kube/wait.ts';
 import type { StepResult } from '../model/stage.ts';
 import type { StepContext } from './context.ts';
-import { failureOf } from './shell-step.ts';
+import { failureOf } from './shell.ts';
 
 /** As maintenance/reboot.sh says it. */
 const NOT_NEEDED = 'No reboot is needed.';

@@ -13,14 +13,14 @@ import { annotate, cordon, uncordon } from './drain/cordon.ts';
 import { readDrainInputs } from './drain/fresh.ts';
 import { drainNode } from './drain/index.ts';
 import { markPending } from './drain/steer.ts';
-import type { StepRunner } from './execute.ts';
+import type { StepRunner } from '../executor/execute.ts';
 import { forgetRun } from './forget-run.ts';
-import { runGates, runNodeGate, runSoak } from './gate-step.ts';
+import { runGates, runNodeGate, runSoak } from './gates.ts';
 import { restoreFields, saveFields } from './keep-fields.ts';
-import { runReboot } from './reboot-step.ts';
+import { runReboot } from './reboot.ts';
 import { POOL_ACTIONS } from './pool/index.ts';
-import { runRehearsal } from './rehearsal-step.ts';
-import { runLocalStep, runShellStep } from './shell-step.ts';
+import { runRehearsal } from './rehearsal.ts';
+import { runLocalStep, runShellStep } from './shell.ts';
 
 /** How long the queue is searched for a node that fits a free place in the window. */
 const WEIGHING_MS = 3000;

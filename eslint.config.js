@@ -13,6 +13,7 @@ const LAYERS = [...PURE, ...IMPURE];
 const forbid = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
 const noIo = {
   regex: '^(node:(?!path|util|crypto)|zx$|ssh2$|@kubernetes/)',
+  allowTypeImports: true,
   message: 'This folder is pure: it does no I/O.',
 };
 const layer = (name, index) => ({

@@ -3,7 +3,7 @@ import { parse, stringify } from 'yaml';
 import { UpgradeError } from '../base/errors.ts';
 import { listOf } from '../base/words.ts';
 import { fieldAt, inverseOf, pathText, refText, withField, withFields } from '../cluster/changes.ts';
-import { hasStatus, type Kube } from '../kube/kube.ts';
+import { objects, type Objects } from '../kube/objects.ts';
 import { FIX_LABEL, STATE_NAME } from '../model/marks.ts';
 import { KINDS, RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import type { CreateChange, EditChange, NewObject, ObjectRef, RecordedChange } from '../model/remedy.ts';
@@ -11,8 +11,6 @@ import type { StepResult } from '../model/stage.ts';
 import type { StepContext } from './context.ts';
 import { failureOf } from './shell.ts';
 
-const AS_OURSELVES = { fieldManager: STATE_NAME };
-const ATTEMPTS = 5;
 /** The exit code of fix/undo.sh for files that have been edited since the fix. */
 const EDITED_SINCE = 3;
 
@@ -21,52 +19,28 @@ export const NOT_UNDONE = 'That part of the fix was not undone.';
 /** Someone else has been at the object or the file. */
 class ChangedSince extends UpgradeError {}
 
-function listPath({ resource, namespace }: ObjectRef, version = KINDS[resource].apiVersions[0]): string {
-  const root = version === 'v1' ? '/api/v1' : `/apis/${version}`;
-  return `${root}${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ''}/${KINDS[resource].plural}`;
-}
-
 function refOfNew({ kind, metadata }: NewObject): ObjectRef {
   const resource = RESOURCE_NAMES.find((each) => KINDS[each].kind === kind);
   if (!resource) throw new Error(`A fix cannot create a ${kind}.`);
   return { resource, ...metadata };
 }
 
-export async function readObject(kube: Kube, ref: ObjectRef): Promise<{ path: string; object: unknown } | undefined> {
-  for (const version of KINDS[ref.resource].apiVersions) {
-    const path = `${listPath(ref, version)}/${encodeURIComponent(ref.name)}`;
-    try {
-      return { path, object: await kube.request('GET', path) };
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
-  }
-  return undefined;
-}
-
-/** Writes back what `change` makes of the live object, and starts again if someone else wrote in between. */
+/** Writes back what `change` makes of an object that must exist. */
 export async function updateObject(
-  kube: Kube,
+  api: Objects,
   ref: ObjectRef,
   change: (object: unknown) => unknown,
 ): Promise<StepResult> {
-  for (let attempt = 1; ; attempt++) {
-    const found = await readObject(kube, ref);
-    if (!found) throw new ChangedSince(`${refText(ref)} no longer exists.`);
-    const body = change(found.object);
-    if (isDeepStrictEqual(body, found.object)) return 'already-done';
-    try {
-      await kube.request('PUT', found.path, { body, query: AS_OURSELVES });
-      return 'done';
-    } catch (error) {
-      if (!hasStatus(error, 409) || attempt === ATTEMPTS) throw error;
-    }
-  }
+  const changed = await api.update(ref, (live) => {
+    if (!live) throw new ChangedSince(`${refText(ref)} no longer exists.`);
+    return change(live);
+  });
+  return changed ? 'done' : 'already-done';
 }
 
-function edit(kube: Kube, change: EditChange): Promise<StepResult> {
+function edit(api: Objects, change: EditChange): Promise<StepResult> {
   const { key, fields } = change;
-  return updateObject(kube, change, (object) => {
+  return updateObject(api, change, (object) => {
     // Kubernetes reads YAML 1.1, in which `on` is not a string.
     const tree: unknown = key ? parse(String(fieldAt(object, ['data', key]) ?? ''), { version: '1.1' }) : object;
     const due = fields.filter(({ path, to }) => !isDeepStrictEqual(fieldAt(tree, path), to));
@@ -83,25 +57,19 @@ function edit(kube: Kube, change: EditChange): Promise<StepResult> {
   });
 }
 
-async function create(kube: Kube, { object }: CreateChange, id: string): Promise<StepResult> {
+async function create(api: Objects, { object }: CreateChange, id: string): Promise<StepResult> {
   const body = withField(object, ['metadata', 'labels', FIX_LABEL], id);
-  try {
-    await kube.request('POST', listPath(refOfNew(object)), { body, query: AS_OURSELVES });
-    return 'done';
-  } catch (error) {
-    if (hasStatus(error, 409)) return 'already-done';
-    throw error;
-  }
+  return (await api.create(refOfNew(object), body)) ? 'done' : 'already-done';
 }
 
-async function removeCreated(kube: Kube, { object }: CreateChange, id: string): Promise<StepResult> {
+async function removeCreated(api: Objects, { object }: CreateChange, id: string): Promise<StepResult> {
   const ref = refOfNew(object);
-  const found = await readObject(kube, ref);
-  if (!found || fieldAt(found.object, ['metadata', 'labels', FIX_LABEL]) !== id) return 'already-done';
-  const writers = (fieldAt(found.object, ['metadata', 'managedFields']) ?? []) as { manager: string }[];
+  const found = await api.get(ref);
+  if (!found || fieldAt(found, ['metadata', 'labels', FIX_LABEL]) !== id) return 'already-done';
+  const writers = (fieldAt(found, ['metadata', 'managedFields']) ?? []) as { manager: string }[];
   const other = writers.find(({ manager }) => manager !== STATE_NAME && manager !== 'kube-controller-manager');
   if (other) throw new ChangedSince(`${other.manager} has written ${refText(ref)} since the fix.`);
-  await kube.request('DELETE', found.path);
+  await api.delete(ref);
   return 'done';
 }
 
@@ -114,9 +82,10 @@ async function restoreFiles(files: string[], { host, node, step, onOutput }: Ste
 
 export function makeChange(
   { id, change }: { id: string; change: CreateChange | EditChange },
-  { kube }: StepContext,
+  { kube, onWait }: StepContext,
 ): Promise<StepResult> {
-  return change.type === 'create' ? create(kube, change, id) : edit(kube, change);
+  const api = objects({ kube, onWait });
+  return change.type === 'create' ? create(api, change, id) : edit(api, change);
 }
 
 /** A later change is worth more than our copy, so it stays, with a warning. */
@@ -124,10 +93,11 @@ export async function undoChange(
   { id, change }: { id: string; change: RecordedChange },
   context: StepContext,
 ): Promise<StepResult> {
-  const { kube, emit } = context;
+  const { kube, emit, onWait } = context;
+  const api = objects({ kube, onWait });
   try {
     if (change.type === 'host') return await restoreFiles(change.files, context);
-    return await (change.type === 'create' ? removeCreated(kube, change, id) : edit(kube, inverseOf(change)));
+    return await (change.type === 'create' ? removeCreated(api, change, id) : edit(api, inverseOf(change)));
   } catch (error) {
     if (!(error instanceof ChangedSince)) throw error;
     emit({ type: 'notice', level: 'warning', message: `${error.message} ${NOT_UNDONE}` });

@@ -6,9 +6,10 @@ import { nodeVersionsOf } from '../cluster/node-versions.ts';
 import { readVersions } from '../collect/versions.ts';
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
+import { objectsOnce } from '../kube/objects.ts';
 import { isTransient, retrying } from '../kube/retry.ts';
 import { LEASE } from '../state/lease.ts';
-import { deleteIfPresent, deleteRecord } from '../state/record.ts';
+import { deleteRecord } from '../state/record.ts';
 import type { StepContext } from './context.ts';
 import { uncordon } from './drain/cordon.ts';
 import { clearPending } from './drain/steer.ts';
@@ -17,7 +18,7 @@ import { clearPending } from './drain/steer.ts';
 const START_SECONDS = 6 * 60;
 
 async function clearMarks(kube: Kube): Promise<void> {
-  await deleteIfPresent(kube, LEASE);
+  await objectsOnce(kube).delete(LEASE);
   await deleteRecord(kube);
   for (const { name, leftAt } of nodeVersionsOf(await readVersions(kube))) if (leftAt) await uncordon(kube, name);
   await clearPending(kube);

@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { lines } from '../base/shell.ts';
 import { mayJoin } from '../forecast/window.ts';
-import { retrying } from '../kube/retry.ts';
 import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
 import { copyBetween } from '../state/backups.ts';
@@ -24,18 +23,8 @@ import { runLocalStep, runShellStep } from './shell.ts';
 
 /** How long the queue is searched for a node that fits a free place in the window. */
 const WEIGHING_MS = 3000;
-const API_PATIENCE_SECONDS = 120;
 
 type Handler<Each> = (action: Each, context: StepContext) => Promise<StepResult> | Promise<void>;
-
-/** For an action that can be repeated, and may meet an API server that is restarting. */
-function patiently<Each>(handler: Handler<Each>): Handler<Each> {
-  return (action, context) =>
-    retrying(async () => (await handler(action, context)) ?? 'done', {
-      seconds: API_PATIENCE_SECONDS,
-      onWait: context.onWait,
-    });
-}
 
 const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   shell: runShellStep,
@@ -65,11 +54,11 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
     saveCopy(host(node), path, { folder, server: kube.server, passphrase: await passphrase(), signal }),
   'load-copy': async ({ folder }, { host, node, passphrase, signal }) =>
     loadCopy(host(node), folder, await passphrase(), signal),
-  'save-fields': patiently(saveFields),
-  'restore-fields': patiently(restoreFields),
-  'record-fix': patiently(({ id, fix }, { kube }) => recordFix(kube, id, fix)),
-  change: patiently(makeChange),
-  undo: patiently(undoChange),
+  'save-fields': saveFields,
+  'restore-fields': restoreFields,
+  'record-fix': ({ id, fix }, { kube }) => recordFix(kube, id, fix),
+  change: makeChange,
+  undo: undoChange,
   ...POOL_ACTIONS,
   'forget-run': forgetRun,
   ...CALICO_ACTIONS,

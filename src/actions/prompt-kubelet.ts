@@ -3,6 +3,7 @@
  * event, or else every 60 to 90 s. Events that fall while the API is away are lost, and a change to the mirror is a new one.
  */
 import type { Kube } from '../kube/kube.ts';
+import { pathOf } from '../kube/objects.ts';
 import { pause } from '../kube/retry.ts';
 import { PROMPT_MARK } from '../model/marks.ts';
 
@@ -16,7 +17,7 @@ export async function promptingKubelet<Value>(kube: Kube, node: string, work: Pr
   const mark = (value: string | null): Promise<unknown> =>
     Promise.allSettled(
       COMPONENTS.map((component) =>
-        kube.request('PATCH', `/api/v1/namespaces/kube-system/pods/${encodeURIComponent(`${component}-${node}`)}`, {
+        kube.request('PATCH', pathOf({ resource: 'pods', namespace: 'kube-system', name: `${component}-${node}` }), {
           body: { metadata: { annotations: { [PROMPT_MARK]: value } } },
           timeoutSeconds: 2,
         }),

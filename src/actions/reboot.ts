@@ -2,10 +2,9 @@ import { UpgradeError } from '../base/errors.ts';
 import { script } from '../base/script.ts';
 import { duration, listOf } from '../base/words.ts';
 import { isReady, nameOf } from '../cluster/objects.ts';
-import type { LivePod } from '../gates/objects.ts';
-import { runningSince } from '../gates/pod-state.ts';
-import { createReader } from '../gates/read/reader.ts';
+import { runningSince } from '../cluster/pod-state.ts';
 import { type Host, HostError } from '../host/host.ts';
+import { objectsOnce } from '../kube/objects.ts';
 import { waitFor, WaitTimeout } from '../kube/wait.ts';
 import type { StepResult } from '../model/stage.ts';
 import type { StepContext } from './context.ts';
@@ -50,7 +49,7 @@ async function awaitNewBoot(old: Boot, seconds: number, { host, node, onWait }: 
 /** Until the kubelet reports again, the API shows the last boot's pods as Ready, and a gate would believe it. */
 function awaitFreshPods(old: Boot, { kube, node, settings, onWait }: StepContext): Promise<void> {
   async function poll(): Promise<string | undefined> {
-    const pods = await createReader(kube).list<LivePod>('pods', undefined, { fieldSelector: `spec.nodeName=${node}` });
+    const pods = await objectsOnce(kube).list('pods', { fieldSelector: `spec.nodeName=${node}` });
     const stale = pods.filter((pod) => isReady(pod) && Date.parse(runningSince(pod) ?? '') <= old.now);
     return stale.length > 0 ? `the kubelet to report on ${listOf(stale.map(nameOf), 2)}` : undefined;
   }

@@ -56,7 +56,7 @@ export function configMapOf(snapshot: Snapshot, name: string, namespace = 'kube-
 export type Component = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'etcd';
 
 /** The mirror pods of one control-plane component. */
-export function componentPods(pods: readonly Pod[], component: Component): Pod[] {
+export function componentPods<Each extends Pod>(pods: readonly Each[], component: Component): Each[] {
   return pods.filter(
     ({ metadata }) => metadata.namespace === 'kube-system' && metadata.labels?.component === component,
   );

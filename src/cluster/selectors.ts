@@ -57,3 +57,12 @@ function parseRequirement(text: string): Requirement {
 export function parseSelector(text: string): LabelSelector {
   return { matchExpressions: text.split(/,(?![^(]*\))/).map((part) => parseRequirement(part.trim())) };
 }
+
+/** As kubectl and the API take it. */
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string {
+  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists') return key;
+    return operator === 'DoesNotExist' ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join()})`;
+  });
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join();
+}

@@ -1,6 +1,6 @@
 import { METADATA_ONLY } from '../kube/kube.ts';
+import { objectsOnce } from '../kube/objects.ts';
 import type { ConfigMap } from '../model/objects/catalog.ts';
-import type { Metadata } from '../model/objects/meta.ts';
 import { isKeptConfigMap } from '../read/trim/config-maps.ts';
 import type { Collector } from './collector.ts';
 import { listResource } from './resources.ts';
@@ -15,8 +15,7 @@ export async function listConfigMaps(
     'configMaps',
     'ConfigMaps could not be listed in all namespaces',
     async (options) => {
-      const wanted = await kube.list<Metadata>('/api/v1/configmaps', {
-        ...options,
+      const wanted = await objectsOnce(kube, options.signal).list('configMaps', {
         accept: METADATA_ONLY,
         keep: (object) => (isKeptConfigMap(object, cniObjects) ? (object as ConfigMap).metadata : undefined),
       });

@@ -1,5 +1,6 @@
 import { UsageError } from '../base/errors.ts';
-import { hasStatus, type Kube } from '../kube/kube.ts';
+import type { Kube } from '../kube/kube.ts';
+import { objectsOnce, unlessForbidden } from '../kube/objects.ts';
 import { type Snapshot, SNAPSHOT_FORMAT } from '../model/snapshot.ts';
 import { listResource } from './resources.ts';
 
@@ -23,14 +24,13 @@ export async function readVersions(kube: Kube): Promise<Snapshot> {
 }
 
 export async function requireKubeadm(kube: Kube): Promise<void> {
-  try {
-    await kube.request('GET', '/api/v1/namespaces/kube-system/configmaps/kubeadm-config', { timeoutSeconds: 10 });
-  } catch (error) {
-    // A refusal proves nothing either way, and the checks will report it.
-    if (hasStatus(error, 403)) return;
-    if (!hasStatus(error, 404)) throw error;
+  const ref = { resource: 'configMaps', namespace: 'kube-system', name: 'kubeadm-config' } as const;
+  const isAbsent = objectsOnce(kube)
+    .get(ref)
+    .then((found) => !found);
+  // A refusal proves nothing either way, and the checks will report it.
+  if (await unlessForbidden(isAbsent))
     throw new UsageError(
       `The cluster at ${kube.server} has no kubeadm-config ConfigMap, so kubeadm did not build it; check --context, or upgrade it with the tool that did.`,
     );
-  }
 }

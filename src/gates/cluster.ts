@@ -1,10 +1,10 @@
 import { nameOf } from '../cluster/objects.ts';
+import { pathOf } from '../kube/objects.ts';
 import type { GateId, GateResult } from '../model/gate.ts';
 import { observeCluster, requireClusterGate, type ClusterGateId, type ClusterObservation } from './observe.ts';
 import type { GateContext, WaitOptions } from './context.ts';
 import { diagnoseCluster } from './diagnose/index.ts';
 import { isTrafficGate } from './probes/targets.ts';
-import { pathOf } from './read/reader.ts';
 import { settle, type Watched } from './settle.ts';
 import { resultOf, skippedResult, verdict } from './verdict.ts';
 
@@ -21,9 +21,9 @@ async function run(context: GateContext, gates: ClusterGateId[], options: Cluste
     observe: (last) => observeCluster(context, question, last),
     problemsOf: ({ verdicts }) => [...new Set([...verdicts.values()].flatMap(({ problems }) => problems))],
     wakeOn: [
-      { path: pathOf('pods'), query: { labelSelector: context.probes.selector } },
-      { path: pathOf('deployments', 'kube-system') },
-      { path: pathOf('daemonsets') },
+      { path: pathOf({ resource: 'pods' }), query: { labelSelector: context.probes.selector } },
+      { path: pathOf({ resource: 'deployments', namespace: 'kube-system' }) },
+      { path: pathOf({ resource: 'daemonSets' }) },
     ],
   };
   const outcome = await settle(context, watched, options);

@@ -1,4 +1,5 @@
 import type { Kube } from '../kube/kube.ts';
+import { objects, type Objects } from '../kube/objects.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { History } from './judge/history.ts';
@@ -29,3 +30,7 @@ export interface GateContext extends GatesOptions {
   /** The nodes whose kubelet has restarted, and whose traffic has not been proven since. */
   unproven: Set<string>;
 }
+
+/** The reads of one gate, which looks again by itself after a failure. */
+export const createReader = (kube: Kube, signal?: AbortSignal): Objects =>
+  objects({ kube, signal, retrySeconds: 0, useMirror: true });

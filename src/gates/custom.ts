@@ -10,7 +10,7 @@ import type { Node } from '../model/objects/node.ts';
 import { runLocal } from '../system/local.ts';
 import type { GateContext } from './context.ts';
 import { describeSilent } from './judge/traffic.ts';
-import { nodeOf } from './pod-state.ts';
+import { nodeOf } from '../cluster/pod-state.ts';
 import type { ProbeStatus } from './probes/pods.ts';
 import { readOutcome, runInProbe, trafficScript } from './probes/send.ts';
 import { verdict, type Verdict } from './verdict.ts';

@@ -1,8 +1,8 @@
 import { ApiError, hasStatus, METADATA_ONLY, type Kube, type WatchEvent } from '../kube/kube.ts';
+import { pathOf } from '../kube/objects.ts';
 import { pause } from '../kube/retry.ts';
 import type { Downtime, Outage } from '../model/gate.ts';
 import type { EndpointSlice } from '../model/objects/workloads.ts';
-import { pathOf } from './read/reader.ts';
 
 const POLL_MS = 500;
 /** A read that takes longer counts as an outage, from when it was sent. */
@@ -85,7 +85,7 @@ async function pollApi(kube: Kube, outages: Outages, signal: AbortSignal): Promi
   const options = { query: { limit: 1 }, accept: METADATA_ONLY, timeoutSeconds: ANSWER_SECONDS, signal };
   while (!signal.aborted) {
     const asked = Date.now();
-    const answered = await kube.request('GET', pathOf('nodes'), options).then(
+    const answered = await kube.request('GET', pathOf({ resource: 'nodes' }), options).then(
       () => true,
       (error: unknown) => error instanceof ApiError && error.status > 0 && error.status < 500,
     );
@@ -98,7 +98,7 @@ async function pollApi(kube: Kube, outages: Outages, signal: AbortSignal): Promi
 
 /** Lists, then watches from there, and lists again after any break. Returns whether the Services could be followed. */
 async function followServices(kube: Kube, services: Services, signal: AbortSignal): Promise<boolean> {
-  const path = pathOf('endpointslices');
+  const path = pathOf({ resource: 'endpointSlices' });
   let followed = false;
   while (!signal.aborted) {
     try {

@@ -1,14 +1,13 @@
 import { componentPods, conditionOf, isControlPlane, isMirror, nameOf } from '../cluster/objects.ts';
+import { pathOf } from '../kube/objects.ts';
 import type { GateResult } from '../model/gate.ts';
-import type { Node } from '../model/objects/node.ts';
-import type { GateContext, WaitOptions } from './context.ts';
+import type { LivePod } from '../model/objects/live.ts';
+import { type GateContext, type WaitOptions, createReader } from './context.ts';
 import { diagnoseNode } from './diagnose/index.ts';
 import { memberName } from './judge/control-plane.ts';
 import { isAgentPod, judgeNode, type NodeState } from './judge/node.ts';
-import type { LivePod } from './objects.ts';
-import { nodeOf, runningSince } from './pod-state.ts';
+import { nodeOf, runningSince } from '../cluster/pod-state.ts';
 import { readNode } from './read/node.ts';
-import { pathOf, createReader } from './read/reader.ts';
 import { COMPONENTS } from './read/plane.ts';
 import { settle, type Watched } from './settle.ts';
 import { stillThere } from './vanished.ts';
@@ -35,7 +34,7 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
   history.noteFault(member, performance.now());
 
   const observe = async (): Promise<NodeObservation> => {
-    const node = stillThere(name, await reader.get<Node>('nodes', undefined, name), nodeAtStart);
+    const node = stillThere(name, await reader.get({ resource: 'nodes', name }), nodeAtStart);
     const isPlane = isControlPlane(node);
     const state = await readNode(reader, node, isPlane);
     first ??= state;
@@ -60,8 +59,8 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
   };
 
   const wakeOn = [
-    { path: pathOf('nodes'), query: { fieldSelector: `metadata.name=${name}` } },
-    { path: pathOf('pods'), query: { fieldSelector: `spec.nodeName=${name}` } },
+    { path: pathOf({ resource: 'nodes' }), query: { fieldSelector: `metadata.name=${name}` } },
+    { path: pathOf({ resource: 'pods' }), query: { fieldSelector: `spec.nodeName=${name}` } },
   ];
   return { observe, problemsOf: (each) => each.verdict.problems, wakeOn };
 }

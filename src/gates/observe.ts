@@ -1,23 +1,23 @@
 import { componentPods, isControlPlane, keyOf, nameOf } from '../cluster/objects.ts';
 import { findCni } from '../cluster/cni/agent.ts';
+import type { Objects } from '../kube/objects.ts';
 import type { GateId } from '../model/gate.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import type { Node } from '../model/objects/node.ts';
-import type { GateContext } from './context.ts';
+import { type GateContext, createReader } from './context.ts';
 import { judgeCustomGates } from './custom.ts';
 import { judgeCni } from './judge/cni.ts';
 import { judgeControlPlane } from './judge/control-plane.ts';
 import { judgeDnsRollouts, whyNoDns, withoutOutOfService } from './judge/dns.ts';
 import type { Moment } from './judge/history.ts';
 import { describeSilent, judgeTraffic, type Traffic } from './judge/traffic.ts';
-import type { ClusterState } from './objects.ts';
-import { nodeOf } from './pod-state.ts';
+import type { ClusterState } from './state.ts';
+import { nodeOf } from '../cluster/pod-state.ts';
 import type { ProbeStatus } from './probes/pods.ts';
 import { sendTraffic } from './probes/send.ts';
 import { isTrafficGate, type TrafficGate } from './probes/targets.ts';
 import { readNetwork } from './read/network.ts';
 import { readPlane } from './read/plane.ts';
-import { createReader, type Reader } from './read/reader.ts';
 import { scopeOf, type Scope } from './scope.ts';
 import { assertStillThere } from './vanished.ts';
 import { combine, verdict, type Verdict } from './verdict.ts';
@@ -44,7 +44,7 @@ export interface ClusterObservation {
 /** What the gates of one observation share. */
 interface Facts extends ClusterQuestion {
   context: GateContext;
-  reader: Reader;
+  reader: Objects;
   state: ClusterState;
   scope: Scope;
   moment: Moment;
@@ -128,7 +128,7 @@ async function gather(context: GateContext, question: ClusterQuestion, last: boo
   const asked = performance.now();
   const timedPlane = readPlane(reader).then((plane) => ({ plane, moment: { asked, answered: performance.now() } }));
   const [nodes, { plane, moment }, network] = await Promise.all([
-    reader.list<Node>('nodes'),
+    reader.list('nodes'),
     timedPlane,
     readNetwork(reader),
   ]);

@@ -1,9 +1,9 @@
 import { isControlPlane, isReady, isWindows, nameOf } from '../cluster/objects.ts';
 import { unique } from '../base/collections.ts';
+import type { LivePod } from '../model/objects/live.ts';
 import type { Node } from '../model/objects/node.ts';
 import { listOf } from '../base/words.ts';
-import type { LivePod } from './objects.ts';
-import { isUnschedulable, nodeOf } from './pod-state.ts';
+import { isUnschedulable, nodeOf } from '../cluster/pod-state.ts';
 
 /** How many nodes are probed besides those about to be touched. */
 export const SAMPLE_SIZE = 10;

@@ -1,6 +1,6 @@
 import type { GateId, GateResult, ProbePath } from '../model/gate.ts';
 import { count } from '../base/words.ts';
-import type { LivePod } from './objects.ts';
+import type { LivePod } from '../model/objects/live.ts';
 
 /** What one look at the cluster says about one gate. It passes when there are no problems. */
 export interface Verdict {

@@ -31,11 +31,11 @@ function isBudgetRefusal({ details, message }: ApiError): boolean {
   return details.causes?.some((cause) => cause.reason === 'DisruptionBudget') || /disruption budget/i.test(message);
 }
 
-/** Judges the errors of one wait: as `isTransient`, but it also bears a few seconds of 401 or 403 in a row. */
-export function createPatience(): { bears(error: unknown): boolean; reset(): void } {
+/** Judges the errors of one wait: as `isTransient`, but a few seconds of 401 or 403 in a row are retryable too. */
+export function createRetryPolicy(): { isRetryable(error: unknown): boolean; reset(): void } {
   let refusedSince: number | undefined;
   return {
-    bears(error) {
+    isRetryable(error) {
       refusedSince = hasStatus(error, 401, 403) ? (refusedSince ?? Date.now()) : undefined;
       return isTransient(error) || (refusedSince !== undefined && Date.now() - refusedSince < REFUSAL_MS);
     },
@@ -48,13 +48,13 @@ export function createPatience(): { bears(error: unknown): boolean; reset(): voi
 /** Repeats `attempt` while it fails transiently, for at most `seconds`; then throws its last error. */
 export async function retrying<Result>(attempt: () => Promise<Result>, options: RetryOptions): Promise<Result> {
   const deadline = Date.now() + options.seconds * 1000;
-  const patience = createPatience();
+  const policy = createRetryPolicy();
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
     options.signal?.throwIfAborted();
     try {
       return await attempt();
     } catch (error) {
-      if (!patience.bears(error) || Date.now() >= deadline) throw error;
+      if (!policy.isRetryable(error) || Date.now() >= deadline) throw error;
       options.onWait?.(messageOf(error));
       const askedMs = error instanceof ApiError ? (error.details.retryAfterSeconds ?? 0) * 1000 : 0;
       await pause(Math.min(Math.max(pauseMs, askedMs), deadline - Date.now()), options.signal);

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { UpgradeError, messageOf } from '../base/errors.ts';
 import { duration } from '../base/words.ts';
 import type { Kube, Query } from './kube.ts';
-import { createPatience, pause, type RetryOptions } from './retry.ts';
+import { createRetryPolicy, pause, type RetryOptions } from './retry.ts';
 
 export interface WatchTarget {
   kube: Kube;
@@ -14,6 +14,8 @@ export interface WaitOptions extends RetryOptions {
   /** Lists whose changes are a reason to look again at once. */
   wakeOn?: WatchTarget[];
   pollSeconds?: number;
+  /** `seconds` counts from the last time that the reason was a new one. */
+  restartsOnProgress?: boolean;
 }
 
 export class WaitTimeout extends UpgradeError {
@@ -33,20 +35,25 @@ const REWATCH_MS = 1_000;
 /** Waits until `poll` returns undefined. Until then it returns what it waits for, and `onWait` hears each change of that. */
 export async function waitFor(poll: () => Promise<string | undefined>, options: WaitOptions): Promise<void> {
   const { seconds, signal, onWait, wakeOn = [], pollSeconds = wakeOn.length > 0 ? 2 : 1 } = options;
-  const deadline = Date.now() + seconds * 1000;
-  const patience = createPatience();
+  let deadline = Date.now() + seconds * 1000;
+  const seen = new Set<string>();
+  const policy = createRetryPolicy();
   const finished = new AbortController();
   setMaxListeners(0, finished.signal);
   let alarm = new AbortController();
   const wake = (): void => alarm.abort();
 
-  async function pollPatiently(): Promise<string | undefined> {
+  async function pollOrRetry(): Promise<string | undefined> {
     try {
       const reason = await poll();
-      patience.reset();
+      policy.reset();
+      if (options.restartsOnProgress && reason !== undefined && !seen.has(reason)) {
+        seen.add(reason);
+        deadline = Date.now() + seconds * 1000;
+      }
       return reason;
     } catch (error) {
-      if (!patience.bears(error)) throw error;
+      if (!policy.isRetryable(error)) throw error;
       return messageOf(error);
     }
   }
@@ -57,7 +64,7 @@ export async function waitFor(poll: () => Promise<string | undefined>, options: 
       // Set before looking, so that a change during the poll is not slept through.
       alarm = new AbortController();
       signal?.throwIfAborted();
-      const reason = await pollPatiently();
+      const reason = await pollOrRetry();
       if (reason === undefined) return;
       signal?.throwIfAborted();
       if (Date.now() >= deadline) throw new WaitTimeout(reason, seconds);

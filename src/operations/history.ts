@@ -7,9 +7,9 @@ import { nodeVersionsOf } from '../cluster/node-versions.ts';
 import { readState } from '../collect/state.ts';
 import { readVersions } from '../collect/versions.ts';
 import type { HostAddress } from '../host/host.ts';
+import { objectsOnce } from '../kube/objects.ts';
 import type { Emit } from '../model/events.ts';
 import { HISTORY_FORMAT, type RunSummary, type UpgradeHistory } from '../model/history.ts';
-import type { Metadata } from '../model/objects/meta.ts';
 import { beginSummary, summarising } from '../report/summarise.ts';
 import { readHere, readOnHost, saveHere, saveOnHost } from '../state/history.ts';
 import { describeThisProcess } from '../state/process-identity.ts';
@@ -124,7 +124,7 @@ export async function readHistory(session: Session, target?: string): Promise<Up
       void notes.push(`${what} was not read: ${messageOf(error)}`);
   const live = await Promise.all([
     readVersions(kube),
-    kube.request<{ metadata: Metadata }>('GET', '/api/v1/namespaces/kube-system'),
+    objectsOnce(kube).get({ resource: 'namespaces', name: 'kube-system' }),
   ]).catch(noting('The API'));
   const planes = live ? nodeVersionsOf(live[0]).filter(({ controlPlane }) => controlPlane) : named(session);
   const stored = await Promise.all(
@@ -137,7 +137,7 @@ export async function readHistory(session: Session, target?: string): Promise<Up
   if (unread > 0)
     notes.push(`${count(unread, 'summary', 'summaries')} of runs could not be read: damaged, or from a newer release.`);
   // A cluster that was built anew may have the old one's address.
-  const uid = live?.[1].metadata.uid;
+  const uid = live?.[1]?.metadata.uid;
   const found = runsTowards(
     all.filter(isDefined).filter(({ clusterId }) => !uid || !clusterId || clusterId === uid),
     target,

@@ -125,7 +125,7 @@ export class Run {
     this.#gates = undefined;
     await Promise.all([
       this.tidy('remove the probe pods', () => gates?.close()),
-      this.tidy('remove the steering taints', () => clearPending(this.#session.kube, undefined, { seconds: 10 })),
+      this.tidy('remove the steering taints', () => clearPending(this.#session.kube, undefined, { retrySeconds: 10 })),
       this.tidy('remove the extra pods', () => this.#removeExtraPods()),
     ]);
   }

@@ -2,6 +2,7 @@ import { allowedKubeletLag } from '../../preflight/versions/coverage.ts';
 import { listResource } from '../collect/resources.ts';
 import { readVersions, requireKubeadm } from '../collect/versions.ts';
 import { isExtraPod } from '../forecast/owners.ts';
+import { unlessForbidden } from '../kube/objects.ts';
 import { SURGE_MARK } from '../model/marks.ts';
 import type { HostAddress } from '../host/host.ts';
 import {
@@ -23,7 +24,7 @@ import { unfinishedTarget } from '../plan/target.ts';
 import { readBackups, stateOf } from '../state/backups.ts';
 import { readFixes } from '../state/fixes.ts';
 import { holderOf, readLease } from '../state/lease.ts';
-import { readRecord, unlessForbidden } from '../state/record.ts';
+import { readRecord } from '../state/record.ts';
 import type { Session } from './session.ts';
 
 function nodeStatuses(snapshot: Snapshot): NodeStatus[] {

@@ -6,9 +6,8 @@ import { isCrd, withoutSecrets } from '../cluster/calico/objects.ts';
 import { isUrl } from '../cluster/calico/source.ts';
 import { atLeast } from '../cluster/versions.ts';
 import { hasStatus, type Kube } from '../kube/kube.ts';
-import { readAllLive } from '../kube/objects.ts';
+import { type Kind, objectsOnce, customKind, readLiveCopies, unlessForbidden } from '../kube/objects.ts';
 import type { CalicoInputs, CalicoInstall, CalicoMove } from '../model/calico.ts';
-import type { Metadata } from '../model/objects/meta.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { routeFor } from '../plan/calico.ts';
@@ -17,11 +16,10 @@ import type { PlanRequest } from '../plan/steps.ts';
 import { findUpgradePath } from '../plan/target.ts';
 import { openReleases, type ReleaseSource } from '../read/calico-releases.ts';
 import { readSavedMove } from '../state/calico.ts';
-import { unlessForbidden } from '../state/record.ts';
 
 /** Older releases keep no manifests in their repository. */
 const FIRST_WITH_MANIFESTS = '3.24';
-const POLICIES = '/apis/policy.networking.k8s.io/v1alpha1';
+const POLICIES = 'policy.networking.k8s.io/v1alpha1';
 
 /** A run has one Settings, and plans afresh before each hop. */
 const sources = new WeakMap<Settings, ReleaseSource>();
@@ -47,24 +45,18 @@ async function readReleases(source: ReleaseSource, moves: readonly CalicoMove[])
   return inputs;
 }
 
-/** Empty where the cluster does not know the kind. */
-async function namesAt(kube: Kube, path: string, prefix = ''): Promise<string[]> {
-  try {
-    return (await kube.list<{ metadata: Metadata }>(path)).map(({ metadata }) => prefix + metadata.name);
-  } catch (error) {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
+async function namesOf(kube: Kube, kind: Kind, prefix = ''): Promise<string[]> {
+  return (await objectsOnce(kube).list(kind)).map(({ metadata }) => prefix + metadata.name);
 }
 
 async function readCluster(kube: Kube, { releases = {} }: CalicoInputs, { by }: CalicoInstall): Promise<CalicoInputs> {
   const named = Object.values(releases).flatMap((objects) => objects.filter((each) => !isCrd(each)));
   try {
     const [live, admin, baseline, imageSets] = await Promise.all([
-      readAllLive(kube, named),
-      namesAt(kube, `${POLICIES}/adminnetworkpolicies`, 'AdminNetworkPolicy/'),
-      namesAt(kube, `${POLICIES}/baselineadminnetworkpolicies`, 'BaselineAdminNetworkPolicy/'),
-      by === 'operator' ? namesAt(kube, '/apis/operator.tigera.io/v1/imagesets') : [],
+      readLiveCopies(objectsOnce(kube), named),
+      namesOf(kube, customKind(POLICIES, 'adminnetworkpolicies'), 'AdminNetworkPolicy/'),
+      namesOf(kube, customKind(POLICIES, 'baselineadminnetworkpolicies'), 'BaselineAdminNetworkPolicy/'),
+      by === 'operator' ? namesOf(kube, customKind('operator.tigera.io/v1', 'imagesets')) : [],
     ]);
     return { live: live.map(withoutSecrets), adminPolicies: [...admin, ...baseline], imageSets };
   } catch (error) {

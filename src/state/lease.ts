@@ -1,17 +1,13 @@
-import { hasStatus, type Kube } from '../kube/kube.ts';
+import type { Kube } from '../kube/kube.ts';
+import { objects, type Objects } from '../kube/objects.ts';
 import { STATE_NAME } from '../model/marks.ts';
+import type { Lease } from '../model/objects/live.ts';
 import type { LockHolder } from '../model/run-record.ts';
 import { hasEnded, type ProcessIdentity } from './process-identity.ts';
 
-export const LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases';
-export const LEASE = `${LEASES}/${STATE_NAME}`;
+export const LEASE = { resource: 'leases', namespace: 'kube-system', name: STATE_NAME } as const;
 export const LEASE_SECONDS = 90;
 const HOLDER = `${STATE_NAME}/holder`;
-
-export interface Lease {
-  metadata: { name: string; uid?: string; resourceVersion?: string; annotations?: Record<string, string> };
-  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
-}
 
 export interface Claim extends ProcessIdentity {
   formatVersion: 1;
@@ -37,14 +33,10 @@ export function claimOn(lease: Lease | undefined): Claim | undefined {
   }
 }
 
-export async function readLease(kube: Kube): Promise<Lease | undefined> {
-  try {
-    return await kube.request<Lease>('GET', LEASE, { timeoutSeconds: 5 });
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
-}
+/** A renewal that hangs would delay the next one, so each request is short and is tried once. */
+export const leaseApi = (kube: Kube): Objects => objects({ kube, retrySeconds: 0, requestSeconds: 5 });
+
+export const readLease = (kube: Kube): Promise<Lease | undefined> => leaseApi(kube).get(LEASE);
 
 export function holderIsDead(lease: Lease): boolean {
   const claim = claimOn(lease);

@@ -1,21 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasStatus, type Kube } from '../kube/kube.ts';
+import type { Kube } from '../kube/kube.ts';
+import { objectsOnce } from '../kube/objects.ts';
 import { retrying } from '../kube/retry.ts';
 import { EXIT, UpgradeError } from '../base/errors.ts';
+import type { Lease } from '../model/objects/live.ts';
 import {
   type Claim,
   claimOn,
   hasExpired,
   holderIsDead,
   holderOf,
-  type Lease,
   LEASE,
   LEASE_SECONDS,
   leaseFor,
-  LEASES,
   microTime,
   readLease,
+  leaseApi,
 } from './lease.ts';
 import { describeThisProcess, thisProcess } from './process-identity.ts';
 
@@ -78,8 +79,7 @@ export class Lock {
     await this.abandon();
     const lease = await readLease(this.#kube);
     if (!lease || !this.#isOurs(lease)) return;
-    const preconditions = { resourceVersion: lease.metadata.resourceVersion };
-    await this.#kube.request('DELETE', LEASE, { body: { preconditions }, timeoutSeconds: 5 });
+    await leaseApi(this.#kube).delete(LEASE, { resourceVersion: lease.metadata.resourceVersion });
   }
 
   #isOurs(lease: Lease | undefined): boolean {
@@ -90,17 +90,11 @@ export class Lock {
     const found = await readLease(this.#kube);
     if (found && this.#isOurs(found)) return;
     if (found) await this.#makeSureHolderIsGone(found);
-    const body = leaseFor(this.#claim, describeThisProcess());
-    try {
-      // The resource version makes the takeover fail if the holder has renewed, or another run was quicker.
-      body.metadata.resourceVersion = found?.metadata.resourceVersion;
-      await this.#kube.request(found ? 'PUT' : 'POST', found ? LEASE : LEASES, { body });
-    } catch (error) {
-      if (!hasStatus(error, 409)) throw error;
-      const winner = await readLease(this.#kube);
-      if (winner) throw heldError(winner);
-      return this.#claimLease();
-    }
+    await objectsOnce(this.#kube).update(LEASE, (live) => {
+      // The holder has renewed meanwhile, or another run was quicker.
+      if (live && live.metadata.resourceVersion !== found?.metadata.resourceVersion) throw heldError(live);
+      return leaseFor(this.#claim, describeThisProcess());
+    });
     if (found) this.#options.onNotice(`Took over the lock of ${holderOf(found).identity}, which is no longer running.`);
   }
 
@@ -120,16 +114,14 @@ export class Lock {
   }
 
   async #writeRenewal(): Promise<void> {
-    const lease = await readLease(this.#kube);
-    if (!this.#timer) return;
-    if (!lease || !this.#isOurs(lease)) {
+    const renewed = await leaseApi(this.#kube).update(LEASE, (lease) => {
+      if (!this.#timer) return undefined;
+      if (lease && this.#isOurs(lease)) return { ...lease, spec: { ...lease.spec, renewTime: microTime() } };
       clearInterval(this.#timer);
       this.#timer = undefined;
       const how = lease ? `to ${holderOf(lease).identity}` : 'because its Lease was deleted';
       return this.#options.onLost(new UpgradeError(`This run lost its lock ${how}, and has stopped.`, EXIT.locked));
-    }
-    const body = { ...lease, spec: { ...lease.spec, renewTime: microTime() } };
-    await this.#kube.request('PUT', LEASE, { body, timeoutSeconds: 5 });
-    this.#renewedAt = Date.now();
+    });
+    if (renewed) this.#renewedAt = Date.now();
   }
 }

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { hasStatus, type Kube } from '../kube/kube.ts';
+import type { Kube } from '../kube/kube.ts';
 import { UpgradeError } from '../base/errors.ts';
+import { type Ref, objects, objectsOnce, unlessForbidden } from '../kube/objects.ts';
 import { GATES } from '../model/gate.ts';
 import { BASELINE_NAME, STATE_NAME } from '../model/marks.ts';
 import { RUN_RECORD_FORMAT, type RunRecord } from '../model/run-record.ts';
 import { HOOK_POINTS } from '../model/settings.ts';
 
-const CONFIG_MAPS = '/api/v1/namespaces/kube-system/configmaps';
 const KEY = 'run.json';
 
 const schema: z.ZodType<RunRecord> = z.object({
@@ -44,34 +44,19 @@ export function parseRecord(text: string | undefined): RunRecord {
   }
 }
 
+const configMap = (name: string): Ref<'configMaps'> => ({ resource: 'configMaps', namespace: 'kube-system', name });
+
 /** The data of one of our ConfigMaps in kube-system, if it exists. */
 export async function readData(kube: Kube, name: string): Promise<Record<string, string> | undefined> {
-  try {
-    return (await kube.request<{ data?: Record<string, string> }>('GET', `${CONFIG_MAPS}/${name}`)).data ?? {};
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
+  const found = await objectsOnce(kube).get(configMap(name));
+  return found && (found.data ?? {});
 }
 
 export async function writeData(kube: Kube, name: string, data: Record<string, string>): Promise<void> {
-  const body = { metadata: { name }, data };
-  try {
-    await kube.request('PUT', `${CONFIG_MAPS}/${name}`, { body, timeoutSeconds: 10 });
-  } catch (error) {
-    if (!hasStatus(error, 404)) throw error;
-    await kube.request('POST', CONFIG_MAPS, { body, timeoutSeconds: 10 });
-  }
+  await objects({ kube }).update(configMap(name), () => ({ metadata: { name }, data }));
 }
 
-export const deleteData = (kube: Kube, name: string): Promise<void> => deleteIfPresent(kube, `${CONFIG_MAPS}/${name}`);
-
-export function unlessForbidden<Value>(attempt: Promise<Value>): Promise<Value | undefined> {
-  return attempt.catch((error: unknown) => {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  });
-}
+export const deleteData = (kube: Kube, name: string): Promise<void> => objects({ kube }).delete(configMap(name));
 
 /** A kubeconfig that may not read the record can still plan: the nodes show how far an upgrade has got. */
 export async function readRecord(kube: Kube): Promise<RunRecord | undefined> {
@@ -81,12 +66,6 @@ export async function readRecord(kube: Kube): Promise<RunRecord | undefined> {
 
 export const writeRecord = (kube: Kube, record: RunRecord): Promise<void> =>
   writeData(kube, STATE_NAME, { [KEY]: JSON.stringify(record) });
-
-export async function deleteIfPresent(kube: Kube, path: string): Promise<void> {
-  await kube.request('DELETE', path, { timeoutSeconds: 10 }).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
-}
 
 export async function deleteRecord(kube: Kube): Promise<void> {
   await deleteData(kube, STATE_NAME);

@@ -63,7 +63,7 @@ export class Recorder {
     if (missed.length > 0)
       throw new UpgradeError(`Every step has run, yet ${to} does not show on ${listOf(missed)}; see: upgrade status`);
     if (remaining.length > 0) await this.#update({ state: 'partial' });
-    else await retrying(() => deleteRecord(this.#kube), PATIENCE);
+    else await deleteRecord(this.#kube);
     await writeJournal({ server: this.#kube.server, to: this.#record.to, finished: true });
     return remaining;
   }
@@ -83,6 +83,6 @@ export class Recorder {
 
   async #update(change: Partial<RunRecord>): Promise<void> {
     this.#record = { ...this.#record, ...change };
-    await retrying(() => writeRecord(this.#kube, this.#record), PATIENCE);
+    await writeRecord(this.#kube, this.#record);
   }
 }

@@ -1,5 +1,5 @@
-import { listPath } from '../../src/collect/resources.ts';
 import type { Kube } from '../../src/kube/kube.ts';
+import { customKind, pathOf } from '../../src/kube/objects.ts';
 import { withApiServer } from './api-server.ts';
 import { describeSize, namespacesOf, objectsOf, sizeFor, type Size } from './large-cluster.ts';
 import type { Written } from './large-objects.ts';
@@ -60,7 +60,10 @@ export async function load(kube: Kube, size: Size): Promise<void> {
 
 /** Written by the managers of a real cluster, so that each object carries their managed fields. */
 async function create(kube: Kube, { status, ...object }: Written): Promise<void> {
-  const path = listPath(object.apiVersion, `${object.kind.toLowerCase()}s`, object.metadata.namespace);
+  const path = pathOf({
+    resource: customKind(object.apiVersion, `${object.kind.toLowerCase()}s`),
+    namespace: object.metadata.namespace,
+  });
   const created = await kube.request<object>('POST', path, {
     body: object,
     query: { fieldManager: 'kube-controller-manager' },

@@ -6,24 +6,20 @@ import { UpgradeError } from '../../base/errors.ts';
 import { listOf } from '../../base/words.ts';
 import { fieldAt } from '../../cluster/changes.ts';
 import { controllerOf, isFinished, isReady, nameOf } from '../../cluster/objects.ts';
-import { describeUnready } from '../../gates/judge/rollout.ts';
-import type { LivePod, LiveWorkload } from '../../gates/objects.ts';
-import { isLeaving, isServing, nodeOf } from '../../gates/pod-state.ts';
-import { createReader, pathOf, podsOf } from '../../gates/read/reader.ts';
+import { isLeaving, isServing, nodeOf, describeUnready } from '../../cluster/pod-state.ts';
 import { MOST_FOCUS } from '../../gates/scope.ts';
 import type { Kube } from '../../kube/kube.ts';
-import { retrying } from '../../kube/retry.ts';
+import { objects, objectsOnce } from '../../kube/objects.ts';
+import { podsOf } from '../../kube/rollout.ts';
 import { waitFor, type WaitOptions } from '../../kube/wait.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 import type { Metadata } from '../../model/objects/meta.ts';
-import type { Node } from '../../model/objects/node.ts';
 import type { NewObject } from '../../model/remedy.ts';
-import { deleteIfPresent } from '../../state/record.ts';
-import { PATIENCE } from './write.ts';
 
 const HASH = 'controller-revision-hash';
 
 export async function readyNodes(kube: Kube): Promise<Set<string>> {
-  const nodes = await retrying(() => createReader(kube).list<Node>('nodes'), PATIENCE);
+  const nodes = await objects({ kube }).list('nodes');
   return new Set(nodes.filter(isReady).map(nameOf));
 }
 
@@ -34,15 +30,13 @@ interface Agents {
 
 /** Undefined until the controller has seen the DaemonSet as it is now. */
 async function readAgents(kube: Kube, { metadata: { namespace, name } }: NewObject): Promise<Agents | undefined> {
-  const reader = createReader(kube);
-  const daemonSet = await reader.get<LiveWorkload>('daemonsets', namespace, name);
+  const reader = objectsOnce(kube);
+  const daemonSet = await reader.get({ resource: 'daemonSets', namespace, name });
   if (!daemonSet) throw new UpgradeError(`The DaemonSet ${name} has been deleted.`);
   if ((daemonSet.status?.observedGeneration ?? 0) < (daemonSet.metadata.generation ?? 0)) return undefined;
   const isOwn = (object: { metadata: Metadata }): boolean => controllerOf(object)?.uid === daemonSet.metadata.uid;
   // Images would not tell, since a webhook may rewrite those of a pod.
-  const revisions = await kube.list<{ metadata: Metadata; revision: number }>(
-    pathOf('daemonsets', namespace).replace(/daemonsets$/, 'controllerrevisions'),
-  );
+  const revisions = await reader.list('controllerRevisions', { namespace });
   const [latest] = revisions.filter(isOwn).toSorted((one, other) => other.revision - one.revision);
   if (!latest) return undefined;
   const pods = (await podsOf(reader, daemonSet)).filter((pod) => isOwn(pod) && !isFinished(pod));
@@ -100,7 +94,7 @@ export async function replaceAgents(kube: Kube, daemonSet: NewObject, { prove, .
     if (batch.length > 0)
       waiting.onWait?.(`${name} on ${listOf(batch, 3)}; ${current.length} done, ${living.length} to go`);
     for (const pod of batch.length > 0 ? chosen : due)
-      await retrying(() => deleteIfPresent(kube, pathOf('pods', namespace, nameOf(pod))), PATIENCE);
+      await objects({ kube }).delete({ resource: 'pods', namespace, name: nameOf(pod) });
     if (batch.length === 0) return;
   }
 }

@@ -4,8 +4,7 @@ import { carry } from '../../cluster/calico/carry.ts';
 import { counterpart, isCrd, isPermission, withoutDefaults } from '../../cluster/calico/objects.ts';
 import { fieldAt, withField } from '../../cluster/changes.ts';
 import { conditionOf } from '../../cluster/objects.ts';
-import { readAllLive, readLive } from '../../kube/objects.ts';
-import { retrying } from '../../kube/retry.ts';
+import { objects, objectsOnce, readLiveCopies } from '../../kube/objects.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { CALICO_RECORD, type Manifests } from '../../model/calico.ts';
 import type { NewObject } from '../../model/remedy.ts';
@@ -13,7 +12,7 @@ import { forgetMove, readSavedMove, type SavedMove, saveMove } from '../../state
 import type { StepContext } from '../context.ts';
 import { pullImages } from './pull.ts';
 import { putBack, roll } from './roll.ts';
-import { PATIENCE, write, writeAll, writeCrd } from './write.ts';
+import { write, writeAll, writeCrd } from './write.ts';
 
 const LAST_APPLIED = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
 
@@ -41,13 +40,13 @@ function withLastApplied(object: NewObject, manifests: Manifests): NewObject {
 async function moveOf(action: WithManifests, { kube }: StepContext): Promise<SavedMove> {
   const manifests = manifestsOf(action);
   const named = manifests.next.filter((each) => !isCrd(each));
-  const before = (await retrying(() => readAllLive(kube, named), PATIENCE)).map(withoutDefaults);
+  const before = (await readLiveCopies(objects({ kube }), named)).map(withoutDefaults);
   const after = carry(manifests, before).map((each) => withLastApplied(each, manifests));
   return { formatVersion: 1, from: manifests.from, to: manifests.to, back: false, before, after };
 }
 
 async function savedMove({ kube }: StepContext): Promise<SavedMove> {
-  const move = await retrying(() => readSavedMove(kube), PATIENCE);
+  const move = await readSavedMove(kube);
   if (!move)
     throw new UpgradeError(`The ConfigMap kube-system/${CALICO_RECORD}, with Calico's saved objects, is gone.`);
   return move;
@@ -66,7 +65,8 @@ export const CALICO_ACTIONS = {
     for (const crd of crds) await writeCrd(kube, crd);
     for (const crd of crds) {
       const poll = async (): Promise<string | undefined> =>
-        conditionOf(((await readLive(kube, crd)) ?? {}) as object, 'Established')?.status === 'True'
+        conditionOf((await objectsOnce(kube).get({ resource: 'crds', name: crd.metadata.name })) ?? {}, 'Established')
+          ?.status === 'True'
           ? undefined
           : `the CRD ${crd.metadata.name} is not served yet`;
       await waitFor(poll, { seconds: settings.gateTimeoutSeconds, signal, onWait });
@@ -75,7 +75,7 @@ export const CALICO_ACTIONS = {
 
   async 'calico-save'(action: WithManifests, context: StepContext): Promise<void> {
     const move = await moveOf(action, context);
-    await retrying(() => saveMove(context.kube, move), PATIENCE);
+    await saveMove(context.kube, move);
   },
 
   async 'calico-grant'(_: unknown, context: StepContext): Promise<void> {
@@ -90,7 +90,7 @@ export const CALICO_ACTIONS = {
   async 'calico-finish'(_: unknown, context: StepContext): Promise<void> {
     const { to, before, after } = await savedMove(context);
     await writeAll(context.kube, after.filter(isPermission), before);
-    await retrying(() => forgetMove(context.kube), PATIENCE);
+    await forgetMove(context.kube);
     context.emit({
       type: 'notice',
       level: 'info',

@@ -7,18 +7,17 @@ import { count, listOf } from '../../base/words.ts';
 import { containersOf, counterpart, isWorkload, podSpecOf } from '../../cluster/calico/objects.ts';
 import { PROBE_SECURITY } from '../../cluster/probe.ts';
 import { isFinished } from '../../cluster/objects.ts';
-import type { LivePod, LiveWorkload } from '../../gates/objects.ts';
-import { nodeOf, troubleOf } from '../../gates/pod-state.ts';
+import { nodeOf, troubleOf } from '../../cluster/pod-state.ts';
 import { removeLabelled } from '../../gates/probes/remove.ts';
-import { createReader, pathOf, podsOf } from '../../gates/read/reader.ts';
 import { hasStatus } from '../../kube/kube.ts';
-import { retrying } from '../../kube/retry.ts';
+import { objects, objectsOnce } from '../../kube/objects.ts';
+import { podsOf } from '../../kube/rollout.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { PROBE_LABEL, STATE_NAME } from '../../model/marks.ts';
+import type { LivePod, LiveWorkload } from '../../model/objects/live.ts';
 import type { NewObject } from '../../model/remedy.ts';
 import type { StepContext } from '../context.ts';
 import { readyNodes } from './agents.ts';
-import { PATIENCE } from './write.ts';
 
 const LABEL_VALUE = 'calico-images';
 const SELECTOR = `${PROBE_LABEL}=${LABEL_VALUE}`;
@@ -72,16 +71,17 @@ const isPulling = (pod: LivePod): boolean =>
 async function pullOn(pulls: readonly Pull[], { kube, signal, onWait }: StepContext): Promise<string[]> {
   const untried: string[] = [];
   await pLimit(8).map(pulls, async (pull) => {
-    const create = (): Promise<unknown> =>
-      kube.request('POST', pathOf('pods', pull.workload.metadata.namespace), { body: pullPod(pull) });
-    await retrying(create, PATIENCE).catch((error: unknown) => {
-      if (!hasStatus(error, 400, 403, 422)) throw error;
-      untried.push(messageOf(error));
-    });
+    const list = { resource: 'pods', namespace: pull.workload.metadata.namespace } as const;
+    await objects({ kube })
+      .create(list, pullPod(pull))
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 400, 403, 422)) throw error;
+        untried.push(messageOf(error));
+      });
   });
   let pods: LivePod[] = [];
   const poll = async (): Promise<string | undefined> => {
-    pods = await createReader(kube, signal).list<LivePod>('pods', undefined, { labelSelector: SELECTOR });
+    pods = await objectsOnce(kube, signal).list('pods', { labelSelector: SELECTOR });
     for (const pod of pods) {
       const failure = waitingIn(pod).find(({ reason = '' }) => CANNOT_PULL.test(reason));
       if (!failure) continue;
@@ -107,7 +107,6 @@ export async function pullImages(
   context: StepContext,
 ): Promise<void> {
   const { kube, signal, emit } = context;
-  const reader = createReader(kube, signal);
   const ready = await readyNodes(kube);
   const pulls: Pull[] = [];
   for (const workload of after.filter(isWorkload)) {
@@ -116,14 +115,14 @@ export async function pullImages(
       unique(containersOf(object).map(({ image }) => image));
     const images = imagesOf(workload).filter((image) => !imagesOf(old).includes(image));
     if (!old || images.length === 0) continue;
-    const pods = await retrying(() => podsOf(reader, old as LiveWorkload), PATIENCE);
+    const pods = await podsOf(objects({ kube, signal }), old as LiveWorkload);
     pulls.push(
       ...unique(pods.map(nodeOf))
         .filter((node) => ready.has(node))
         .map((node) => ({ workload, node, images })),
     );
   }
-  const sweep = (): Promise<void> => retrying(() => removeLabelled(kube, SELECTOR), PATIENCE);
+  const sweep = (): Promise<void> => removeLabelled(objects({ kube }), SELECTOR);
   const byNode = [...groupBy(pulls, ({ node }) => node).values()];
   const untried: string[] = [];
   await sweep();

@@ -4,30 +4,25 @@ import { lines } from '../../base/shell.ts';
 import { listOf } from '../../base/words.ts';
 import { counterpart, isPermission, isWorkload, podSpecOf, type Tree } from '../../cluster/calico/objects.ts';
 import { agentVersion, findCni } from '../../cluster/cni/agent.ts';
-import { nameOf } from '../../cluster/objects.ts';
 import { parseVersion } from '../../cluster/versions.ts';
-import { isRolledOut, judgeDeployment } from '../../gates/judge/rollout.ts';
-import type { LivePod, LiveWorkload } from '../../gates/objects.ts';
-import { nodeOf } from '../../gates/pod-state.ts';
+import { nodeOf, isRolledOut } from '../../cluster/pod-state.ts';
 import { remove } from '../../gates/probes/remove.ts';
-import { createReader, find, podsOf } from '../../gates/read/reader.ts';
-import { objectPathOf } from '../../kube/objects.ts';
-import { pause, retrying } from '../../kube/retry.ts';
-import { waitFor, WaitTimeout } from '../../kube/wait.ts';
+import { objects, objectsOnce, refTo } from '../../kube/objects.ts';
+import { waitForRollout } from '../../kube/rollout.ts';
+import { waitFor } from '../../kube/wait.ts';
 import { CALICO_RECORD } from '../../model/calico.ts';
 import { type GateId, upgradeGates } from '../../model/gate.ts';
 import { PROBE_LABEL } from '../../model/marks.ts';
 import type { Installation } from '../../model/objects/network.ts';
 import type { NewObject } from '../../model/remedy.ts';
 import { forgetMove, type SavedMove, saveMove } from '../../state/calico.ts';
-import { deleteIfPresent } from '../../state/record.ts';
 import type { StepContext } from '../context.ts';
 import { failedGates } from '../gates.ts';
-import { readyNodes, replaceAgents } from './agents.ts';
-import { PATIENCE, towards, write, writeAll } from './write.ts';
+import { replaceAgents } from './agents.ts';
+import { towards, write, writeAll } from './write.ts';
 
 const TRAFFIC: GateId[] = ['dns', 'api-service', 'pod-network'];
-const ROUND_MS = 3000;
+const ROUND_SECONDS = 3;
 /** In gate time-outs. The operator's pods pull their images as they start. */
 const OPERATOR_PATIENCE = 3;
 
@@ -48,33 +43,20 @@ async function gate(context: StepContext, wanted: GateId[], focus: string[] = []
 
 /** A probe that the old plugin gave its address says nothing of the new one. The gates start another. */
 async function renewProbes({ kube }: StepContext, nodes?: readonly string[]): Promise<void> {
-  await retrying(async () => {
-    const probes = await createReader(kube).list<LivePod>('pods', undefined, { labelSelector: PROBE_LABEL });
-    const due = probes.filter((pod) => nodes?.includes(nodeOf(pod)) ?? true);
-    await Promise.all(due.map((pod) => remove(kube, 'pods', pod.metadata.namespace, nameOf(pod))));
-  }, PATIENCE);
+  const api = objects({ kube });
+  const probes = await api.list('pods', { labelSelector: PROBE_LABEL });
+  const due = probes.filter((pod) => nodes?.includes(nodeOf(pod)) ?? true);
+  await Promise.all(due.map((pod) => remove(api, 'pods', pod)));
 }
 
 /** Until no old pod is left either: Typha takes minutes to hand its agents over, and needs its permissions meanwhile. */
 async function awaitDeployments(
-  objects: readonly NewObject[],
+  manifest: readonly NewObject[],
   { kube, settings, signal, onWait }: StepContext,
 ): Promise<void> {
-  const reader = createReader(kube, signal);
-  const alive = await readyNodes(kube);
-  for (const object of ofKind(objects, 'Deployment')) {
-    const { name, namespace } = object.metadata;
-    const poll = async (): Promise<string | undefined> => {
-      const deployment = await reader.get<LiveWorkload>('deployments', namespace, name);
-      if (!deployment || deployment.spec?.replicas === 0) return undefined;
-      const pods = await podsOf(reader, deployment);
-      const isEnding = pods.some((pod) => pod.metadata.deletionTimestamp && alive.has(nodeOf(pod)));
-      return (
-        judgeDeployment(deployment, pods).problems[0] ?? (isEnding ? `an old pod of ${name} is ending` : undefined)
-      );
-    };
-    const grace = Number(podSpecOf(object).terminationGracePeriodSeconds ?? 30);
-    await waitFor(poll, { seconds: settings.gateTimeoutSeconds + grace, signal, onWait });
+  for (const object of ofKind(manifest, 'Deployment')) {
+    const seconds = settings.gateTimeoutSeconds + Number(podSpecOf(object).terminationGracePeriodSeconds ?? 30);
+    await waitForRollout(kube, { ...object.metadata, resource: 'deployments' }, { seconds, signal, onWait });
   }
 }
 
@@ -83,9 +65,10 @@ async function operatorProgress(
   { kube, signal }: StepContext,
   version: string | undefined,
 ): Promise<string | undefined> {
+  const api = objectsOnce(kube, signal);
   const [daemonSets, installation] = await Promise.all([
-    createReader(kube, signal).list<LiveWorkload>('daemonsets'),
-    find<Installation>(kube, '/apis/operator.tigera.io/v1/installations/default', { signal }),
+    api.list('daemonSets'),
+    api.get({ resource: 'installations', name: 'default' }),
   ]);
   const cni = findCni(daemonSets);
   const isOther = (found: string | undefined): boolean => found !== undefined && found !== version;
@@ -105,17 +88,12 @@ async function awaitOperator(
 ): Promise<void> {
   const { settings, signal, onWait } = context;
   const seconds = OPERATOR_PATIENCE * settings.gateTimeoutSeconds;
-  const seen = new Set<string>();
-  for (let movedAt = Date.now(); ;) {
-    const progress = await retrying(() => operatorProgress(context, version), { ...PATIENCE, signal });
-    if (progress === undefined) return;
-    if (!seen.has(progress)) movedAt = Date.now();
-    if (Date.now() - movedAt > seconds * 1000) throw new WaitTimeout(progress, seconds);
-    seen.add(progress);
-    onWait(progress);
-    await eachRound?.();
-    await pause(ROUND_MS, signal);
+  async function poll(): Promise<string | undefined> {
+    const progress = await operatorProgress(context, version);
+    if (progress !== undefined) await eachRound?.();
+    return progress;
   }
+  await waitFor(poll, { seconds, signal, onWait, pollSeconds: ROUND_SECONDS, restartsOnProgress: true });
 }
 
 /** Writes a DaemonSet with this update strategy, whatever it has now. */
@@ -166,7 +144,7 @@ export async function putBack(move: SavedMove, given: StepContext): Promise<void
   const { kube, settings, onWait } = context;
   const { from, before, after } = move;
   const daemonSets = ofKind(before, 'DaemonSet');
-  await retrying(() => saveMove(kube, { ...move, back: true }), PATIENCE);
+  await saveMove(kube, { ...move, back: true });
   await writeAllButAgents(context, before, after);
   for (const daemonSet of daemonSets) {
     await writeAgents(context, daemonSet, after, HELD);
@@ -178,8 +156,8 @@ export async function putBack(move: SavedMove, given: StepContext): Promise<void
   // Only now is no new pod left that needs the new permissions.
   await writeAll(kube, before.filter(isPermission), after);
   for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))
-    await retrying(() => deleteIfPresent(kube, objectPathOf(created)), PATIENCE);
-  await retrying(() => forgetMove(kube), PATIENCE);
+    await objects({ kube }).delete(refTo(created));
+  await forgetMove(kube);
 }
 
 async function outcomeOfPuttingBack(move: SavedMove, context: StepContext): Promise<string> {

@@ -4,7 +4,6 @@ import { EXIT, UpgradeError } from '../../base/errors.ts';
 import { listOf } from '../../base/words.ts';
 import { ignoredBy } from '../../cluster/ignore.ts';
 import { controllerOf, isFinished, isReady, keyOf } from '../../cluster/objects.ts';
-import { listPath } from '../../collect/resources.ts';
 import { budgetsOver } from '../../forecast/budgets.ts';
 import { describeLoss } from '../../forecast/fate.ts';
 import { createFilter, isConsented } from '../../forecast/filters.ts';
@@ -12,6 +11,7 @@ import { toleratesCordon } from '../../forecast/node-rules.ts';
 import { operatorOf } from '../../forecast/operators.ts';
 import { workloadRef } from '../../forecast/owners.ts';
 import type { Kube } from '../../kube/kube.ts';
+import { pathOf } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
 import { waitFor, WaitTimeout, type WatchTarget } from '../../kube/wait.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
@@ -164,8 +164,8 @@ export async function evictPods(
 
   const guarded = guardedNamespaces(expected, known.budgets);
   const wakeOn: WatchTarget[] = [
-    { kube, path: listPath('v1', 'pods'), query: { fieldSelector: `spec.nodeName=${node}` } },
-    ...guarded.map((namespace) => ({ kube, path: listPath(apiVersion, 'poddisruptionbudgets', namespace) })),
+    { kube, path: pathOf({ resource: 'pods' }), query: { fieldSelector: `spec.nodeName=${node}` } },
+    ...guarded.map((namespace) => ({ kube, path: pathOf({ resource: 'budgets', namespace }, apiVersion) })),
   ];
   try {
     await waitFor(poll, { seconds, signal, onWait, wakeOn, pollSeconds: 1 });

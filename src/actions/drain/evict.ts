@@ -1,6 +1,7 @@
 import { hasStatus, type ApiError, type Kube } from '../../kube/kube.ts';
 import { keyOf } from '../../cluster/objects.ts';
 import { UpgradeError } from '../../base/errors.ts';
+import { pathOf } from '../../kube/objects.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import { atLeast } from '../../cluster/versions.ts';
 
@@ -51,7 +52,7 @@ export async function evict(
     metadata: { name, namespace },
     deleteOptions: { preconditions: { uid } },
   };
-  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}/eviction`;
+  const path = `${pathOf({ resource: 'pods', namespace, name })}/eviction`;
   try {
     await kube.request('POST', path, { body, signal });
     return { evicted: true };

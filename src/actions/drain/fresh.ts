@@ -1,7 +1,8 @@
 import { listResource, type ListFilter } from '../../collect/resources.ts';
-import { hasStatus, type Kube } from '../../kube/kube.ts';
+import type { Kube } from '../../kube/kube.ts';
 import { isDefined, unique } from '../../base/collections.ts';
 import { budgetsOver } from '../../forecast/budgets.ts';
+import { unlessForbidden } from '../../kube/objects.ts';
 import type { Resource, ResourceName, Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Budget } from '../../model/objects/workloads.ts';
@@ -18,18 +19,11 @@ export function guardedNamespaces(pods: Pod[], budgets?: Budget[]): string[] {
 }
 
 /** For a list that only sharpens the forecast, and that the kubeconfig may not be allowed to read. */
-async function listIfAllowed<Name extends ResourceName>(
+const listIfAllowed = <Name extends ResourceName>(
   kube: Kube,
   name: Name,
   filter: ListFilter,
-): Promise<Resource<Name>[] | undefined> {
-  try {
-    return await listResource(kube, name, filter);
-  } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
-}
+): Promise<Resource<Name>[] | undefined> => unlessForbidden(listResource(kube, name, filter));
 
 /** One namespace's pods and all that governs them, or without one, the whole cluster's. */
 export async function readNamespace(kube: Kube, namespace?: string, signal?: AbortSignal): Promise<Resources> {

@@ -63,7 +63,7 @@ export async function awaitJobs(
 /** Returns a sentence on how the node was left. */
 async function giveBack(kube: Kube, node: string, { surge }: Settings): Promise<string> {
   try {
-    await abandonCordon(kube, node, { seconds: UNDO_SECONDS });
+    await abandonCordon(kube, node, { retrySeconds: UNDO_SECONDS });
   } catch (error) {
     return `The node could not be uncordoned (${messageOf(error)}); the next run will see to it.`;
   }

@@ -1,18 +1,10 @@
 import pLimit from 'p-limit';
-import { listResource } from '../../collect/resources.ts';
 import type { Kube } from '../../kube/kube.ts';
-import { retrying } from '../../kube/retry.ts';
+import { objects } from '../../kube/objects.ts';
 import { nameOf } from '../../cluster/objects.ts';
 import { PENDING_TAINT } from '../../model/marks.ts';
 import type { Node } from '../../model/objects/node.ts';
-import {
-  isMarkedPending,
-  otherTaints,
-  OUTAGE_SECONDS,
-  patchNode,
-  type NodeChange,
-  type PatchOptions,
-} from './cordon.ts';
+import { isMarkedPending, otherTaints, patchNode, type NodeChange, type PatchOptions } from './cordon.ts';
 
 const NODES_AT_ONCE = 16;
 
@@ -21,13 +13,13 @@ async function patchEach(
   kube: Kube,
   names: readonly string[],
   changeFor: (node: Node) => NodeChange | undefined,
-  { seconds = OUTAGE_SECONDS, signal }: PatchOptions,
+  { retrySeconds, signal }: PatchOptions,
 ): Promise<void> {
   const limit = pLimit(NODES_AT_ONCE);
   const failures: unknown[] = [];
   const patch = (name: string): Promise<unknown> =>
-    patchNode(kube, name, changeFor, { seconds: failures.length > 0 ? 0 : seconds, signal }).catch((error: unknown) =>
-      failures.push(error),
+    patchNode(kube, name, changeFor, { retrySeconds: failures.length > 0 ? 0 : retrySeconds, signal }).catch(
+      (error: unknown) => failures.push(error),
     );
   await Promise.all(names.map((name) => limit(patch, name)));
   if (failures.length > 0) throw failures[0];
@@ -45,12 +37,6 @@ export async function markPending(kube: Kube, names: readonly string[], options:
 export async function clearPending(kube: Kube, names?: readonly string[], options: PatchOptions = {}): Promise<void> {
   const changeFor = (node: Node): NodeChange | undefined =>
     isMarkedPending(node) ? { spec: { taints: otherTaints(node) } } : undefined;
-  const listMarked = async (): Promise<string[]> =>
-    (await listResource(kube, 'nodes')).filter(isMarkedPending).map(nameOf);
-  await patchEach(
-    kube,
-    names ?? (await retrying(listMarked, { seconds: OUTAGE_SECONDS, ...options })),
-    changeFor,
-    options,
-  );
+  const marked = names ?? (await objects({ kube, ...options }).list('nodes')).filter(isMarkedPending).map(nameOf);
+  await patchEach(kube, marked, changeFor, options);
 }

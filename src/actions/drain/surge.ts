@@ -2,16 +2,17 @@ import { z } from 'zod';
 import { messageOf, UpgradeError } from '../../base/errors.ts';
 import { listOf } from '../../base/words.ts';
 import { controllerOf, isFinished, keyOf, nameOf } from '../../cluster/objects.ts';
-import { listPath, listResource } from '../../collect/resources.ts';
+import { listResource } from '../../collect/resources.ts';
 import { isHealthy } from '../../forecast/budgets.ts';
 import type { PodFate } from '../../forecast/fate.ts';
 import { isMidUpgrade } from '../../forecast/node-rules.ts';
 import { isExtraPod, workloadRef } from '../../forecast/owners.ts';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
+import { objectsOnce } from '../../kube/objects.ts';
 import { waitFor, WaitTimeout, type WaitOptions } from '../../kube/wait.ts';
 import { SURGE_MARK } from '../../model/marks.ts';
-import type { Metadata, NodeSelectorTerm } from '../../model/objects/meta.ts';
-import type { Node } from '../../model/objects/node.ts';
+import type { LiveObject } from '../../model/objects/live.ts';
+import type { NodeSelectorTerm } from '../../model/objects/meta.ts';
 import type { Pod, PodSpec } from '../../model/objects/pod.ts';
 import { whyUnready } from './holdups.ts';
 
@@ -31,32 +32,14 @@ type SurgeRecord = z.infer<typeof record>;
 /** Should no run ever come back for it, the kubelet stops it this long after the drain's time is up. */
 const EXPIRY_SECONDS = 24 * 3600;
 
-/** As the API gives it, with every field. */
-interface ReplicaSet {
-  metadata: Metadata;
-  spec: { template: { metadata?: Partial<Metadata>; spec: PodSpec } };
-}
-
-const podsPath = ({ metadata }: Pod): string => listPath('v1', 'pods', metadata.namespace);
-const podPath = (pod: Pod, name = nameOf(pod)): string => `${podsPath(pod)}/${encodeURIComponent(name)}`;
-
 /** The same for each attempt, so that a lost reply cannot make two. */
 const extraNameFor = (pod: Pod): string =>
   `${nameOf(pod)
     .slice(0, 40)
     .replace(/[.-]+$/, '')}-surge-${pod.metadata.uid?.slice(-8)}`;
 
-async function getIfPresent<Reply>(kube: Kube, path: string, signal?: AbortSignal): Promise<Reply | undefined> {
-  try {
-    return await kube.request<Reply>('GET', path, { signal });
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
-}
-
 /** A cordon alone does not keep off a pod that tolerates everything. */
-function keptOff(node: string, { affinity }: PodSpec): PodSpec['affinity'] {
+function keptOff(node: string, { affinity }: PodSpec = {}): PodSpec['affinity'] {
   const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [{}];
   const nodeSelectorTerms = terms.map((term: NodeSelectorTerm): NodeSelectorTerm => ({
     ...term,
@@ -70,8 +53,8 @@ function keptOff(node: string, { affinity }: PodSpec): PodSpec['affinity'] {
 }
 
 /** From the ReplicaSet's template and not from the pod, into which admission has already injected its sidecars. */
-function extraPod(name: string, replicaSet: ReplicaSet, surge: SurgeRecord, seconds: number): object {
-  const { metadata = {}, spec } = replicaSet.spec.template;
+function extraPod(name: string, replicaSet: LiveObject<'replicaSets'>, surge: SurgeRecord, seconds: number): object {
+  const { metadata = {}, spec } = replicaSet.spec?.template ?? {};
   // With the template's hash the ReplicaSet would adopt it, and delete a pod.
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => key !== 'pod-template-hash');
   const { apiVersion, kind, name: deployment, uid } = controllerOf(replicaSet) ?? {};
@@ -90,21 +73,21 @@ function extraPod(name: string, replicaSet: ReplicaSet, surge: SurgeRecord, seco
 /** Starts an extra pod on another node for each pod that the forecast gives one, and waits until they are Ready. */
 export async function addExtraPods(kube: Kube, node: string, fates: PodFate[], options: WaitOptions): Promise<void> {
   const { signal, seconds } = options;
+  const api = objectsOnce(kube, signal);
 
   async function pollExtraPod({ pod, surged }: PodFate): Promise<string[]> {
     if (!surged) return [];
     const name = extraNameFor(pod);
     const subject = `the extra pod for ${workloadRef(pod)}`;
-    const extra = await getIfPresent<Pod>(kube, podPath(pod, name), signal);
+    const { namespace } = pod.metadata;
+    const extra = await api.get({ resource: 'pods', namespace, name });
     if (extra) return isHealthy(extra) ? [] : [`${subject}: ${whyUnready(extra)}`];
 
-    const path = `${listPath('apps/v1', 'replicasets', pod.metadata.namespace)}/${controllerOf(pod)?.name}`;
-    const replicaSet = await getIfPresent<ReplicaSet>(kube, path, signal);
+    const replicaSet = await api.get({ resource: 'replicaSets', namespace, name: String(controllerOf(pod)?.name) });
     if (!replicaSet) return [];
     const body = extraPod(name, replicaSet, { formatVersion: 1, node, ready: surged.ready }, seconds);
-    await kube.request('POST', podsPath(pod), { body, signal }).catch((error: unknown) => {
-      if (hasStatus(error, 400, 403, 422)) throw new UpgradeError(`${subject} was refused: ${messageOf(error)}`);
-      if (!hasStatus(error, 409)) throw error;
+    await api.create({ resource: 'pods', namespace }, body).catch((error: unknown) => {
+      throw hasStatus(error, 400, 403, 422) ? new UpgradeError(`${subject} was refused: ${messageOf(error)}`) : error;
     });
     return [`${subject}: ${name} is Pending`];
   }
@@ -151,11 +134,12 @@ export interface RemovalOptions extends WaitOptions {
  */
 export async function removeExtraPods(kube: Kube, { node, ...options }: RemovalOptions): Promise<string | undefined> {
   const { signal } = options;
+  const api = objectsOnce(kube, signal);
   let needed: Pod[] | undefined;
 
   async function isOtherDrains(surge: SurgeRecord): Promise<boolean> {
     if (node === undefined || surge.node === node) return false;
-    const other = await getIfPresent<Node>(kube, `/api/v1/nodes/${encodeURIComponent(surge.node)}`, signal);
+    const other = await api.get({ resource: 'nodes', name: surge.node });
     return other !== undefined && isMidUpgrade(other);
   }
 
@@ -167,10 +151,8 @@ export async function removeExtraPods(kube: Kube, { node, ...options }: RemovalO
       const keep = await isNeeded(kube, extra, surge.ready, signal);
       (keep ? kept : stopping).push(extra);
       if (keep || (extra.metadata.deletionTimestamp && !isFinished(extra))) continue;
-      const body = { preconditions: { uid: extra.metadata.uid } };
-      await kube.request('DELETE', podPath(extra), { body, signal }).catch((error: unknown) => {
-        if (!hasStatus(error, 404, 409)) throw error;
-      });
+      const { namespace, name, uid } = extra.metadata;
+      await api.delete({ resource: 'pods', namespace, name }, { uid });
     }
     needed = kept;
     if (kept.length > 0) return `${listOf(kept.map(workloadRef), 3)} still needs its extra pod`;

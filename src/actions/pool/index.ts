@@ -1,10 +1,10 @@
+import { RETRY_SECONDS } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
 import type { StepResult } from '../../model/stage.ts';
 import { deleteData, readData } from '../../state/record.ts';
 import type { StepContext } from '../context.ts';
-import { OUTAGE_SECONDS } from '../drain/cordon.ts';
 import { movePods, moveTunnel, replaceUnready } from './move-pods.ts';
 import { checkPolicies } from './policies.ts';
 import { removePools } from './remove-pools.ts';
@@ -15,7 +15,7 @@ type Handler<Each> = (action: Each, context: StepContext) => Promise<StepResult>
 function retried<Each>(handler: Handler<Each>): Handler<Each> {
   return (action, context) =>
     retrying(() => handler(action, context), {
-      seconds: OUTAGE_SECONDS,
+      seconds: RETRY_SECONDS,
       signal: context.signal,
       onWait: context.onWait,
     });

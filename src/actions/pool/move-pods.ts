@@ -1,14 +1,14 @@
 import { EXIT, UpgradeError } from '../../base/errors.ts';
 import { agentPods, findCni } from '../../cluster/cni/agent.ts';
-import { isReady, keyOf, nameOf } from '../../cluster/objects.ts';
+import { isReady, keyOf } from '../../cluster/objects.ts';
 import { livesIn, rangeOf, tunnelsIn } from '../../cluster/ranges/pool-move.ts';
-import { listPath, listResource } from '../../collect/resources.ts';
+import { listResource } from '../../collect/resources.ts';
 import { describeLoss } from '../../forecast/fate.ts';
 import { isLive, workloadRef } from '../../forecast/owners.ts';
 import { unconsentedLosses } from '../../forecast/replacement.ts';
-import { hasStatus, type Kube } from '../../kube/kube.ts';
+import type { Kube } from '../../kube/kube.ts';
+import { objects, objectsOnce } from '../../kube/objects.ts';
 import { waitFor, WaitTimeout } from '../../kube/wait.ts';
-import type { Node } from '../../model/objects/node.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { StepResult } from '../../model/stage.ts';
 import type { StepContext } from '../context.ts';
@@ -18,12 +18,8 @@ import { awaitJobs } from '../drain/index.ts';
 
 const TUNNEL_GRACE_SECONDS = 10;
 
-async function deletePod(kube: Kube, pod: Pod): Promise<void> {
-  const path = `${listPath('v1', 'pods', pod.metadata.namespace)}/${encodeURIComponent(nameOf(pod))}`;
-  await kube.request('DELETE', path, { body: { preconditions: { uid: pod.metadata.uid } } }).catch((error: unknown) => {
-    if (!hasStatus(error, 404, 409)) throw error;
-  });
-}
+const deletePod = (kube: Kube, { metadata: { namespace, name, uid } }: Pod): Promise<void> =>
+  objects({ kube }).delete({ resource: 'pods', namespace, name }, { uid });
 
 /** Deletes, since a budget that its own unready pod has spent refuses an eviction for good. No Ready pod is touched. */
 export async function replaceUnready(
@@ -47,8 +43,10 @@ export async function moveTunnel(
   { kube, node, settings, signal, onWait }: StepContext,
 ): Promise<StepResult> {
   async function poll(): Promise<string | undefined> {
-    const live = await kube.request<Node>('GET', `/api/v1/nodes/${encodeURIComponent(node)}`, { signal });
-    return tunnelsIn(rangeOf(from), live).length > 0 ? `the tunnel address of ${node} is still in ${from}` : undefined;
+    const live = await objectsOnce(kube, signal).get({ resource: 'nodes', name: node });
+    return live && tunnelsIn(rangeOf(from), live).length > 0
+      ? `the tunnel address of ${node} is still in ${from}`
+      : undefined;
   }
 
   try {

@@ -3,19 +3,19 @@ import { listOf } from '../../base/words.ts';
 import { refOf } from '../../cluster/objects.ts';
 import { contains, parseCidrs, type Cidr } from '../../cluster/ranges/cidr.ts';
 import { rangeOf, usedAddresses } from '../../cluster/ranges/pool-move.ts';
-import { listPath, listResource } from '../../collect/resources.ts';
-import { hasStatus } from '../../kube/kube.ts';
+import { listResource } from '../../collect/resources.ts';
+import { objects, customKind } from '../../kube/objects.ts';
 import type { Metadata } from '../../model/objects/meta.ts';
 import type { StepResult } from '../../model/stage.ts';
 import type { StepContext } from '../context.ts';
 import { CALICO_API } from './remove-pools.ts';
 
 const POLICY_LISTS = {
-  NetworkPolicy: listPath('networking.k8s.io/v1', 'networkpolicies'),
-  "Calico's NetworkPolicy": listPath(CALICO_API, 'networkpolicies'),
-  GlobalNetworkPolicy: listPath(CALICO_API, 'globalnetworkpolicies'),
-  NetworkSet: listPath(CALICO_API, 'networksets'),
-  GlobalNetworkSet: listPath(CALICO_API, 'globalnetworksets'),
+  NetworkPolicy: customKind('networking.k8s.io/v1', 'networkpolicies'),
+  "Calico's NetworkPolicy": customKind(CALICO_API, 'networkpolicies'),
+  GlobalNetworkPolicy: customKind(CALICO_API, 'globalnetworkpolicies'),
+  NetworkSet: customKind(CALICO_API, 'networksets'),
+  GlobalNetworkSet: customKind(CALICO_API, 'globalnetworksets'),
 };
 
 interface Policy {
@@ -40,11 +40,8 @@ export async function checkPolicies(
     ranges.some((range) => contains(range, from) || used.some(({ address }) => contains(range, address)));
 
   const outdated: string[] = [];
-  for (const [kind, path] of Object.entries(POLICY_LISTS)) {
-    const policies = await kube.list<Policy>(path, { signal }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-      return [];
-    });
+  for (const [kind, resource] of Object.entries(POLICY_LISTS)) {
+    const policies = await objects({ kube, signal }).list(resource);
     outdated.push(...policies.filter((each) => isOutdated(rangesIn(each))).map((each) => refOf(kind, each)));
   }
   if (outdated.length === 0) return 'done';

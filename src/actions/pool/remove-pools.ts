@@ -3,11 +3,11 @@ import { listOf } from '../../base/words.ts';
 import { nameOf } from '../../cluster/objects.ts';
 import { contains, overlapTest, parseCidrs, type Cidr } from '../../cluster/ranges/cidr.ts';
 import { rangeOf, usedAddresses } from '../../cluster/ranges/pool-move.ts';
-import { listPath, listResource } from '../../collect/resources.ts';
+import { listResource } from '../../collect/resources.ts';
 import type { Kube } from '../../kube/kube.ts';
+import { type Kind, objects, customKind } from '../../kube/objects.ts';
 import type { Metadata } from '../../model/objects/meta.ts';
 import type { StepResult } from '../../model/stage.ts';
-import { deleteIfPresent } from '../../state/record.ts';
 import type { StepContext } from '../context.ts';
 
 export const CALICO_API = 'crd.projectcalico.org/v1';
@@ -19,12 +19,12 @@ interface Block {
 }
 
 const remove = (kube: Kube, plural: string, name: string): Promise<void> =>
-  deleteIfPresent(kube, `${listPath(CALICO_API, plural)}/${encodeURIComponent(name)}`);
+  objects({ kube }).delete({ resource: customKind(CALICO_API, plural), name });
 
 /** As calicoctl does for a pool that it deletes. A node may keep a blackhole route for each block that it owns. */
 async function releaseBlocks(kube: Kube, isAbandoned: (block: Cidr) => boolean): Promise<void> {
   const abandoned = async (plural: string): Promise<Block[]> =>
-    (await kube.list<Block>(listPath(CALICO_API, plural))).filter(({ spec }) =>
+    (await objects({ kube }).list<Kind, Block>(customKind(CALICO_API, plural))).filter(({ spec }) =>
       parseCidrs(spec.cidr).some(isAbandoned),
     );
   const blocks = await abandoned('ipamblocks');

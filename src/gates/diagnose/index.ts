@@ -1,16 +1,17 @@
 import { isMirror, nameOf } from '../../cluster/objects.ts';
 import { unique } from '../../base/collections.ts';
+import type { Objects } from '../../kube/objects.ts';
+import { podsOf } from '../../kube/rollout.ts';
 import type { Diagnosis, GateResult } from '../../model/gate.ts';
+import type { LivePod, LiveWorkload } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { addressRanges } from '../../cluster/ranges/index.ts';
 import type { ClusterObservation } from '../observe.ts';
-import type { GateContext } from '../context.ts';
+import { type GateContext, createReader } from '../context.ts';
 import { nodeTrouble } from '../judge/cni.ts';
 import { isAgentPod, type NodeState } from '../judge/node.ts';
-import type { LivePod, LiveWorkload } from '../objects.ts';
-import { isServing, nodeOf } from '../pod-state.ts';
+import { isServing, nodeOf } from '../../cluster/pod-state.ts';
 import { isTrafficGate } from '../probes/targets.ts';
-import { createReader, podsOf, type Reader } from '../read/reader.ts';
 import { diagnose, type Evidence, type Part } from './causes.ts';
 import { readPolicies } from './policies.ts';
 import { quoteOf, quotesOf, warnings } from './quotes.ts';
@@ -20,7 +21,7 @@ const WITNESSES = 2;
 
 const unready = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !isServing(pod));
 
-async function hear(reader: Reader, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
+async function hear(reader: Objects, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
   const hearOne = async (pod: LivePod): Promise<Evidence['quotes']> =>
     (await quotesOf(reader, pod)).map((quote) => ({
       ...quote,
@@ -36,7 +37,7 @@ function hearNodes(nodes: Node[]): Evidence['quotes'] {
 
 async function networkEvidence(
   context: GateContext,
-  reader: Reader,
+  reader: Objects,
   observation: ClusterObservation,
 ): Promise<Evidence> {
   const { state, scope, verdicts, silences } = observation;
@@ -70,7 +71,7 @@ async function networkEvidence(
   };
 }
 
-async function diagnosePlane(reader: Reader, pods: LivePod[]): Promise<Diagnosis> {
+async function diagnosePlane(reader: Objects, pods: LivePod[]): Promise<Diagnosis> {
   const quotes = await Promise.all(unready(pods).map((pod) => quotesOf(reader, pod)));
   return {
     summary: 'The control plane is not steady.',
@@ -80,7 +81,7 @@ async function diagnosePlane(reader: Reader, pods: LivePod[]): Promise<Diagnosis
 }
 
 /** Only events are quoted: an application's log may hold anything. */
-async function diagnoseWorkloads(reader: Reader, pods: LivePod[]): Promise<Diagnosis> {
+async function diagnoseWorkloads(reader: Objects, pods: LivePod[]): Promise<Diagnosis> {
   const quotes = await Promise.all(pods.slice(0, WITNESSES).map((pod) => warnings(reader, pod).catch(() => [])));
   return {
     summary: 'Pods that were Ready before the run have not come back.',

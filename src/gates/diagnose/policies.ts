@@ -1,8 +1,9 @@
 import { keyOf, nameOf } from '../../cluster/objects.ts';
 import { matchesSelector } from '../../cluster/selectors.ts';
-import type { LabelSelector, Metadata } from '../../model/objects/meta.ts';
-import type { NetworkState } from '../objects.ts';
-import type { Reader } from '../read/reader.ts';
+import { type Kind, customKind, type Objects } from '../../kube/objects.ts';
+import type { LiveObject } from '../../model/objects/live.ts';
+import type { Metadata } from '../../model/objects/meta.ts';
+import type { NetworkState } from '../state.ts';
 
 /** The policies that the probes' own NetworkPolicy cannot override. */
 export interface Policies {
@@ -17,10 +18,7 @@ interface GlobalPolicy {
   spec?: { tier?: string; order?: number; ingress?: { action?: string }[]; egress?: { action?: string }[] };
 }
 
-interface NetworkPolicy {
-  metadata: Metadata;
-  spec?: { podSelector?: LabelSelector; policyTypes?: string[] };
-}
+const GLOBAL_POLICIES = customKind('crd.projectcalico.org/v1', 'globalnetworkpolicies');
 
 /** Where Calico puts every Kubernetes NetworkPolicy, in its default tier. */
 export const KUBERNETES_POLICY_ORDER = 1000;
@@ -33,12 +31,12 @@ function canDenyFirst({ spec: { tier = 'default', order = Infinity, ingress, egr
 }
 
 /** Whatever can be read: the gate has failed already, and a cluster without Calico has no such kind. */
-export async function readPolicies(reader: Reader, { dns }: NetworkState): Promise<Policies> {
+export async function readPolicies(reader: Objects, { dns }: NetworkState): Promise<Policies> {
   const [global, system] = await Promise.all([
-    reader.list<GlobalPolicy>('globalnetworkpolicies').catch(() => []),
-    reader.list<NetworkPolicy>('networkpolicies', 'kube-system').catch(() => []),
+    reader.list<Kind, GlobalPolicy>(GLOBAL_POLICIES).catch(() => []),
+    reader.list('networkPolicies', { namespace: 'kube-system' }).catch(() => []),
   ]);
-  const guardsDns = ({ spec }: NetworkPolicy): boolean =>
+  const guardsDns = ({ spec }: LiveObject<'networkPolicies'>): boolean =>
     !!spec?.policyTypes?.includes('Ingress') &&
     dns.pods.some(({ metadata }) => matchesSelector(spec.podSelector, metadata.labels));
   return { earlier: global.filter(canDenyFirst).map(nameOf), beforeDns: system.filter(guardsDns).map(keyOf) };

@@ -1,10 +1,10 @@
 import { keyOf, nameOf } from '../../cluster/objects.ts';
 import { unique } from '../../base/collections.ts';
+import { type Objects, pathOf } from '../../kube/objects.ts';
 import type { Diagnosis } from '../../model/gate.ts';
 import { redactText } from '../../base/redact.ts';
-import type { LivePod } from '../objects.ts';
-import { isServing, nodeOf } from '../pod-state.ts';
-import { pathOf, type Reader } from '../read/reader.ts';
+import { isServing, nodeOf } from '../../cluster/pod-state.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 
 export type Quote = Diagnosis['quotes'][number];
 
@@ -28,20 +28,18 @@ export const quoteOf = (source: string, text: string): Quote => ({
   text: redactText(text).slice(0, LONGEST_LINE),
 });
 
-export async function warnings(reader: Reader, pod: LivePod): Promise<Quote[]> {
+export async function warnings(reader: Objects, pod: LivePod): Promise<Quote[]> {
   const fieldSelector = `involvedObject.uid=${pod.metadata.uid},type=Warning`;
-  const events = await reader.list<{ reason?: string; message?: string }>('events', pod.metadata.namespace, {
-    fieldSelector,
-  });
+  const events = await reader.list('events', { namespace: pod.metadata.namespace, fieldSelector });
   const texts = unique(events.map(({ reason, message }) => `${reason}: ${message?.trim()}`));
   return texts.slice(-LINES_EACH).map((text) => quoteOf(`event of ${keyOf(pod)} on ${nodeOf(pod)}`, text));
 }
 
-async function logLines(reader: Reader, pod: LivePod): Promise<Quote[]> {
+async function logLines(reader: Objects, pod: LivePod): Promise<Quote[]> {
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const container =
     [...initContainerStatuses, ...containerStatuses].find(({ ready }) => !ready) ?? containerStatuses[0];
-  const path = `${pathOf('pods', pod.metadata.namespace, nameOf(pod))}/log`;
+  const path = `${pathOf({ resource: 'pods', namespace: pod.metadata.namespace, name: nameOf(pod) })}/log`;
   const read = async (previous: boolean): Promise<string[]> =>
     tellingLines(await reader.text(path, { container: container?.name, tailLines: 200, previous, sinceSeconds: 900 }));
 
@@ -52,7 +50,7 @@ async function logLines(reader: Reader, pod: LivePod): Promise<Quote[]> {
 }
 
 /** Whatever can be read. The gate has failed already, and an error here must not hide that. */
-export async function quotesOf(reader: Reader, pod: LivePod): Promise<Quote[]> {
+export async function quotesOf(reader: Objects, pod: LivePod): Promise<Quote[]> {
   const found = await Promise.allSettled([logLines(reader, pod), isServing(pod) ? [] : warnings(reader, pod)]);
   return found.flatMap((each) => (each.status === 'fulfilled' ? each.value : []));
 }

@@ -1,8 +1,9 @@
 import { componentPods, conditionOf, isControlPlane, nameOf } from '../../cluster/objects.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { count } from '../../base/words.ts';
-import type { LivePod, PlaneState } from '../objects.ts';
-import { isServing, nodeOf, runningSince, troubleOf } from '../pod-state.ts';
+import type { PlaneState } from '../state.ts';
+import { isServing, nodeOf, runningSince, troubleOf } from '../../cluster/pod-state.ts';
 import { combine, verdict, type Verdict } from '../verdict.ts';
 import type { History, Moment } from './history.ts';
 import { judgeLeaders } from './leaders.ts';

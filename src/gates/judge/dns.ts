@@ -1,8 +1,8 @@
 import { groupBy, unique } from '../../base/collections.ts';
 import { listOf } from '../../base/words.ts';
 import { isReady, nameOf } from '../../cluster/objects.ts';
-import type { NetworkState } from '../objects.ts';
-import { isLeaving, isServing } from '../pod-state.ts';
+import type { NetworkState } from '../state.ts';
+import { isLeaving, isServing } from '../../cluster/pod-state.ts';
 import { isStranded, type Scope } from '../scope.ts';
 import { combine, verdict, type Verdict } from '../verdict.ts';
 import { judgeDaemonSet, judgeDeployment } from './rollout.ts';

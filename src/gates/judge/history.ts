@@ -1,4 +1,4 @@
-import type { Lease } from '../objects.ts';
+import type { Lease } from '../../model/objects/live.ts';
 
 /** When a read was sent and answered, in milliseconds on our own monotonic clock. */
 export interface Moment {

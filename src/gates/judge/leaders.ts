@@ -1,6 +1,7 @@
 import { componentPods } from '../../cluster/objects.ts';
-import type { LivePod, PlaneState } from '../objects.ts';
-import { flagOf, isServing, nodeOf, runningSince } from '../pod-state.ts';
+import type { LivePod } from '../../model/objects/live.ts';
+import type { PlaneState } from '../state.ts';
+import { flagOf, isServing, nodeOf, runningSince } from '../../cluster/pod-state.ts';
 import { verdict, type Verdict } from '../verdict.ts';
 import type { History, Moment } from './history.ts';
 

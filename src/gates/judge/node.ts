@@ -1,8 +1,10 @@
 import { conditionOf, isMirror, isReady, kubeletVersion, nameOf } from '../../cluster/objects.ts';
+import type { LivePod, LiveWorkload, Lease } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { compareVersions } from '../../cluster/versions.ts';
-import type { Lease, LivePod, LiveWorkload, Readiness } from '../objects.ts';
-import { isServing, troubleOf } from '../pod-state.ts';
+import type { Pod } from '../../model/objects/pod.ts';
+import type { Readiness } from '../state.ts';
+import { isServing, troubleOf } from '../../cluster/pod-state.ts';
 import { combine, verdict, type Verdict } from '../verdict.ts';
 import { nodeTrouble } from './cni.ts';
 
@@ -79,7 +81,7 @@ function judgeStaticPods(state: NodeState, { components, quietSeconds }: NodeExp
   return verdict({ problems, proven, notes: [note] });
 }
 
-export const isAgentPod = (pod: LivePod, agent: LiveWorkload): boolean =>
+export const isAgentPod = (pod: Pod, agent: LiveWorkload): boolean =>
   pod.metadata.namespace === agent.metadata.namespace &&
   (pod.metadata.ownerReferences ?? []).some(({ kind, name }) => kind === 'DaemonSet' && name === nameOf(agent));
 

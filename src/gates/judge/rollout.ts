@@ -1,26 +1,10 @@
 import { nameOf } from '../../cluster/objects.ts';
 import { listOf } from '../../base/words.ts';
-import type { Agents, LivePod, LiveWorkload } from '../objects.ts';
-import { isLeaving, isServing, nodeOf, troubleOf } from '../pod-state.ts';
+import type { LivePod, LiveWorkload } from '../../model/objects/live.ts';
+import type { Agents } from '../state.ts';
+import { isLeaving, isServing, nodeOf, isRolledOut, describeUnready, isObserved } from '../../cluster/pod-state.ts';
 import type { Scope } from '../scope.ts';
 import { verdict, type Verdict } from '../verdict.ts';
-
-const isObserved = ({ metadata, status }: LiveWorkload): boolean =>
-  (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
-
-export function isRolledOut(daemonSet: LiveWorkload): boolean {
-  const { desiredNumberScheduled: desired = 0, updatedNumberScheduled = 0, numberReady = 0 } = daemonSet.status ?? {};
-  return isObserved(daemonSet) && desired > 0 && updatedNumberScheduled >= desired && numberReady >= desired;
-}
-
-/** `calico-node is not Ready on a and b: CrashLoopBackOff`, once for each kind of trouble. */
-export function describeUnready(name: string, pods: readonly LivePod[]): string[] {
-  const troubles = new Set(pods.map(troubleOf));
-  return [...troubles].map((trouble) => {
-    const nodes = new Set(pods.filter((pod) => troubleOf(pod) === trouble).map(nodeOf));
-    return `${name} is not Ready on ${listOf([...nodes])}: ${trouble}`;
-  });
-}
 
 export function judgeDaemonSet(
   { daemonSet, pods }: Agents,

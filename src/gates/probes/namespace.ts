@@ -1,9 +1,8 @@
-import { hasStatus, type Kube } from '../../kube/kube.ts';
-import type { Metadata } from '../../model/objects/meta.ts';
+import { hasStatus } from '../../kube/kube.ts';
+import type { Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
 import { PROBE_POLICY } from '../../cluster/probe.ts';
 import type { Settings } from '../../model/settings.ts';
-import { find, pathOf } from '../read/reader.ts';
 
 /** A fault in the settings, which waiting cannot mend. */
 export class CannotProbe extends Error {}
@@ -15,29 +14,21 @@ export interface ProbeNamespace {
   notes: string[];
 }
 
-async function create(kube: Kube, path: string, body: object): Promise<void> {
-  try {
-    await kube.request('POST', path, { body });
-  } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
-  }
-}
-
 /** A namespace can stay Terminating for long, or for good, so another name is taken rather than waited for. */
-async function ownNamespace(kube: Kube, run: string): Promise<string> {
+async function ownNamespace(api: Objects, run: string): Promise<string> {
   const labels = { [PROBE_LABEL]: run, 'pod-security.kubernetes.io/enforce': 'restricted' };
   for (let attempt = 0; ; attempt++) {
     const name = attempt === 0 ? PROBE_NAMESPACE : `${PROBE_NAMESPACE}-${attempt}`;
-    const existing = await find<{ metadata: Metadata }>(kube, pathOf('namespaces', undefined, name));
+    const existing = await api.get({ resource: 'namespaces', name });
     if (existing?.metadata.deletionTimestamp) continue;
-    if (!existing) await create(kube, pathOf('namespaces'), { metadata: { name, labels } });
+    if (!existing) await api.create({ resource: 'namespaces' }, { metadata: { name, labels } });
     return name;
   }
 }
 
 /** A pod can use only the secrets of its own namespace, so any other is copied in. */
 async function pullSecret(
-  kube: Kube,
+  api: Objects,
   reference: string,
   index: number,
   namespace: string,
@@ -45,18 +36,18 @@ async function pullSecret(
 ): Promise<string> {
   const [name = '', source = 'kube-system'] = reference.split('/').reverse();
   if (source === namespace) return name;
-  const secret = await find<{ type: string; data: object }>(kube, pathOf('secrets', source, name));
+  const secret = await api.get({ resource: 'secrets', namespace: source, name });
   if (!secret) throw new CannotProbe(`the pull secret ${source}/${name} does not exist`);
   const metadata = { name: `probe-${run}-${index}`, labels: { [PROBE_LABEL]: run } };
-  await create(kube, pathOf('secrets', namespace), { metadata, type: secret.type, data: secret.data });
+  await api.create({ resource: 'secrets', namespace }, { metadata, type: secret.type, data: secret.data });
   return metadata.name;
 }
 
 // Even a new namespace may be given a default deny, by a policy engine or by the CNI's cluster-wide policy.
-async function allowProbes(kube: Kube, namespace: string, run: string): Promise<string[]> {
+async function allowProbes(api: Objects, namespace: string, run: string): Promise<string[]> {
   const metadata = { name: `probe-${run}`, labels: { [PROBE_LABEL]: run } };
   try {
-    await create(kube, pathOf('networkpolicies', namespace), { metadata, spec: PROBE_POLICY });
+    await api.create({ resource: 'networkPolicies', namespace }, { metadata, spec: PROBE_POLICY });
     return [];
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
@@ -64,11 +55,11 @@ async function allowProbes(kube: Kube, namespace: string, run: string): Promise<
   }
 }
 
-export async function prepareNamespace(kube: Kube, settings: Settings, run: string): Promise<ProbeNamespace> {
-  const namespace = settings.probeNamespace ?? (await ownNamespace(kube, run));
+export async function prepareNamespace(api: Objects, settings: Settings, run: string): Promise<ProbeNamespace> {
+  const namespace = settings.probeNamespace ?? (await ownNamespace(api, run));
   try {
-    const notes = await allowProbes(kube, namespace, run);
-    const copies = settings.probePullSecrets.map((each, index) => pullSecret(kube, each, index, namespace, run));
+    const notes = await allowProbes(api, namespace, run);
+    const copies = settings.probePullSecrets.map((each, index) => pullSecret(api, each, index, namespace, run));
     return { namespace, pullSecrets: await Promise.all(copies), notes };
   } catch (error) {
     if (!settings.probeNamespace || !hasStatus(error, 404)) throw error;

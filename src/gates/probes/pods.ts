@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
 import { isFinished, nameOf } from '../../cluster/objects.ts';
+import { objectsOnce, type Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL } from '../../model/marks.ts';
 import { redactText } from '../../base/redact.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../model/settings.ts';
-import type { LivePod } from '../objects.ts';
-import { addressesOf, isLeaving, runningSince, troubleOf } from '../pod-state.ts';
-import { pathOf } from '../read/reader.ts';
+import { addressesOf, isLeaving, runningSince, troubleOf } from '../../cluster/pod-state.ts';
 import { prepareNamespace, type ProbeNamespace } from './namespace.ts';
 import { probePod } from './manifest.ts';
 import { remove, removeLabelled, removeNamespaces } from './remove.ts';
@@ -43,7 +43,7 @@ interface Probe {
 export class ProbePods {
   readonly run = randomBytes(4).toString('hex');
   readonly selector = `${PROBE_LABEL}=${this.run}`;
-  private readonly kube: Kube;
+  private readonly api: Objects;
   private readonly settings: Settings;
   private readonly probes = new Map<string, Probe>();
   /** Gates of several nodes can run at once, and must not each create the same probe. */
@@ -53,7 +53,7 @@ export class ProbePods {
   private state: 'unused' | 'used' | 'swept' | 'closed' = 'unused';
 
   constructor(kube: Kube, settings: Settings) {
-    this.kube = kube;
+    this.api = objectsOnce(kube);
     this.settings = settings;
   }
 
@@ -72,16 +72,15 @@ export class ProbePods {
     return this.inTurn(async () => {
       if (this.state === 'unused') return;
       this.state = 'closed';
-      await removeLabelled(this.kube, this.selector, this.prepared?.namespace ?? this.settings.probeNamespace);
-      await removeNamespaces(this.kube);
+      await removeLabelled(this.api, this.selector, this.prepared?.namespace ?? this.settings.probeNamespace);
+      await removeNamespaces(this.api);
     });
   }
 
   private async refresh(wanted: Wanted): Promise<ProbeStatus> {
     if (this.state === 'closed') throw new Error('The gates have been closed.');
     if (this.state !== 'swept') await this.sweep();
-    const query = { labelSelector: this.selector };
-    const pods = await this.kube.list<LivePod>(pathOf('pods', this.prepared?.namespace), { query });
+    const pods = await this.api.list('pods', { namespace: this.prepared?.namespace, labelSelector: this.selector });
     const byName = new Map(pods.filter((pod) => !isLeaving(pod)).map((pod) => [nameOf(pod), pod]));
     await this.retire(wanted, byName);
 
@@ -99,8 +98,8 @@ export class ProbePods {
   /** Another run that is still alive loses its probes too, and makes new ones. */
   private async sweep(): Promise<void> {
     this.state = 'used';
-    this.prepared = await prepareNamespace(this.kube, this.settings, this.run);
-    await removeLabelled(this.kube, `${PROBE_LABEL},${PROBE_LABEL}!=${this.run}`, this.prepared.namespace);
+    this.prepared = await prepareNamespace(this.api, this.settings, this.run);
+    await removeLabelled(this.api, `${PROBE_LABEL},${PROBE_LABEL}!=${this.run}`, this.prepared.namespace);
     this.state = 'swept';
   }
 
@@ -118,18 +117,18 @@ export class ProbePods {
     }
     const kept = new Set([...this.probes.values()].map(({ name }) => name));
     const unwanted = [...pods.values()].filter((pod) => !kept.has(nameOf(pod)));
-    await Promise.all(unwanted.map((pod) => remove(this.kube, 'pods', pod.metadata.namespace, nameOf(pod))));
+    await Promise.all(unwanted.map((pod) => remove(this.api, 'pods', pod)));
   }
 
   private async createMissing(wanted: Wanted, status: ProbeStatus): Promise<void> {
     const missing = [...wanted].filter(([node]) => !this.probes.has(node));
     if (missing.length === 0) return;
-    const { namespace, pullSecrets } = (this.prepared ??= await prepareNamespace(this.kube, this.settings, this.run));
+    const { namespace, pullSecrets } = (this.prepared ??= await prepareNamespace(this.api, this.settings, this.run));
     const creations = missing.map(async ([nodeName, { node, stamp }]) => {
       const name = `probe-${this.run}-${++this.serial}`;
       const body = probePod({ name, node, run: this.run, image: this.settings.probeImage, pullSecrets });
       try {
-        await this.kube.request('POST', pathOf('pods', namespace), { body });
+        await this.api.create({ resource: 'pods', namespace }, body);
         this.probes.set(nodeName, { name, stamp, createdAt: performance.now(), usedAt: performance.now() });
       } catch (error) {
         if (!hasStatus(error, 400, 403, 404, 422, 500)) throw error;

@@ -1,46 +1,31 @@
 import pLimit from 'p-limit';
-import { hasStatus, type Kube } from '../../kube/kube.ts';
-import { conditionOf, nameOf } from '../../cluster/objects.ts';
+import type { Kube } from '../../kube/kube.ts';
+import { conditionOf } from '../../cluster/objects.ts';
+import { type Kind, objectsOnce, unlessForbidden, type Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
 import type { Condition, Metadata } from '../../model/objects/meta.ts';
-import { pathOf, type Kind } from '../read/reader.ts';
 
-interface Named {
-  metadata: Metadata;
-  status?: { conditions?: Condition[] };
-}
-
-const QUICK = { timeoutSeconds: 5 };
+type Named = { metadata: Metadata; status?: { conditions?: Condition[] } };
 
 /** With no grace period, so that a probe on a dead node goes too. */
-export async function remove(kube: Kube, kind: Kind, namespace: string | undefined, name: string): Promise<void> {
-  try {
-    await kube.request('DELETE', pathOf(kind, namespace, name), { ...QUICK, query: { gracePeriodSeconds: 0 } });
-  } catch (error) {
-    if (!hasStatus(error, 404, 409)) throw error;
-  }
-}
+export const remove = (api: Objects, resource: Kind, { metadata: { namespace, name } }: Named): Promise<void> =>
+  api.delete({ resource, namespace, name }, { gracePeriodSeconds: 0 });
 
 /** What the kubeconfig may not list, it did not create. */
-async function labelled(kube: Kube, kind: Kind, labelSelector?: string, namespace?: string): Promise<Named[]> {
-  try {
-    return await kube.list<Named>(pathOf(kind, namespace), { ...QUICK, query: { labelSelector } });
-  } catch (error) {
-    if (kind === 'pods' || !hasStatus(error, 403)) throw error;
-    return [];
-  }
+async function labelled(api: Objects, kind: Kind, labelSelector?: string, namespace?: string): Promise<Named[]> {
+  const found = api.list<Kind, Named>(kind, { namespace, labelSelector, timeoutSeconds: 5 });
+  return (await (kind === 'pods' ? found : unlessForbidden(found))) ?? [];
 }
 
 /** Deletes the probe pods, policies and copied secrets that a label selector picks. */
-export async function removeLabelled(kube: Kube, labelSelector: string, namespace?: string): Promise<void> {
+export async function removeLabelled(api: Objects, labelSelector: string, namespace?: string): Promise<void> {
   const removeAll = async (kind: Kind, namespace?: string): Promise<void> => {
-    const found = await labelled(kube, kind, labelSelector, namespace);
-    const limit = pLimit(16);
-    await Promise.all(found.map(({ metadata }) => limit(remove, kube, kind, metadata.namespace, metadata.name)));
+    const found = await labelled(api, kind, labelSelector, namespace);
+    await pLimit(16).map(found, (object) => remove(api, kind, object));
   };
   await Promise.all([
     removeAll('pods'),
-    ...(namespace ? [removeAll('networkpolicies', namespace), removeAll('secrets', namespace)] : []),
+    ...(namespace ? [removeAll('networkPolicies', namespace), removeAll('secrets', namespace)] : []),
   ]);
 }
 
@@ -50,11 +35,11 @@ const showsDeadApi = (object: Named): boolean =>
   conditionOf(object, 'NamespaceDeletionDiscoveryFailure')?.status === 'True';
 
 /** Deletes the namespaces that a run made, except where another run's probes are at work. */
-export async function removeNamespaces(kube: Kube): Promise<void> {
+export async function removeNamespaces(api: Objects): Promise<void> {
   const [namespaces, pods, apiServices] = await Promise.all([
-    labelled(kube, 'namespaces', PROBE_LABEL),
-    labelled(kube, 'pods', PROBE_LABEL),
-    labelled(kube, 'apiservices'),
+    labelled(api, 'namespaces', PROBE_LABEL),
+    labelled(api, 'pods', PROBE_LABEL),
+    labelled(api, 'apiServices'),
   ]);
   // It would stay Terminating, and each run would need a new one. Left empty, it serves the next run.
   if ([...apiServices, ...namespaces].some(showsDeadApi)) return;
@@ -65,11 +50,12 @@ export async function removeNamespaces(kube: Kube): Promise<void> {
     ({ metadata }) =>
       metadata.name.startsWith(PROBE_NAMESPACE) && !inUse.has(metadata.name) && !metadata.deletionTimestamp,
   );
-  await Promise.all(idle.map((namespace) => remove(kube, 'namespaces', undefined, nameOf(namespace))));
+  await Promise.all(idle.map((namespace) => remove(api, 'namespaces', namespace)));
 }
 
 /** For a run without gates of its own, which would sweep up what a killed one left. */
 export async function removeAllProbes(kube: Kube, namespace = PROBE_NAMESPACE): Promise<void> {
-  await removeLabelled(kube, PROBE_LABEL, namespace);
-  await removeNamespaces(kube);
+  const api = objectsOnce(kube);
+  await removeLabelled(api, PROBE_LABEL, namespace);
+  await removeNamespaces(api);
 }

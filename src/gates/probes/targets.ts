@@ -2,8 +2,9 @@ import { isIPv6 } from 'node:net';
 import { nameOf } from '../../cluster/objects.ts';
 import type { GateId } from '../../model/gate.ts';
 import { PROBE_PORT } from '../../cluster/probe.ts';
-import type { LivePod, NetworkState } from '../objects.ts';
-import { addressesOf, isServing, nodeOf } from '../pod-state.ts';
+import type { LivePod } from '../../model/objects/live.ts';
+import type { NetworkState } from '../state.ts';
+import { addressesOf, isServing, nodeOf } from '../../cluster/pod-state.ts';
 
 export const TRAFFIC_GATES = ['dns', 'api-service', 'pod-network'] as const;
 export type TrafficGate = (typeof TRAFFIC_GATES)[number];

@@ -1,22 +1,24 @@
 import { isFinished, nameOf } from '../../cluster/objects.ts';
 import { findCni, isDnsCache } from '../../cluster/cni/agent.ts';
-import { isRolledOut } from '../judge/rollout.ts';
-import type { Agents, CniState, LivePod, LiveService, LiveWorkload, NetworkState } from '../objects.ts';
-import { podsOf, type Reader } from './reader.ts';
+import { isRolledOut } from '../../cluster/pod-state.ts';
+import type { Objects } from '../../kube/objects.ts';
+import { podsOf } from '../../kube/rollout.ts';
+import type { LiveWorkload } from '../../model/objects/live.ts';
+import type { Agents, CniState, NetworkState } from '../state.ts';
 
 const CNI_CONTROLLERS = ['calico-kube-controllers', 'calico-typha', 'cilium-operator'];
-const DNS = { labelSelector: 'k8s-app=kube-dns' };
+const DNS = { namespace: 'kube-system', labelSelector: 'k8s-app=kube-dns' };
 
-async function readAgents(reader: Reader, daemonSet: LiveWorkload): Promise<Agents> {
+async function readAgents(reader: Objects, daemonSet: LiveWorkload): Promise<Agents> {
   return { daemonSet, pods: isRolledOut(daemonSet) ? [] : await podsOf(reader, daemonSet) };
 }
 
-async function readCni(reader: Reader, daemonSets: LiveWorkload[]): Promise<CniState | undefined> {
+async function readCni(reader: Objects, daemonSets: LiveWorkload[]): Promise<CniState | undefined> {
   const cni = findCni(daemonSets);
   if (!cni) return undefined;
   const [agents, deployments] = await Promise.all([
     readAgents(reader, cni.agent),
-    reader.list<LiveWorkload>('deployments', cni.agent.metadata.namespace),
+    reader.list('deployments', { namespace: cni.agent.metadata.namespace }),
   ]);
   const controllers = deployments
     .filter((each) => CNI_CONTROLLERS.includes(nameOf(each)))
@@ -27,22 +29,22 @@ async function readCni(reader: Reader, daemonSets: LiveWorkload[]): Promise<CniS
   return { name: cni.name, agents, controllers: await Promise.all(controllers) };
 }
 
-async function readDns(reader: Reader): Promise<NetworkState['dns']> {
+async function readDns(reader: Objects): Promise<NetworkState['dns']> {
   const [deployments, pods, services] = await Promise.all([
-    reader.list<LiveWorkload>('deployments', 'kube-system', DNS),
-    reader.list<LivePod>('pods', 'kube-system', DNS),
-    reader.list<LiveService>('services', 'kube-system'),
+    reader.list('deployments', DNS),
+    reader.list('pods', DNS),
+    reader.list('services', { namespace: 'kube-system' }),
   ]);
   const routed = services.filter(({ spec }) => spec?.clusterIP && spec.clusterIP !== 'None');
   const service = ['kube-dns', 'coredns'].map((name) => routed.find((each) => nameOf(each) === name)).find(Boolean);
   return { deployments, pods: pods.filter((pod) => !isFinished(pod)), service };
 }
 
-export async function readNetwork(reader: Reader): Promise<NetworkState> {
+export async function readNetwork(reader: Objects): Promise<NetworkState> {
   const [daemonSets, dns, apiService] = await Promise.all([
-    reader.list<LiveWorkload>('daemonsets'),
+    reader.list('daemonSets'),
     readDns(reader),
-    reader.get<LiveService>('services', 'default', 'kubernetes'),
+    reader.get({ resource: 'services', namespace: 'default', name: 'kubernetes' }),
   ]);
   const proxy = daemonSets.find(
     ({ metadata }) => metadata.namespace === 'kube-system' && metadata.name === 'kube-proxy',

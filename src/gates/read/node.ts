@@ -1,20 +1,20 @@
 import { ApiError, hasStatus } from '../../kube/kube.ts';
 import { componentPods, nameOf } from '../../cluster/objects.ts';
 import { findCni } from '../../cluster/cni/agent.ts';
+import { type Objects, pathOf } from '../../kube/objects.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { redactText } from '../../base/redact.ts';
 import type { KubeletView, NodeState } from '../judge/node.ts';
-import type { Lease, LivePod, LiveWorkload } from '../objects.ts';
-import { pathOf, type Reader } from './reader.ts';
 import { askApiServer } from './plane.ts';
 
-async function readStaticPods(reader: Reader, proxy: string): Promise<LivePod[]> {
+async function readStaticPods(reader: Objects, proxy: string): Promise<LivePod[]> {
   const { items } = JSON.parse(await reader.text(`${proxy}/pods`)) as { items: LivePod[] | null };
   return (items ?? []).filter((pod) => pod.metadata.annotations?.['kubernetes.io/config.source'] === 'file');
 }
 
-async function askKubelet(reader: Reader, node: string, withStaticPods: boolean): Promise<KubeletView | undefined> {
-  const proxy = `${pathOf('nodes', undefined, node)}/proxy`;
+async function askKubelet(reader: Objects, node: string, withStaticPods: boolean): Promise<KubeletView | undefined> {
+  const proxy = `${pathOf({ resource: 'nodes', name: node })}/proxy`;
   try {
     const [metrics, staticPods] = await Promise.all([
       reader.text(`${proxy}/metrics`),
@@ -29,12 +29,12 @@ async function askKubelet(reader: Reader, node: string, withStaticPods: boolean)
 }
 
 /** A kubelet that does not answer is a finding, not an error: the rest may say why. */
-export async function readNode(reader: Reader, node: Node, isPlane: boolean): Promise<NodeState> {
+export async function readNode(reader: Objects, node: Node, isPlane: boolean): Promise<NodeState> {
   const name = nameOf(node);
   const [heartbeat, pods, daemonSets, view] = await Promise.all([
-    reader.get<Lease>('leases', 'kube-node-lease', name),
-    reader.list<LivePod>('pods', undefined, { fieldSelector: `spec.nodeName=${name}` }),
-    reader.list<LiveWorkload>('daemonsets'),
+    reader.get({ resource: 'leases', namespace: 'kube-node-lease', name }),
+    reader.list('pods', { fieldSelector: `spec.nodeName=${name}` }),
+    reader.list('daemonSets'),
     askKubelet(reader, name, isPlane).catch((error: unknown): KubeletView => {
       if (!(error instanceof ApiError)) throw error;
       return { silence: redactText(error.message) };

@@ -3,11 +3,12 @@ import { UpgradeError } from '../../base/errors.ts';
 import { redactText } from '../../base/redact.ts';
 import { keyOf } from '../../cluster/objects.ts';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
+import { objectsOnce, unlessForbidden, type Objects } from '../../kube/objects.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects/catalog.ts';
+import type { LiveWorkload } from '../../model/objects/live.ts';
 import { MOVE_NAME } from '../../model/pool-move.ts';
-import type { LiveWorkload } from '../objects.ts';
-import { createReader, pathOf, type Reader } from '../read/reader.ts';
+import { createReader } from '../context.ts';
 
 const KEY = 'baseline.json';
 const NAMESPACE = 'kube-system';
@@ -29,7 +30,7 @@ export interface WorkloadHealth {
   object: LiveWorkload;
 }
 
-const KINDS = { deployments: 'Deployment', statefulsets: 'StatefulSet', daemonsets: 'DaemonSet' } as const;
+const KINDS = { deployments: 'Deployment', statefulSets: 'StatefulSet', daemonSets: 'DaemonSet' } as const;
 
 function healthOf(kind: string, object: LiveWorkload): WorkloadHealth {
   const { metadata, spec, status } = object;
@@ -41,18 +42,15 @@ function healthOf(kind: string, object: LiveWorkload): WorkloadHealth {
   return { id: metadata.uid?.slice(-12) ?? title, title, ready: Math.min(ready, wanted), wanted, object };
 }
 
-export async function readWorkloads(reader: Reader): Promise<{ workloads: WorkloadHealth[]; notes: string[] }> {
+export async function readWorkloads(reader: Objects): Promise<{ workloads: WorkloadHealth[]; notes: string[] }> {
   const notes: string[] = [];
   const lists = (Object.keys(KINDS) as (keyof typeof KINDS)[]).map(async (list) => {
-    try {
-      const objects = await reader.list<LiveWorkload>(list);
-      return objects.filter(({ metadata }) => !metadata.deletionTimestamp).map((each) => healthOf(KINDS[list], each));
-    } catch (error) {
-      // The other two are needed by every run. An API server that has just started refuses valid requests too.
-      if (list !== 'statefulsets' || !hasStatus(error, 403) || error.details.afterOutage) throw error;
-      notes.push('StatefulSets are not judged: the kubeconfig may not list them.');
-      return [];
-    }
+    // Every run needs the other two.
+    const found = await (list === 'statefulSets' ? unlessForbidden(reader.list(list)) : reader.list(list));
+    if (!found) notes.push('StatefulSets are not judged: the kubeconfig may not list them.');
+    return (found ?? [])
+      .filter(({ metadata }) => !metadata.deletionTimestamp)
+      .map((each) => healthOf(KINDS[list], each));
   });
   return { workloads: (await Promise.all(lists)).flat(), notes };
 }
@@ -69,15 +67,12 @@ function parse(text: string | undefined): Baseline {
 }
 
 /** What the kubeconfig may not read counts as absent. */
-function readConfigMap(reader: Reader, name: string): Promise<ConfigMap | undefined> {
-  return reader.get<ConfigMap>('configmaps', NAMESPACE, name).catch((error: unknown) => {
-    if (!hasStatus(error, 403) || error.details.afterOutage) throw error;
-    return undefined;
-  });
+function readConfigMap(reader: Objects, name: string): Promise<ConfigMap | undefined> {
+  return unlessForbidden(reader.get({ resource: 'configMaps', namespace: NAMESPACE, name }));
 }
 
 /** That of an upgrade, or else of a pool's move. */
-async function readRecord(reader: Reader): Promise<ConfigMap | undefined> {
+async function readRecord(reader: Objects): Promise<ConfigMap | undefined> {
   return (await readConfigMap(reader, STATE_NAME)) ?? readConfigMap(reader, MOVE_NAME);
 }
 
@@ -91,7 +86,7 @@ export class BaselineStore {
   }
 
   /** Undefined when no upgrade is under way. */
-  async read(reader: Reader): Promise<Baseline | undefined> {
+  async read(reader: Objects): Promise<Baseline | undefined> {
     if (this.#known) return this.#known;
     const [record, stored] = await Promise.all([readRecord(reader), readConfigMap(reader, BASELINE_NAME)]);
     // One that the garbage collector has yet to take is of an earlier upgrade.
@@ -114,10 +109,10 @@ export class BaselineStore {
     const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name, uid }];
     const body = { metadata: { name: BASELINE_NAME, ownerReferences }, data: { [KEY]: JSON.stringify(baseline) } };
     try {
-      await this.#kube.request('POST', pathOf('configmaps', NAMESPACE), { body }).catch((error: unknown) => {
-        if (!hasStatus(error, 409)) throw error;
-        return this.#kube.request('PUT', pathOf('configmaps', NAMESPACE, BASELINE_NAME), { body });
-      });
+      await objectsOnce(this.#kube).update(
+        { resource: 'configMaps', namespace: NAMESPACE, name: BASELINE_NAME },
+        () => body,
+      );
       return undefined;
     } catch (error) {
       if (!hasStatus(error, 400, 403, 413, 422)) throw error;

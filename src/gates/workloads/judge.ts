@@ -2,10 +2,11 @@ import pLimit from 'p-limit';
 import { count, listOf } from '../../base/words.ts';
 import { isFinished, nameOf } from '../../cluster/objects.ts';
 import { isMidUpgrade } from '../../forecast/node-rules.ts';
+import type { Objects } from '../../kube/objects.ts';
+import { podsOf } from '../../kube/rollout.ts';
+import type { LivePod } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
-import type { LivePod } from '../objects.ts';
-import { isLeaving, isServing, isUnschedulable, nodeOf, troubleOf } from '../pod-state.ts';
-import { podsOf, type Reader } from '../read/reader.ts';
+import { isLeaving, isServing, isUnschedulable, nodeOf, troubleOf } from '../../cluster/pod-state.ts';
 import type { Scope } from '../scope.ts';
 import { verdict, type Verdict } from '../verdict.ts';
 import { readWorkloads, type Baseline, type WorkloadHealth } from './baseline.ts';
@@ -41,7 +42,7 @@ function displacedBy(nodes: readonly Node[], scope: Scope): (pod: LivePod) => bo
 }
 
 async function explain(
-  reader: Reader,
+  reader: Objects,
   workload: WorkloadHealth,
   baseline: Baseline | undefined,
   isDisplaced: (pod: LivePod) => boolean,
@@ -78,7 +79,7 @@ function problemOf({ workload, unready: [pod] }: Shortfall, baseline: Baseline |
 
 /** No Deployment, StatefulSet or DaemonSet is worse off than before the run. Without a baseline, it only names. */
 export async function judgeWorkloads(
-  reader: Reader,
+  reader: Objects,
   baseline: Baseline | undefined,
   nodes: readonly Node[],
   scope: Scope,

@@ -1,4 +1,5 @@
 import type { ResourceName } from './catalog.ts';
+import type { ApiResource, Lease } from './live.ts';
 
 export interface KindInfo {
   kind: string;
@@ -57,6 +58,18 @@ export const KINDS: Record<ResourceName, KindInfo> = {
   installations: custom('Installation', 'installations', OPERATOR),
   tigeraStatuses: custom('TigeraStatus', 'tigerastatuses', OPERATOR),
   ciliumNodes: custom('CiliumNode', 'ciliumnodes', 'cilium.io/v2'),
+};
+
+/** Those, and the kinds that only a run reads or writes. */
+export const API_KINDS: Record<ApiResource, KindInfo> = {
+  ...KINDS,
+  secrets: namespaced('Secret', 'secrets', 'v1'),
+  events: namespaced('Event', 'events', 'v1'),
+  replicaSets: namespaced('ReplicaSet', 'replicasets', 'apps/v1'),
+  controllerRevisions: namespaced('ControllerRevision', 'controllerrevisions', 'apps/v1'),
+  apiServices: clusterWide('APIService', 'apiservices', 'apiregistration.k8s.io/v1'),
+  leases: namespaced('Lease', 'leases', 'coordination.k8s.io/v1'),
+  networkPolicies: namespaced('NetworkPolicy', 'networkpolicies', 'networking.k8s.io/v1'),
 };
 
 export const RESOURCE_NAMES = Object.keys(KINDS) as ResourceName[];

@@ -108,7 +108,7 @@ export const IN_TREE_VOLUMES = [
 export type InTreeVolume = (typeof IN_TREE_VOLUMES)[number];
 
 /** Only the type is kept, and none of its settings. */
-const present = z.object({}).optional();
+const present: z.ZodOptional<z.ZodType<object>> = z.object({}).optional();
 export const inTreeVolumes = Object.fromEntries(IN_TREE_VOLUMES.map((type) => [type, present])) as Record<
   InTreeVolume,
   typeof present

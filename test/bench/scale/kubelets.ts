@@ -1,5 +1,5 @@
-import { listPath } from '../../../src/collect/resources.ts';
 import { hasStatus, type Kube } from '../../../src/kube/kube.ts';
+import { customKind, pathOf } from '../../../src/kube/objects.ts';
 import { started } from '../../unit/gates/fake-cluster.ts';
 import { Machine } from '../../unit/simulation/machine.ts';
 
@@ -13,7 +13,7 @@ export async function runPods(kube: Kube, signal: AbortSignal): Promise<Map<stri
   let addresses = 0;
   function act({ type, object }): unknown {
     const { metadata, spec, status } = object;
-    const path = `${listPath('v1', 'pods', metadata.namespace)}/${metadata.name}`;
+    const path = `${pathOf({ resource: customKind('v1', 'pods'), namespace: metadata.namespace })}/${metadata.name}`;
     if (type === 'DELETED') return pods.delete(metadata.uid);
     pods.set(metadata.uid, object);
     if (metadata.deletionTimestamp) return kube.request('DELETE', path, { query: { gracePeriodSeconds: 0 } });

@@ -1,5 +1,5 @@
-import { listPath } from '../../../src/collect/resources.ts';
 import type { Kube } from '../../../src/kube/kube.ts';
+import { customKind, pathOf } from '../../../src/kube/objects.ts';
 import { healthyResources } from '../../support/index.ts';
 import { lease } from '../../unit/gates/fake-cluster.ts';
 import { budgetOf, nodeOf, podOf } from '../large-objects.ts';
@@ -57,7 +57,14 @@ function* objectsOf(versions: Map<string, string>) {
 
 export async function loadCluster(kube: Kube, versions: Map<string, string>): Promise<void> {
   for (const body of objectsOf(versions))
-    await kube.request('POST', listPath(body.apiVersion, `${body.kind.toLowerCase()}s`, body.metadata.namespace), {
-      body,
-    });
+    await kube.request(
+      'POST',
+      pathOf({
+        resource: customKind(body.apiVersion, `${body.kind.toLowerCase()}s`),
+        namespace: body.metadata.namespace,
+      }),
+      {
+        body,
+      },
+    );
 }

@@ -1,7 +1,8 @@
 import { describe, expect, it, vi } from 'vitest';
-import { listPath, listResource } from '../../../src/collect/resources.ts';
+import { listResource } from '../../../src/collect/resources.ts';
 import { connect } from '../../../src/kube/connect.ts';
 import type { Kube } from '../../../src/kube/kube.ts';
+import { customKind, pathOf } from '../../../src/kube/objects.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
 import { KINDS } from '../../../src/model/objects/kinds.ts';
 import { accessOf, groupsOf, userOf } from '../../../src/cluster/rbac.ts';
@@ -27,7 +28,11 @@ function serverAllows(kube: Kube, { account, permission }: Question): Promise<bo
 async function create(kube: Kube, objects: Resources): Promise<void> {
   for (const list of LISTS) {
     for (const body of objects[list] ?? []) {
-      await kube.request('POST', listPath(API, KINDS[list].plural, body.metadata.namespace), { body });
+      await kube.request(
+        'POST',
+        pathOf({ resource: customKind(API, KINDS[list].plural), namespace: body.metadata.namespace }),
+        { body },
+      );
     }
   }
 }
@@ -35,7 +40,9 @@ async function create(kube: Kube, objects: Resources): Promise<void> {
 async function removeAll(kube: Kube): Promise<void> {
   for (const list of LISTS) {
     for (const namespace of list.startsWith('cluster') ? [undefined] : NAMESPACES) {
-      await kube.request('DELETE', listPath(API, KINDS[list].plural, namespace), { query: { labelSelector: MARK } });
+      await kube.request('DELETE', pathOf({ resource: customKind(API, KINDS[list].plural), namespace: namespace }), {
+        query: { labelSelector: MARK },
+      });
     }
   }
 }

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { ApiError } from '../../../src/kube/kube.ts';
-import { listPathOf, objectPathOf } from '../../../src/kube/objects.ts';
+import { pathOf, refTo } from '../../../src/kube/objects.ts';
 import { node } from '../../support/index.ts';
 import { started } from '../gates/fake-cluster.ts';
 import { containersIn, type Item, withDefaults } from './support.ts';
 
+const objectPathOf = (object: Item) => pathOf(refTo(object));
+const listPathOf = (object: Item) => pathOf({ ...refTo(object), name: undefined });
 const hashOf = (template: Item): string => createHash('sha1').update(JSON.stringify(template)).digest('hex');
 
 /** A stand-in for the API server and for the controllers of DaemonSets and Deployments. */
@@ -99,7 +101,7 @@ export class FakeApi {
     if (!found && method !== 'POST') throw new ApiError(404, 'not found');
     if (method === 'GET') return structuredClone(found);
     const namespace = /namespaces\/([^/]+)\//.exec(path)?.[1];
-    const sent = JSON.parse(JSON.stringify(body ?? found));
+    const sent = JSON.parse(JSON.stringify(method === 'DELETE' ? found : body));
     const object = { apiVersion: 'v1', kind: 'ConfigMap', ...sent, metadata: { ...sent.metadata, namespace } };
     this.intercept(method, object);
     if (query?.dryRun) return object;

@@ -121,7 +121,7 @@ test('a remedy that only shows after another is asked about again', async () => 
 
 test('nothing changes that could not be recorded first', async () => {
   kube.intercept = (method, path) => {
-    if (method === 'PUT' && path.endsWith('-fixes')) throw new ApiError(422, 'too long');
+    if (method === 'POST' && path.endsWith('/configmaps')) throw new ApiError(422, 'too long');
   };
   await expect(runFix('pdb-blockers')).rejects.toThrow('too long');
   expect(budget()).toEqual({ minAvailable: 2 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { judgeControlPlane } from '../../../src/gates/judge/control-plane.ts';
 import { History } from '../../../src/gates/judge/history.ts';
-import type { PlaneState } from '../../../src/gates/objects.ts';
+import type { PlaneState } from '../../../src/gates/state.ts';
 import { controlPlanePods, node } from '../../support/index.ts';
 import { lease, NOW, started } from './fake-cluster.ts';
 

@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { afterEach, expect, test, vi } from 'vitest';
 import { ApiError, type Kube, type RequestOptions } from '../../../src/kube/kube.ts';
-import { type Lease, leaseFor } from '../../../src/state/lease.ts';
+import type { Lease } from '../../../src/model/objects/live.ts';
+import { leaseFor } from '../../../src/state/lease.ts';
 import { Lock } from '../../../src/state/lock.ts';
 import { hasEnded, thisProcess } from '../../../src/state/process-identity.ts';
 

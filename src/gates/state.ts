@@ -1,23 +1,7 @@
-import type { Metadata } from '../model/objects/meta.ts';
+import type { LivePod, LiveWorkload, LiveService, Lease } from '../model/objects/live.ts';
 import type { Node } from '../model/objects/node.ts';
-import type { Pod } from '../model/objects/pod.ts';
-import type { Workload } from '../model/objects/workloads.ts';
 
-// The gates read the API directly, and so see some fields that a Snapshot drops.
-
-export type LivePod = Pod & { status?: { podIPs?: { ip: string }[]; reason?: string; message?: string } };
-
-export type LiveWorkload = Workload & { spec?: { updateStrategy?: { type?: string } } };
-
-export interface LiveService {
-  metadata: Metadata;
-  spec?: { clusterIP?: string; ports?: { port: number; protocol?: string; targetPort?: number | string }[] };
-}
-
-export interface Lease {
-  metadata: Metadata;
-  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
-}
+// What the gates have read of the cluster.
 
 /** A DaemonSet. Its pods are read only while its own status shows that something is amiss. */
 export interface Agents {

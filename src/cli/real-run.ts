@@ -93,14 +93,15 @@ async function attempt(
   }
 }
 
-/** The next window will end at another time. */
+/** The next change window will end at another time. */
 const withoutUntil = (args: string[]): string[] =>
   args.filter((arg, index) => !/^--until(=|$)/.test(arg) && args[index - 1] !== '--until');
 
-async function publish({ output, report }: Flags, plan: Plan | undefined, events: RunEvent[]): Promise<void> {
-  if (!plan) return;
-  if (output === 'markdown' || output === 'html') await print(renderReport(output, plan, events));
-  if (report) await writeReport(report, plan, events);
+const firstPlan = (events: RunEvent[]): Plan | undefined => events.find((event) => event.type === 'plan')?.plan;
+
+async function saveReport({ report }: Flags, events: RunEvent[]): Promise<void> {
+  const plan = firstPlan(events);
+  if (plan && report) await writeReport(report, plan, events);
 }
 
 /** Everything around a run that changes a cluster: consent, progress, the log, signals and the report. */
@@ -125,10 +126,15 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
   };
   const ui = createUi(flags, progress, emit);
   const again = sh`upgrade ${process.argv.slice(2)}`;
+  const atOnce: Finished = {
+    ...{ type: 'finished', outcome: 'interrupted', resume: again, time: '' },
+    message: 'Stopped at once. A command that had started on a node keeps running, and a node may be left cordoned.',
+  };
   const stopListening = stopOnSignals(
     ui.stop,
     () => warn(ui, 'Stopping at the next safe point. Press Ctrl-C again to stop at once.'),
-    `Stopped at once. A command that had started on a node runs on there, and a node may be left cordoned. Carry on with:\n  ${again}`,
+    `${atOnce.message} To continue:\n  ${again}`,
+    () => saveReport(flags, [...history, { ...atOnce, time: new Date().toISOString() }]),
   );
 
   const { code, message } = await attempt(invocation, ui, progress, work);
@@ -148,11 +154,13 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
   progress.close();
   log.close();
 
-  const plan = history.find((event) => event.type === 'plan')?.plan;
+  const plan = firstPlan(history);
   if (!plan && code !== EXIT.ok) throw new UpgradeError(message, code);
   const stream = code === EXIT.ok && flags.output === 'text' ? process.stdout : process.stderr;
   stream.write(asText(outcomeOf(history.at(-1) as Finished), styleFor(stream)));
   say(`Log: ${log.path}`);
-  await publish(flags, plan, history);
+  await saveReport(flags, history);
+  if (plan && (flags.output === 'markdown' || flags.output === 'html'))
+    await print(renderReport(flags.output, plan, history));
   return code;
 }

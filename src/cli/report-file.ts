@@ -1,52 +1,45 @@
-import { constants } from 'node:fs';
-import { access, appendFile, chmod, copyFile, stat, writeFile } from 'node:fs/promises';
-import { dirname, extname } from 'node:path';
-import { messageOf, UsageError } from '../base/errors.ts';
+import { createReadStream, existsSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { UpgradeError, UsageError } from '../base/errors.ts';
 import type { RunEvent } from '../model/events.ts';
 import type { Plan } from '../model/plan.ts';
 import { clean } from '../report/clean.ts';
 import { render } from '../report/formats/index.ts';
 import { runReport } from '../report/run.ts';
 import { styleFor } from '../report/style.ts';
+import { checkWritable, whyNotWritten, writeWhole } from '../system/write-file.ts';
 import { say } from './terminal.ts';
-
-/** A report names hosts, addresses and workloads. */
-const OWNER_ONLY = 0o600;
 
 export function renderReport(format: 'markdown' | 'html', plan: Plan, events: RunEvent[] = []): string {
   return render(runReport(plan, format, events), format, styleFor({}));
 }
 
+const notWritten = (path: string, error: unknown): string =>
+  `The report cannot be written to ${path}: ${whyNotWritten(error)}.`;
+
 /** Finds out before a long run, not after it, that its report cannot be written. */
 export async function requireWritable(path: string): Promise<void> {
-  try {
-    await appendFile(path, '', { mode: OWNER_ONLY });
-    const file = await stat(path);
-    if (file.isFile() && file.size > 0) await access(dirname(path), constants.W_OK);
-  } catch (error) {
-    throw new UsageError(`The report cannot be written to ${path}: ${messageOf(error)}.`);
-  }
+  await checkWritable(path).catch((error: unknown) => {
+    throw new UsageError(notWritten(path, error));
+  });
 }
 
-/** The command that carries on has the same --report, and the stopped run's report is the one that says why. */
+/** The command that resumes a run has the same --report, and the first report is the one that says why it stopped. */
 async function keepEarlier(path: string, number = 1): Promise<void> {
   const kept = `${path.slice(0, path.length - extname(path).length)}.${number}${extname(path)}`;
-  try {
-    await copyFile(path, kept, constants.COPYFILE_EXCL);
-    say(clean(`The earlier report is kept as ${kept}.`));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'EEXIST') return keepEarlier(path, number + 1);
-    throw error;
-  }
+  if (existsSync(kept)) return keepEarlier(path, number + 1);
+  await writeWhole(kept, createReadStream(path));
+  say(clean(`The earlier report is kept as ${kept}.`));
 }
 
 export async function writeReport(path: string, plan: Plan, events?: RunEvent[]): Promise<void> {
   const text = renderReport(/\.(md|markdown)$/i.test(path) ? 'markdown' : 'html', plan, events);
   const earlier = await stat(path).catch(() => undefined);
-  // It may be a pipe or a device instead, such as /dev/stdout.
-  if (earlier?.isFile()) {
-    await chmod(path, OWNER_ONLY);
-    if (earlier.size > 0) await keepEarlier(path);
+  try {
+    if (earlier?.isFile() && earlier.size > 0) await keepEarlier(path);
+    await writeWhole(path, text);
+  } catch (error) {
+    throw new UpgradeError(notWritten(path, error));
   }
-  await writeFile(path, text, { mode: OWNER_ONLY });
 }

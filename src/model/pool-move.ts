@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ClusterRecord } from '../base/format.ts';
 import { STATE_NAME } from './marks.ts';
 
 /** A ConfigMap in kube-system, from the first change of a move until its last gates have passed. */
@@ -9,7 +10,7 @@ export const MOVE_KEY = 'move.json';
 export const ADDRESS_REQUESTS = ['ipv4pools', 'ipAddrs', 'floatingIPs'].map((key) => `cni.projectcalico.org/${key}`);
 
 /** A move of pods from one Calico pool to a new one. It holds what the cluster no longer shows once that has begun. */
-export const poolMove = z.object({
+const poolMove = z.object({
   formatVersion: z.literal(1),
   /** The old pool's name. */
   pool: z.string(),
@@ -19,6 +20,11 @@ export const poolMove = z.object({
   proxy: z.object({ clusterCIDR: z.string(), detectLocalMode: z.string(), interfaceNamePrefix: z.string() }).partial(),
 });
 export type PoolMove = z.infer<typeof poolMove>;
+
+export const POOL_MOVE: ClusterRecord<PoolMove> = {
+  ...{ name: MOVE_NAME, key: MOVE_KEY, version: 1, schema: poolMove },
+  ifDamaged: 'finish the move by hand, and then delete the ConfigMap',
+};
 
 /** `from` is the range that the pods are leaving. */
 export type PoolAction =

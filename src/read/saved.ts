@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { tooNew } from '../base/format.ts';
 import type { ResourceName } from '../model/objects/catalog.ts';
 import { RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import { SNAPSHOT_FORMAT, type Snapshot } from '../model/snapshot.ts';
@@ -60,10 +61,7 @@ export class SavedReader {
 
 function checkFormat(format: unknown): void {
   if (format === SNAPSHOT_FORMAT) return;
-  if (typeof format !== 'number' || format < SNAPSHOT_FORMAT) {
-    throw new BadInput('it is a snapshot without a valid formatVersion. Take a new snapshot.');
-  }
   throw new BadInput(
-    `it is a snapshot of format ${format}, and this release reads format ${SNAPSHOT_FORMAT}. Install a newer kubeadm-upgrade.`,
+    tooNew('it', format, SNAPSHOT_FORMAT) ?? 'it is a snapshot without a valid formatVersion. Take a new snapshot.',
   );
 }

@@ -1,45 +1,20 @@
-import { randomUUID } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { realpath, rename, rm, stat } from 'node:fs/promises';
-import { Readable, type Writable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { UpgradeError, messageOf } from '../base/errors.ts';
+import { UpgradeError } from '../base/errors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { whyNotWritten, writeWhole } from '../system/write-file.ts';
 
 const OBJECTS_PER_WRITE = 200;
-
-const CAUSES: Record<string, string> = {
-  ENOENT: 'its folder does not exist',
-  EACCES: 'permission is denied',
-  EISDIR: 'it is a folder',
-  ENOSPC: 'the disk is full',
-};
 
 /** Saves a snapshot for its owner alone, whole or not at all. A name ending in `.gz` is gzipped; `-` is standard output. */
 export async function writeSnapshot(snapshot: Snapshot, path: string): Promise<void> {
   const text = Readable.from(serialise({ ...snapshot, calico: undefined }));
-  const writeTo = (file: Writable): Promise<void> =>
-    path.endsWith('.gz') ? pipeline(text, createGzip(), file) : pipeline(text, file);
   try {
-    if (path === '-') return await pipeline(text, process.stdout, { end: false });
-    const existing = await stat(path).catch(() => undefined);
-    // A device or a pipe must be written to, never replaced.
-    if (existing && !existing.isFile()) return await writeTo(createWriteStream(path));
-    await replaceFile(existing ? await realpath(path) : path, writeTo);
-  } catch (error) {
-    const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
-    throw new UpgradeError(`Cannot write ${path}: ${cause}. Choose another path.`, undefined, { cause: error });
-  }
-}
-
-async function replaceFile(path: string, writeTo: (file: Writable) => Promise<void>): Promise<void> {
-  const draft = `${path}.${randomUUID()}.part`;
-  try {
-    await writeTo(createWriteStream(draft, { flags: 'wx', mode: 0o600, flush: true }));
-    await rename(draft, path);
-  } finally {
-    await rm(draft, { force: true });
+    if (path === '-') await pipeline(text, process.stdout, { end: false });
+    else await writeWhole(path, path.endsWith('.gz') ? text.compose<Readable>(createGzip()) : text);
+  } catch (cause) {
+    throw new UpgradeError(`Cannot write ${path}: ${whyNotWritten(cause)}. Choose another path.`, undefined, { cause });
   }
 }
 

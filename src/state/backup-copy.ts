@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { Decrypter, Encrypter, generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { z } from 'zod';
 import { messageOf, UpgradeError, UsageError } from '../base/errors.ts';
+import { parseRecord } from '../base/format.ts';
 import type { Host } from '../host/host.ts';
 import { backupStamp, ROLLBACK_MARKS, type StoredBackup } from '../model/backup.ts';
 import type { StepResult } from '../model/stage.ts';
@@ -35,13 +36,13 @@ const fileIn = (folder: string, name: string): string => join(folder, 'files', `
 const toWeb = (stream: Readable): ReadableStream<Uint8Array> => Readable.toWeb(stream) as ReadableStream<Uint8Array>;
 
 async function readCopy(folder: string): Promise<BackupCopy> {
-  try {
-    const index = indexSchema.parse(JSON.parse(await readFile(join(folder, INDEX), 'utf8')));
-    return { ...index, folder, backup: parseBackup(index.listing, index.node) };
-  } catch (cause) {
-    const message = `${join(folder, INDEX)} is damaged, or comes from a newer kubeadm-upgrade; use that release, or move its folder away.`;
-    throw new UpgradeError(message, undefined, { cause });
-  }
+  const path = join(folder, INDEX);
+  const format = { version: 1, schema: indexSchema, ifDamaged: 'move its folder out of --backup-copy' };
+  const text = await readFile(path, 'utf8').catch((error: unknown) => {
+    throw new UpgradeError(`${path} cannot be read: ${messageOf(error)}`);
+  });
+  const index = parseRecord(format, text, path);
+  return { ...index, folder, backup: parseBackup(index.listing, index.node) };
 }
 
 /** Newest first. */
@@ -122,7 +123,7 @@ export async function saveCopy(host: Host, path: string, options: CopyOptions): 
   }
 }
 
-/** Decrypts a copy into the folder that backup/expect-copy.sh has made. Nothing rests here in the clear. */
+/** Decrypts a copy into the folder that backup/expect-copy.sh has made. No decrypted data is written on this machine. */
 export async function loadCopy(host: Host, folder: string, passphrase: string, signal?: AbortSignal): Promise<void> {
   const { backup, files } = await readCopy(folder);
   const decrypt = await unlock(folder, passphrase);

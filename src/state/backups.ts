@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { z } from 'zod';
 import { UpgradeError } from '../base/errors.ts';
+import { type Format, parseRecord } from '../base/format.ts';
 import { script, type ScriptValues } from '../base/script.ts';
 import { parseVersion } from '../cluster/versions.ts';
 import type { Host } from '../host/host.ts';
@@ -17,19 +18,16 @@ const manifestSchema: z.ZodType<BackupManifest> = z.object({
   nodes: z.array(z.object({ name: z.string(), address: z.string().optional(), controlPlane: z.boolean() })),
 });
 
+const MANIFEST: Format<BackupManifest> = {
+  version: BACKUP_FORMAT,
+  schema: manifestSchema,
+  ifDamaged: 'move its folder out of the backups folder, and keep it',
+};
+
 async function ask(host: Host, name: string, values: ScriptValues, signal?: AbortSignal): Promise<string> {
   const { code, stdout, stderr } = await host.run(script(name, values), { timeoutSeconds: 600, signal });
   if (code !== 0) throw new UpgradeError(`The backup on ${host.node} cannot be used: ${lastWords(stderr || stdout)}`);
   return stdout;
-}
-
-function parseManifest(text: string, where: string): BackupManifest {
-  try {
-    return manifestSchema.parse(JSON.parse(text));
-  } catch (cause) {
-    const message = `${where}/backup.json is damaged, or comes from a newer kubeadm-upgrade; use that release, or move the folder away.`;
-    throw new UpgradeError(message, undefined, { cause });
-  }
 }
 
 /** Reads one line of backup/list.sh. */
@@ -48,7 +46,7 @@ export function parseBackup(line: string, node: string): StoredBackup {
     hasPrograms: files.includes('programs'),
     hasImages: files.includes('images.tar'),
     marks: ROLLBACK_MARKS.filter((mark) => files.includes(mark)),
-    manifest: manifest ? parseManifest(manifest, `${node}:${path}`) : undefined,
+    manifest: manifest ? parseRecord(MANIFEST, manifest, `${node}:${path}/backup.json`) : undefined,
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { UpgradeError } from '../../base/errors.ts';
+import { recordIn } from '../../base/format.ts';
 import { STATE_NAME } from '../../model/marks.ts';
 import { type Change, type FieldPath, fieldPath } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -15,13 +15,9 @@ const schema = z.object({ formatVersion: z.literal(1), fields: z.array(fieldPath
 const nameFor = (addon: Addon): string => `${STATE_NAME}-keep-${addon}`;
 
 export function keptFields(snapshot: Snapshot, addon: Addon): FieldPath[] {
-  const stored = configMapOf(snapshot, nameFor(addon));
-  try {
-    return stored ? schema.parse(JSON.parse(stored.data?.[KEY] ?? '')).fields : [];
-  } catch (cause) {
-    const message = `ConfigMap kube-system/${nameFor(addon)} is damaged, or comes from a newer kubeadm-upgrade; use that release, or delete it.`;
-    throw new UpgradeError(message, undefined, { cause });
-  }
+  const name = nameFor(addon);
+  const record = { name, key: KEY, version: 1, schema, ifDamaged: 'delete it, and run upgrade fix again' };
+  return recordIn(record, configMapOf(snapshot, name))?.fields ?? [];
 }
 
 /** The change that adds these to the kept fields. */

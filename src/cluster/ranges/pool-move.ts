@@ -1,9 +1,9 @@
-import { UpgradeError } from '../../base/errors.ts';
+import { recordIn } from '../../base/format.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { IpPool } from '../../model/objects/network.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Pod } from '../../model/objects/pod.ts';
-import { MOVE_KEY, MOVE_NAME, poolMove, type PoolMove } from '../../model/pool-move.ts';
+import { POOL_MOVE, type PoolMove } from '../../model/pool-move.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { configMapOf, isFinished, keyOf, nameOf } from '../objects.ts';
 import { contains, overlapTest, parseCidr, parseCidrs, widen, type Cidr } from './cidr.ts';
@@ -22,15 +22,8 @@ export function rangeOf(text: string): Cidr {
   return range;
 }
 
-export function recordedMove(snapshot: Snapshot): PoolMove | undefined {
-  const record = configMapOf(snapshot, MOVE_NAME);
-  try {
-    return record && poolMove.parse(JSON.parse(record.data?.[MOVE_KEY] ?? ''));
-  } catch (cause) {
-    const message = `ConfigMap kube-system/${MOVE_NAME} is damaged, or comes from a newer kubeadm-upgrade.`;
-    throw new UpgradeError(message, undefined, { cause });
-  }
-}
+export const recordedMove = (snapshot: Snapshot): PoolMove | undefined =>
+  recordIn(POOL_MOVE, configMapOf(snapshot, POOL_MOVE.name));
 
 /** A pod on the host's network has its node's address, and a finished one has given its own back. */
 export function livesIn(range: Cidr, pod: Pod): boolean {

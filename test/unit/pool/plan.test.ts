@@ -216,7 +216,7 @@ test('of two pools that overlap something, one moves at a time', () => {
 
 test('a record of a later format is refused', () => {
   const record = configMap('kube-system/kubeadm-upgrade-pool-move', { 'move.json': '{"formatVersion":2}' });
-  expect(() => judge(({ configMaps }) => configMaps.push(record))).toThrow('is damaged, or comes from a newer');
+  expect(() => judge(({ configMaps }) => configMaps.push(record))).toThrow('Install a newer kubeadm-upgrade');
 });
 
 test("the interim pools hold every pod's block, never each other, and a node only in a block that has a pod", () => {

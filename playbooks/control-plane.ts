@@ -3,10 +3,11 @@ import { inChosenOrder, isBehind, kubeletsToMove, type NodeVersions } from '../s
 import { imageVersion, parseVersion } from '../src/cluster/versions.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { keepingAddonEdits } from './addons.ts';
-import { controlPlaneGate } from './gates.ts';
-import { hooks } from './hooks.ts';
+import { controlPlaneGate, gateBeforeHooks } from './gates.ts';
+import { afterNodeHooks, beforeNodeHooks } from './hooks.ts';
 import { configureKubelet, installKubeadm, kubeadmOptions, upgradeComponents, workarounds } from './kubeadm.ts';
-import { type Hop, stage } from './step.ts';
+import { drainAndFinish, takingOut } from './kubelet.ts';
+import { type Hop, stage, type Task } from './step.ts';
 
 export interface ControlPlaneMove {
   plane: NodeVersions;
@@ -53,17 +54,50 @@ export function controlPlaneMoves(hop: Hop): ControlPlaneMove[] {
   ];
 }
 
-export function upgradeControlPlanes(hop: Hop, moves: readonly ControlPlaneMove[]): Stage[] {
-  const tasks = moves.flatMap(({ plane: { name }, work }) => [
-    ...hooks(hop, 'beforeNode', name),
+function runKubeadm(hop: Hop, { plane: { name }, work }: ControlPlaneMove): Task[] {
+  return [
     installKubeadm(hop, name),
     ...workarounds(hop, name, 'beforeKubeadm'),
     ...(work === 'configure'
       ? [configureKubelet(hop, name, true)]
       : [controlPlaneGate(hop, name), upgradeComponents(hop, name, work)]),
-  ]);
-  return stage(
-    { name: 'control-plane', title: 'Upgrade the control plane', kind: 'control-plane', hop: hop.to },
-    keepingAddonEdits(hop, tasks),
-  );
+  ];
+}
+
+/**
+ * Every API server moves before any kubelet does, so a control plane has two turns. Each turn has its own pair of node
+ * hooks, so that only one node is ever between them. One pair covers both turns if no other node comes in between.
+ */
+export function upgradeControlPlanes(
+  hop: Hop,
+  moves: readonly ControlPlaneMove[],
+  drained: readonly NodeVersions[],
+): Stage[] {
+  const hasOnePair = (plane: NodeVersions): boolean => plane === moves.at(-1)?.plane && plane === drained[0];
+
+  const components = moves.flatMap((move) => {
+    const { name } = move.plane;
+    const after = hasOnePair(move.plane) ? [] : afterNodeHooks(hop, name, { after: '-components' });
+    const gate = after.length > 0 && move.work !== 'configure' ? [gateBeforeHooks(hop, name)] : [];
+    return [...beforeNodeHooks(hop, name), ...runKubeadm(hop, move), ...gate, ...after];
+  });
+  const kubelets = drained.flatMap((plane) => {
+    const isSecondPair = !hasOnePair(plane) && moves.some((move) => move.plane === plane);
+    const names = isSecondPair ? { before: '-kubelet' } : {};
+    return [
+      ...(hasOnePair(plane) ? [] : beforeNodeHooks(hop, plane.name, names)),
+      ...drainAndFinish(hop, plane),
+      ...afterNodeHooks(hop, plane.name, names),
+    ];
+  });
+  const title = hop.maintenance?.size
+    ? 'Drain and upgrade each control plane'
+    : `${takingOut(hop)} each control plane, and upgrade its kubelet`;
+  return [
+    ...stage(
+      { name: 'control-plane', title: 'Upgrade the control plane', kind: 'control-plane', hop: hop.to },
+      keepingAddonEdits(hop, components),
+    ),
+    ...stage({ name: 'control-plane-kubelets', title, kind: 'kubelets', hop: hop.to }, kubelets),
+  ];
 }

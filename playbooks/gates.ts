@@ -97,6 +97,16 @@ export function controlPlaneGate(setting: Setting, node: string): Task {
   };
 }
 
+export function gateBeforeHooks(setting: Setting, node: string): Task {
+  return {
+    ...controlPlaneGate(setting, node),
+    name: 'hooks-gate',
+    title: `Control-plane gate, before the afterNode hooks of ${node}`,
+    why: 'A hook may send traffic to this API server again, so it must be healthy first.',
+    restoresService: true,
+  };
+}
+
 export function gatesBeforeDrain(setting: Setting, node: string, leaveOut?: string[]): Task {
   return {
     name: 'gates',

@@ -2,7 +2,7 @@ import { lines, sh } from '../src/base/shell.ts';
 import { oldest } from '../src/cluster/versions.ts';
 import { HOOKS_DUE_MARK } from '../src/model/marks.ts';
 import type { HookPoint } from '../src/model/settings.ts';
-import { type Hop, type Task, typed } from './step.ts';
+import { type Hop, restoringService, type Task, typed } from './step.ts';
 
 /** The user's own commands for one point of the run. `node` is absent for a hook of the whole run. */
 export function hooks({ settings, nodeVersions, from, to }: Hop, point: HookPoint, node?: string): Task[] {
@@ -21,28 +21,51 @@ export function hooks({ settings, nodeVersions, from, to }: Hop, point: HookPoin
   }));
 }
 
-/** Nothing else shows that an upgraded node still owes its afterNode hooks, so it is marked before its uncordon. */
-export function markHooksDue({ to }: Hop, node: string): Task {
-  return {
-    name: 'hooks-due',
-    node,
-    title: `Note that the afterNode hooks of ${node} are due`,
-    why: 'If a hook fails or the run is cut short, the next run tries it again before it drains another node.',
-    ...typed(sh`kubectl annotate --overwrite node ${node} ${`${HOOKS_DUE_MARK}=${to}`}`),
-    guide: [],
-    action: { type: 'annotate', key: HOOKS_DUE_MARK, value: to },
-  };
+/** What ends the names of a pair's steps, where a node has two pairs in one hop. */
+export interface PairNames {
+  before?: string;
+  after?: string;
 }
 
-export function afterNodeHooks(hop: Hop, node: string): Task[] {
+const renamed = (task: Task, suffix = ''): Task => ({ ...task, name: task.name + suffix });
+
+/** Nothing else shows that a node still needs its afterNode hooks, so it is marked. */
+export function markHooksDue({ to, settings }: Hop, node: string): Task[] {
+  if (!settings.hooks.afterNode?.length) return [];
+  return [
+    {
+      name: 'hooks-due',
+      node,
+      title: `Record that the afterNode hooks of ${node} must run`,
+      why: 'If a hook fails or the run is killed, the next run tries it again before it begins another node.',
+      ...typed(sh`kubectl annotate --overwrite node ${node} ${`${HOOKS_DUE_MARK}=${to}`}`),
+      guide: [],
+      action: { type: 'annotate', key: HOOKS_DUE_MARK, value: to },
+    },
+  ];
+}
+
+export function beforeNodeHooks(hop: Hop, node: string, { before }: PairNames = {}): Task[] {
+  const tasks = hooks(hop, 'beforeNode', node);
+  const mark = tasks.length > 0 ? markHooksDue(hop, node).map((task) => ({ ...task, name: 'hooks-begun' })) : [];
+  return [...mark, ...tasks].map((task) => renamed(task, before));
+}
+
+/** The hooks, and the removal of the mark. */
+export function dueHooks(hop: Hop, node: string, { before = '', after }: PairNames = {}): Task[] {
   const passed: Task = {
     name: 'hooks-passed',
     node,
-    title: `Note that the afterNode hooks of ${node} have passed`,
+    title: `Record that the afterNode hooks of ${node} have passed`,
     why: 'No later run repeats them.',
     ...typed(sh`kubectl annotate node ${node} ${HOOKS_DUE_MARK}-`),
     guide: [],
     action: { type: 'annotate', key: HOOKS_DUE_MARK, value: null },
+    cleansUp: `hooks-begun${before}`,
   };
-  return [...hooks(hop, 'afterNode', node), passed];
+  const tasks = hooks(hop, 'afterNode', node).map((task) => ({ ...task, cleansUp: `beforeNode-1${before}` }));
+  return [...tasks, passed].map((task) => restoringService(renamed(task, after)));
 }
+
+export const afterNodeHooks = (hop: Hop, node: string, names?: PairNames): Task[] =>
+  hop.settings.hooks.afterNode?.length ? dueHooks(hop, node, names) : [];

@@ -6,7 +6,7 @@ import { minorNumber, minorsBetween } from '../src/cluster/versions.ts';
 import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
-import { afterNodeHooks, hooks, markHooksDue } from './hooks.ts';
+import { hooks, markHooksDue } from './hooks.ts';
 import { workarounds } from './kubeadm.ts';
 import { installMaintenance, markDrained, rebootIfDue } from './maintenance.ts';
 import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
@@ -99,16 +99,21 @@ function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
 export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet = false): Task[] {
   const { name, controlPlane, kubelet = hop.to } = versions;
   const advised = (tasks: Task[]): Task[] => tasks.map((task) => ({ ...task, ifItFails: noWayBack(versions) }));
-  const gate = nodeGate(hop, name, keepsKubelet ? kubelet : hop.to, controlPlane);
-  const returning = hop.settings.hooks.afterNode?.length
-    ? [markHooksDue(hop, name), uncordon(versions), ...afterNodeHooks(hop, name)]
-    : [uncordon(versions)];
+  const gate = {
+    ...nodeGate(hop, name, keepsKubelet ? kubelet : hop.to, controlPlane),
+    ifItFails: keepsKubelet ? noWayBack(versions) : waysOut(hop, versions),
+  };
+  const installs = [...advised(installMaintenance(hop, name)), ...(keepsKubelet ? [] : installKubelet(hop, versions))];
+  const reboot = advised(rebootIfDue(hop, versions));
+  // A restarted kubelet may replace etcd some seconds later, and a reboot must not interrupt that.
+  const gatesTwice = controlPlane && installs.length > 0 && reboot.length > 0;
   const tasks: Task[] = [
-    ...advised(installMaintenance(hop, name)),
-    ...(keepsKubelet ? [] : installKubelet(hop, versions)),
-    ...advised(rebootIfDue(hop, versions)),
-    { ...gate, ifItFails: keepsKubelet ? noWayBack(versions) : waysOut(hop, versions) },
-    ...returning,
+    ...installs,
+    ...(gatesTwice ? [{ ...gate, name: 'restart-gate', title: `Node gate for ${name}, before it reboots` }] : []),
+    ...reboot,
+    gate,
+    ...markHooksDue(hop, name),
+    uncordon(versions),
   ];
   return tasks.map(restoringService);
 }

@@ -1,9 +1,11 @@
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
+import { isReady } from '../src/cluster/objects.ts';
 import { parseVersion } from '../src/cluster/versions.ts';
 import { DRAINED_SUFFIX, HOOKS_DUE_MARK } from '../src/model/marks.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Stage } from '../src/model/stage.ts';
-import { afterNodeHooks } from './hooks.ts';
+import { gateBeforeHooks } from './gates.ts';
+import { afterNodeHooks, dueHooks } from './hooks.ts';
 import { finishDrainedNode, uncordon } from './kubelet.ts';
 import { type Hop, stage, type Task } from './step.ts';
 
@@ -27,15 +29,21 @@ export function finishesAt(snapshot: Snapshot, versions: NodeVersions): string |
   return version && !isBehind(installed, version) ? version : undefined;
 }
 
+/** The afterNode hooks that an earlier run did not reach or pass. Those of a worker that is down wait until it is back. */
+export function missedHooks(hop: Hop, { name, node, controlPlane }: NodeVersions): Task[] {
+  const to = parseVersion(node.metadata.annotations?.[HOOKS_DUE_MARK]);
+  const isDown = !isReady(node) || hop.snapshot.hostFailures?.[name] !== undefined;
+  if (!to || (isDown && !controlPlane)) return [];
+  return [...(controlPlane ? [gateBeforeHooks(hop, name)] : []), ...dueHooks({ ...hop, to }, name)];
+}
+
 function recoverNode(hop: Hop, versions: NodeVersions): Task[] {
   if (isStranded(hop.snapshot, versions)) return [];
-  if (versions.leftAt !== undefined) {
-    const to = finishesAt(hop.snapshot, versions);
-    if (to) return finishDrainedNode({ ...hop, to }, versions);
-    return maintenanceHadBegun(versions) ? finishDrainedNode(hop, versions, true) : [uncordon(versions)];
-  }
-  const due = parseVersion(versions.node.metadata.annotations?.[HOOKS_DUE_MARK]);
-  return due ? afterNodeHooks({ ...hop, to: due }, versions.name) : [];
+  if (versions.leftAt === undefined) return missedHooks(hop, versions);
+  const to = finishesAt(hop.snapshot, versions);
+  if (!to && !maintenanceHadBegun(versions)) return [uncordon(versions), ...missedHooks(hop, versions)];
+  const finishing = { ...hop, to: to ?? hop.to };
+  return [...finishDrainedNode(finishing, versions, !to), ...afterNodeHooks(finishing, versions.name)];
 }
 
 /**

@@ -33,7 +33,7 @@ export interface SkippedMinor {
   snapshot: Snapshot;
 }
 
-/** A step before it has its place in a stage. `name` ends its ID. */
+/** A step before it has its place in a stage. `name` ends its ID, and `cleansUp` is such a name. */
 export interface Task extends Omit<Step, 'id' | 'phase' | 'hop'> {
   name: string;
 }
@@ -74,9 +74,11 @@ export interface StageOptions extends Omit<Stage, 'steps' | 'pace'>, Partial<Pic
 
 /** A list of one stage, or of none when there is nothing to do. */
 export function stage({ prefix, ...options }: StageOptions, tasks: readonly Task[]): Stage[] {
+  const idOf = (name: string, node?: string): string => [prefix ?? options.hop, node, name].filter(Boolean).join('/');
   const steps = tasks.map(({ name, ...task }) => ({
-    id: [prefix ?? options.hop, task.node, name].filter(Boolean).join('/'),
+    id: idOf(name, task.node),
     ...task,
+    ...(task.cleansUp && { cleansUp: idOf(task.cleansUp, task.node) }),
     phase: PHASES[options.kind],
     hop: options.hop,
   }));

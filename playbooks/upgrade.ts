@@ -4,8 +4,6 @@ import { backUp } from './backup.ts';
 import { type ControlPlaneMove, controlPlaneMoves, upgradeControlPlanes } from './control-plane.ts';
 import { download, downloadAhead } from './download.ts';
 import { firstGates, lastGates } from './gates.ts';
-import { hooks } from './hooks.ts';
-import { drainAndFinish, takingOut } from './kubelet.ts';
 import { prepareMaintenance } from './maintenance.ts';
 import { rehearse } from './rehearsal.ts';
 import { type Hop, stage } from './step.ts';
@@ -65,22 +63,7 @@ export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
     ...download(hop, downloading, restartsPlanes),
     ...rehearse(hop, later),
     ...backUp(hop, touched, restartsPlanes),
-    ...upgradeControlPlanes(hop, planes),
-    ...stage(
-      {
-        name: 'control-plane-kubelets',
-        title: hop.maintenance?.size
-          ? 'Drain and upgrade each control plane'
-          : `${takingOut(hop)} each control plane, and upgrade its kubelet`,
-        kind: 'kubelets',
-        hop: hop.to,
-      },
-      drainedPlanes.flatMap((plane) => [
-        // Where kubeadm runs on it, these hooks have come before that.
-        ...(touched.includes(plane) ? [] : hooks(hop, 'beforeNode', plane.name)),
-        ...drainAndFinish(hop, plane),
-      ]),
-    ),
+    ...upgradeControlPlanes(hop, planes, drainedPlanes),
     ...upgradeWorkers(hop, workers),
     ...lastGatesStage(hop),
   ];

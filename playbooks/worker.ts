@@ -3,7 +3,7 @@ import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { PENDING_TAINT } from '../src/model/marks.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { soak } from './gates.ts';
-import { hooks } from './hooks.ts';
+import { afterNodeHooks, beforeNodeHooks } from './hooks.ts';
 import { configureKubelet, installKubeadm, passSkippedMinors, workarounds } from './kubeadm.ts';
 import { drainAndFinish, takingOut } from './kubelet.ts';
 import { type Hop, stage, type Task } from './step.ts';
@@ -39,9 +39,10 @@ export function upgradeWorkers(hop: Hop, workers: readonly NodeVersions[]): Stag
   const steered = workers.length > 2 && hop.settings.drain !== false;
   const routines = workers.flatMap((worker, index) =>
     [
-      ...hooks(hop, 'beforeNode', worker.name),
+      ...beforeNodeHooks(hop, worker.name),
       ...(isBehind(worker.kubelet, hop.to) ? runKubeadm(hop, worker.name) : []),
       ...drainAndFinish(hop, worker),
+      ...afterNodeHooks(hop, worker.name),
       ...(index === 0 ? soak(hop, worker.name) : []),
     ].map((task) => (steered ? withTaintRemoval(task, worker.name) : task)),
   );

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { groupBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Emit } from '../model/events.ts';
-import type { Stage, Step, StepResult } from '../model/stage.ts';
+import { type Stage, type Step, type StepResult, stepsOf } from '../model/stage.ts';
 import type { StageDisplay } from '../report/progress/stage-list.ts';
 import type { Stop } from './stop.ts';
 import { type Admission, slideWindow } from './window.ts';
@@ -127,8 +127,27 @@ function tasksOf([stage, ...later]: readonly Stage[], execution: Execution): Lis
   ];
 }
 
-export async function execute(stages: readonly Stage[], execution: Execution): Promise<void> {
-  const { stop, display } = execution;
+/** After a stop: the steps that clean up after one that has begun. `results` has each step that has run. */
+async function cleanUp(stages: readonly Stage[], results: Map<string, string>, execution: Execution): Promise<void> {
+  const leftOutOfService = ({ id, restoresService, restarts }: Step): boolean =>
+    results.get(id) === 'failed' && Boolean(restoresService ?? restarts);
+  for (const stage of stages) {
+    for (const step of stage.steps) {
+      if (!step.cleansUp || !results.has(step.cleansUp) || results.has(step.id) || execution.stop.atOnce) continue;
+      const isInService = !stepsOf(stages).some((each) => each.node === step.node && leftOutOfService(each));
+      if (isInService) await runStep(step, stage, execution);
+    }
+  }
+}
+
+export async function execute(stages: readonly Stage[], given: Execution): Promise<void> {
+  const { stop, display } = given;
+  const results = new Map<string, string>();
+  const emit: Emit = (event) => {
+    if (event.type === 'step-finished') results.set(event.step, event.result);
+    given.emit(event);
+  };
+  const execution = { ...given, emit };
   await new Listr(tasksOf(stages, execution), {
     ...display?.options,
     silentRendererCondition: !display,
@@ -136,5 +155,6 @@ export async function execute(stages: readonly Stage[], execution: Execution): P
     exitOnError: false,
     registerSignalListeners: false,
   }).run();
+  if (stop.beginsNothing) await cleanUp(stages, results, execution);
   stop.throwIfRequested();
 }

@@ -91,6 +91,8 @@ export interface Step {
   expectedSeconds?: number;
   /** Its node is out of service, so a run that is stopping still does this step. */
   restoresService?: boolean;
+  /** The ID of an earlier step. A run that stops after that one began still does this one, if its node is in service. */
+  cleansUp?: string;
   /** For a drain: the pods that it would move, as `namespace/name`. */
   moves?: string[];
 }

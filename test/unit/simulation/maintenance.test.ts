@@ -27,6 +27,7 @@ scenario('the runtime, the OS and the reboot share the drain of an upgrade', { w
     ...['drain', 'drained', 'update-os', 'install-containerd', 'install-kubelet', 'restart-kubelet'],
     ...['reboot', 'node-gate', 'uncordon'],
   ]);
+  expect(tasksOf(steps, 'cp').join(' ')).toContain('restart-kubelet restart-gate reboot-gate reboot node-gate');
   await expectMaintained(cluster, NEW);
 });
 

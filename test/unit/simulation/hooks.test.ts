@@ -1,0 +1,84 @@
+import { expect } from 'vitest';
+import { SimulatedCluster } from './cluster.ts';
+import { sleep } from './machine.ts';
+import { APPLY, NEW, OLD, scenario } from './scenario.ts';
+
+const hook = [{ run: 'true', on: 'node', timeoutSeconds: 60 }];
+const hooks = { beforeNode: hook, afterNode: hook, beforeDrain: hook, afterDrain: hook };
+const THREE = { planes: 3, workers: 1, hooks };
+
+/** As `+cp -cp`, for a pair of hooks that takes a node out of a load balancer. */
+const pairsIn = (steps: string[]) =>
+  steps
+    .map((step) => /(\w+)\/(before|after)Node-1/.exec(step))
+    .flatMap((found) => (found ? `${found[2] === 'before' ? '+' : '-'}${found[1]}` : []))
+    .join(' ');
+const pairs = (nodes: string) => nodes.replace(/\w+/g, '+$& -$&');
+
+scenario('each turn of a control plane has its own pair of hooks', THREE, async (cluster, run) => {
+  const { steps } = await run(APPLY);
+  expect(pairsIn(steps)).toBe(pairs('cp cp2 cp3 cp cp2 cp3 worker'));
+  expect(new Set(steps).size).toBe(steps.length);
+  const afterKubeadm = steps.slice(steps.indexOf(`${NEW}/cp2/kubeadm`) + 1);
+  expect(afterKubeadm.slice(0, 2)).toEqual([`${NEW}/cp2/hooks-gate`, `${NEW}/cp2/afterNode-1-components`]);
+  await cluster.expectAtRest(NEW);
+});
+
+scenario('one pair covers both turns of an only control plane', { hooks }, async (_, run) => {
+  expect(pairsIn((await run(APPLY)).steps)).toBe(pairs('cp worker worker2'));
+});
+
+scenario('a canary ends its pair', THREE, async (cluster, run) => {
+  expect(pairsIn((await run({ ...APPLY, nodes: ['cp'] })).steps)).toBe(pairs('cp'));
+  expect(pairsIn((await run(APPLY)).steps)).toBe(pairs('cp cp2 cp3 cp cp2 cp3 worker'));
+  await cluster.expectAtRest(NEW);
+});
+
+scenario('a worker that skips a minor has one pair', { ...THREE, to: '1.34.3' }, async (_, run) => {
+  const planes = 'cp cp2 cp3 cp cp2 cp3';
+  expect(pairsIn((await run(APPLY)).steps)).toBe(pairs(`${planes} ${planes} worker`));
+});
+
+scenario('maintenance has one pair a node', { ...THREE, to: OLD, with: { reboot: 'always' } }, async (_, run) => {
+  expect(pairsIn((await run(APPLY)).steps)).toBe(pairs('cp cp2 cp3 worker'));
+});
+
+scenario('a failure that leaves the node in service ends its pair', { hooks }, async (cluster, run) => {
+  for (const point of ['beforeNode', 'beforeDrain']) {
+    cluster.machine('cp').failing.set(point, `${point} broke`);
+    const { message, steps } = await run(APPLY);
+    cluster.machine('cp').failing.clear();
+    expect([message, pairsIn(steps)]).toEqual([expect.stringContaining(`${point} broke`), pairs('cp')]);
+    expect(cluster.api.node('cp').metadata.annotations).not.toHaveProperty('kubeadm-upgrade/hooks-due');
+  }
+});
+
+for (const failing of ['upgrade/kubeadm', 'afterDrain', 'upgrade/restart-kubelet']) {
+  scenario(`after a failed ${failing}, the rerun ends that pair first`, THREE, async (cluster, run) => {
+    cluster.machine('cp2').failing.set(failing, 'It broke.');
+    expect(pairsIn((await run(APPLY)).steps)).toMatch(/-cp \+cp2$/);
+    cluster.machine('cp2').failing.clear();
+    expect(pairsIn((await run(APPLY)).steps)).toMatch(/^-cp2( \+(\w+) -\2)+$/);
+    await cluster.expectAtRest(NEW);
+  });
+}
+
+scenario('after a kill, the rerun ends the open pair first', THREE, async (cluster, run) => {
+  await run(APPLY, { 'cp3/install-kubeadm': (running) => running.kill() });
+  await sleep(120);
+  expect(pairsIn((await run(APPLY)).steps)).toBe(`-cp3 ${pairs('cp cp2 cp3 cp cp2 cp3 worker')}`);
+  await cluster.expectAtRest(NEW);
+});
+
+scenario('one Ctrl-C, at any step of a control plane, leaves no pair open', THREE, async (_, runOnFirst) => {
+  const own = (await runOnFirst(APPLY)).steps.filter((each) => each.includes('/cp/'));
+  for (const step of own.slice(own.indexOf(`${NEW}/cp/hooks-begun`))) {
+    const [cluster, steps] = [new SimulatedCluster(THREE), [] as string[]];
+    const running = cluster.start(APPLY, (event) => {
+      if (event.type === 'step-started' && steps.push(event.step) && event.step === step) running.interrupt();
+    });
+    expect((await running.ended).code, step).toBe(130);
+    expect(`${pairsIn(steps)} `, step).toMatch(/^( |(\+(\w+) -\3 )+)$/);
+    expect(JSON.stringify(cluster.api.objects.nodes), step).not.toMatch(/unschedulable|kubeadm-upgrade/);
+  }
+});

@@ -38,7 +38,13 @@ export default defineConfig(
       eqeqeq: 'error',
     },
   },
-  { files: ['test/**'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
+  {
+    files: ['test/**'],
+    rules: {
+      '@typescript-eslint/no-non-null-assertion': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
+    },
+  },
   LAYERS.map((name, index) =>
     forbid(
       [`src/${name}/**`],

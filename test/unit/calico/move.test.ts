@@ -6,11 +6,11 @@ import { crd, folderWith, type Item, named, NEW, OLD, operatorRelease, podOf, re
 
 const everywhere = (version: string) => ({ cp: version, worker: version, worker2: version });
 const allowed = ({ api }: Site, role = 'calico-node') =>
-  named(api.objects, 'ClusterRole', role)
+  named(api.everything, 'ClusterRole', role)
     .rules.flatMap(({ resources }) => resources)
     .toSorted();
 const stored = ({ api }: Site) =>
-  api.objects
+  api.everything
     .filter((each) => !isCrd(each) && !['Pod', 'ControllerRevision'].includes(each.kind))
     .map(withoutDefaults)
     .toSorted((one, other) => `${one.kind}${one.metadata.name}`.localeCompare(`${other.kind}${other.metadata.name}`));
@@ -49,8 +49,8 @@ it('writes the real value of a secret that the plan did not see, and renews the 
   const plan = JSON.stringify(await site.plan());
   expect([plan.includes('METRICS_TOKEN'), plan.includes('hunter2')]).toEqual([true, false]);
   await site.run();
-  expect(podOf(site.api.objects).containers[0].env).toContainEqual({ name: 'METRICS_TOKEN', value: 'hunter2' });
-  const applied = JSON.parse(named(site.api.objects, 'DaemonSet').metadata.annotations[key]);
+  expect(podOf(site.api.everything).containers[0].env).toContainEqual({ name: 'METRICS_TOKEN', value: 'hunter2' });
+  const applied = JSON.parse(named(site.api.everything, 'DaemonSet').metadata.annotations[key]);
   expect(podOf([applied]).initContainers.map(({ name }) => name)).toEqual(['ebpf-bootstrap', 'added', 'install']);
 });
 
@@ -61,12 +61,12 @@ it('takes one node first, and then as many as the DaemonSet allows', async () =>
   const site = new Site(objects, {}, ['a', 'b', 'c', 'd', 'e']);
   await site.run();
   expect(site.gated).toEqual(['a 1', 'b,c,d 4', 'e 5', '5']);
-  expect(named(site.api.objects, 'DaemonSet').spec.updateStrategy.rollingUpdate).toEqual({ maxUnavailable: '50%' });
+  expect(named(site.api.everything, 'DaemonSet').spec.updateStrategy.rollingUpdate).toEqual({ maxUnavailable: '50%' });
 });
 
 it('does not wait for a node that is down', async () => {
   const site = new Site();
-  named(site.api.objects, 'Node', 'worker').status.conditions = [{ type: 'Ready', status: 'Unknown' }];
+  named(site.api.everything, 'Node', 'worker').status.conditions = [{ type: 'Ready', status: 'Unknown' }];
   await site.run();
   expect(site.gated).toEqual(['cp 1', 'worker2 2', '3']);
 });
@@ -110,7 +110,7 @@ it.each([
   [
     'the API server refuses an object',
     ({ api }: Site) => {
-      api.intercept = (_, { kind }) => {
+      api.beforeWrite = ({ kind }) => {
         if (kind === 'DaemonSet') throw new ApiError(422, 'it is invalid');
       };
     },
@@ -135,11 +135,11 @@ it.each([true, false])('ends the same wherever a run is killed, for a release th
   const saved = whole.api.writes.indexOf('POST ConfigMap/kubeadm-upgrade-calico');
   for (let writes = saved + 1; writes < whole.api.writes.length; writes++) {
     const site = start();
-    site.api.intercept = () => {
+    site.api.beforeWrite = () => {
       if (site.api.writes.length >= writes) throw new Error('killed');
     };
     await expect(site.run()).rejects.toThrow('killed');
-    site.api.intercept = () => undefined;
+    site.api.beforeWrite = () => undefined;
     // The rerun has neither the flag nor the manifests.
     site.settings = { ...site.settings, with: undefined, calicoManifests: undefined };
     await site.run().catch(() => undefined);
@@ -152,11 +152,11 @@ it('stops between nodes when asked, and a rerun proves those first and keeps an 
   site.trafficFlows = () => !void site.stop.abort(new Error('Ctrl-C'));
   await expect(site.run()).rejects.toThrow('Ctrl-C');
   expect(site.api.versions()).toEqual({ ...everywhere(OLD), cp: NEW });
-  named(site.api.objects, 'ConfigMap', 'calico-config').data.mtu = '1300';
+  named(site.api.everything, 'ConfigMap', 'calico-config').data.mtu = '1300';
   Object.assign(site, { stop: new AbortController(), trafficFlows: () => true });
   await site.run();
   expect(site.gated).toEqual(['cp 1', 'cp 1', 'worker 2', 'worker2 3', '3']);
-  expect(named(site.api.objects, 'ConfigMap', 'calico-config').data.mtu).toBe('1300');
+  expect(named(site.api.everything, 'ConfigMap', 'calico-config').data.mtu).toBe('1300');
 });
 
 /** A stand-in for the operator, which sets calico-node's image once the gates have run or it has been put back. */
@@ -172,13 +172,13 @@ function operatorSite() {
   });
   const site = new Site(objects, { calicoManifests, gateTimeoutSeconds: 60 });
   const rollOut = (version: string) => {
-    podOf(site.api.objects).containers[0].image = `calico/node:v${version}`;
+    podOf(site.api.everything).containers[0].image = `calico/node:v${version}`;
     site.api.reconcile();
   };
-  site.api.intercept = (_, object) => void (JSON.stringify(object.spec ?? {}).includes('v1.38.13') && rollOut(OLD));
+  site.api.beforeWrite = (object) => void (JSON.stringify(object.spec ?? {}).includes('v1.38.13') && rollOut(OLD));
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] }).setTimerTickMode('nextTimerAsync');
   onTestFinished(() => void vi.useRealTimers());
-  return { site, rollOut, operator: () => podOf(site.api.objects, 'Deployment').containers[0] };
+  return { site, rollOut, operator: () => podOf(site.api.everything, 'Deployment').containers[0] };
 }
 
 it("moves an operator's CRDs and then the operator, from the user's registry, and tries traffic while it rolls", async () => {

@@ -33,7 +33,7 @@ export class Site {
   }
 
   async plan(more: Item = {}, { offline = false } = {}): Promise<Plan> {
-    const { daemonSets, deployments, configMaps, crds, installations, budgets } = applied(this.api.objects);
+    const { daemonSets, deployments, configMaps, crds, installations, budgets } = applied(this.api.everything);
     const read = snapshot({
       version: this.version,
       add: { daemonSets, deployments, configMaps, crds, installations, budgets },

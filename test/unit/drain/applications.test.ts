@@ -22,12 +22,12 @@ const unschedulable = (message: string) => ({
 /** Replaces each evicted pod with one that turns Ready after `seconds`. Returns the second of each eviction. */
 function replaceAfter(cluster, seconds?: number, status: object = { phase: 'Pending' }): number[] {
   const [start, times] = [Date.now(), [] as number[]];
-  cluster.evict = (name) => {
+  cluster.onEvict = (name) => {
     times.push(Math.floor((Date.now() - start) / 1000));
     const metadata = { ...cluster.pod(name).metadata, name: `${name}-new`, uid: name, creationTimestamp: inSeconds(0) };
     const replacement = { metadata, spec: { nodeName: 'c' }, status };
-    cluster.remove(name);
-    cluster.resources.pods.push(replacement);
+    cluster.removePod(name);
+    cluster.objects.pods.push(replacement);
     if (seconds !== undefined) after(seconds, () => (replacement.status = READY));
   };
   return times;
@@ -64,7 +64,7 @@ describe('a time-out names', () => {
   ])('a grace period of %i s with the finalizers %j', async (grace, finalizers, words) => {
     const options = { metadata: { finalizers }, spec: { terminationGracePeriodSeconds: grace } };
     const cluster = clusterWith({ pods: replicas('web', ['a'], options), budgets: [] });
-    cluster.evict = (name) => void (cluster.pod(name)!.metadata.deletionTimestamp = inSeconds(grace));
+    cluster.onEvict = (name) => void (cluster.pod(name)!.metadata.deletionTimestamp = inSeconds(grace));
     const { error } = await drain(cluster, { drainTimeoutSeconds: 20 });
     expect(error.message).toContain(`timed out after 20s: pod default/web-0 ${words}`);
     const ignored = await drain(cluster, { drainTimeoutSeconds: 20, ignore: { 'slow-termination:default/web': '' } });
@@ -73,7 +73,7 @@ describe('a time-out names', () => {
 
   it('the clean-up of a pod that has stopped, and not its grace period', async () => {
     const cluster = clusterWith({ pods: replicas('web', ['a'], { phase: 'Succeeded' }), budgets: [] });
-    cluster.evict = (name) => void (cluster.pod(name)!.metadata.deletionTimestamp = inSeconds(3600));
+    cluster.onEvict = (name) => void (cluster.pod(name)!.metadata.deletionTimestamp = inSeconds(3600));
     expect((await drain(cluster)).error.message).toContain('pod default/web-0 has stopped, and its kubelet has yet to');
   });
 
@@ -104,7 +104,10 @@ describe("Rook's budget at zero", () => {
 
   it('is waited for, with the node in service', async () => {
     const cluster = recovering();
-    after(300, () => (cluster.resources.budgets = cluster.patches.length === 0 ? [] : fail(new Error('cordoned'))));
+    after(
+      300,
+      () => (cluster.objects.poddisruptionbudgets = cluster.patches.length === 0 ? [] : fail(new Error('cordoned'))),
+    );
     const { error, seconds } = await drain(cluster);
     expect([error, Math.round(seconds / 10)]).toEqual([undefined, 30]);
   });
@@ -121,7 +124,7 @@ describe('--wait-for-jobs', () => {
 
   it('evicts nothing until the Job has ended, however short the drain timeout', async () => {
     const cluster = withJob();
-    after(900, () => cluster.evictions.length === 0 && cluster.remove('report-x'));
+    after(900, () => cluster.evictions.length === 0 && cluster.removePod('report-x'));
     expect(await drain(cluster, { waitForJobsSeconds: 3600 })).toMatchObject({
       error: undefined,
       evicted: ['default/web-0'],
@@ -146,9 +149,9 @@ describe('--surge', () => {
       pods: replicas('web', ['a']),
       budgets: [budget('web', { minAvailable: 1 })],
       deployments: [deployment('web')],
-      replicasets: [{ metadata: { name: 'web-abc12', ownerReferences }, spec: { template } }],
+      replicasets: [{ metadata: { namespace: 'default', name: 'web-abc12', ownerReferences }, spec: { template } }],
     });
-    return Object.assign(cluster, { extras: () => cluster.resources.pods.filter(isExtraPod) });
+    return Object.assign(cluster, { extras: () => cluster.objects.pods.filter(isExtraPod) });
   }
 
   async function surged() {
@@ -183,7 +186,7 @@ describe('--surge', () => {
 
   it('removes it when its Deployment has been scaled to nothing', async () => {
     const cluster = await surged();
-    cluster.resources.deployments = [deployment('web', { replicas: 0 })];
+    cluster.objects.deployments = [deployment('web', { replicas: 0 })];
     expect([await remove(cluster), cluster.extras()]).toEqual([undefined, []]);
   });
 

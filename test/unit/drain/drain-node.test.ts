@@ -67,7 +67,7 @@ describe('drainNode', () => {
     let patchesBeforeReady: number | undefined;
     setTimeout(() => {
       patchesBeforeReady = starting.patches.length;
-      starting.resources.pods = replicas('web', ['a', 'b']);
+      starting.objects.pods = replicas('web', ['a', 'b']);
     }, 100_000);
     expect((await drain(starting)).error).toBeUndefined();
     expect(patchesBeforeReady).toBe(0);
@@ -134,13 +134,13 @@ describe('drainNode', () => {
   it('evicts a pod that arrives late, but does not chase one that keeps coming back', async () => {
     const cluster = clusterWith({ budgets: [] });
     const metadata = { ownerReferences: [{ kind: 'ReplicaSet', name: 'pinned', uid: 'pinned', controller: true }] };
-    onEviction(cluster, (attempt) => cluster.resources.pods.push(pod(`late-${attempt}`, { node: 'a', metadata })));
+    onEviction(cluster, (attempt) => cluster.objects.pods.push(pod(`late-${attempt}`, { node: 'a', metadata })));
     expect(await drain(cluster)).toMatchObject({ error: undefined, evicted: ['default/web-0', 'default/late-1'] });
   });
 
   it('stops rather than delete a bare pod that arrives late', async () => {
     const cluster = clusterWith();
-    onEviction(cluster, () => cluster.resources.pods.push(pod('bare', { node: 'a' })));
+    onEviction(cluster, () => cluster.objects.pods.push(pod('bare', { node: 'a' })));
     expect(await drain(cluster)).toMatchObject({ error: { exitCode: 3 }, evicted: ['default/web-0'] });
     expectInService(cluster);
   });
@@ -175,7 +175,6 @@ describe('cordons and taints', () => {
       if (method !== 'PATCH') return;
       cluster.before = undefined;
       cluster.node('a').spec!.unschedulable = true;
-      cluster.version++;
     };
     await cordon(cluster.kube, 'a', version);
     expect(cluster.node('a').metadata.annotations).toEqual({ [UPGRADING_MARK]: version });
@@ -187,7 +186,7 @@ describe('cordons and taints', () => {
   it('steer without touching other taints, and pass over a node that is gone', async () => {
     const other = { key: 'gpu', effect: 'NoExecute', timeAdded: '2026-01-01T00:00:00Z' };
     const cluster = clusterWith({ nodes: [node('a', { spec: { taints: [other] } }), node('b'), node('c')] });
-    const taints = () => cluster.resources.nodes.map(({ spec }) => spec?.taints);
+    const taints = () => cluster.objects.nodes.map(({ spec }) => spec?.taints);
     const ours = { key: PENDING_TAINT, effect: 'PreferNoSchedule' };
     await markPending(cluster.kube, ['a', 'b', 'gone']);
     await markPending(cluster.kube, ['a']);

@@ -1,94 +1,37 @@
-import { ApiError, type Kube, type RequestOptions } from '../../../src/kube/kube.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
-import type { Node } from '../../../src/model/objects/node.ts';
-import type { Pod } from '../../../src/model/objects/pod.ts';
+import { API_KINDS } from '../../../src/model/objects/kinds.ts';
+import { FakeKube, type Item } from '../../support/fake-kube.ts';
 
-const LISTS = {
-  poddisruptionbudgets: 'budgets',
-  daemonsets: 'daemonSets',
-  statefulsets: 'statefulSets',
-  persistentvolumes: 'persistentVolumes',
-};
+/** The fake API, with a record of what a drain sends. A new pod stays Pending. */
+export class DrainedCluster extends FakeKube {
+  readonly kube = this;
+  readonly patches: object[] = [];
+  readonly evictions: Item[] = [];
+  /** Runs before each request, and may throw or change the cluster. */
+  before?: (method: string, path: string) => void;
+  /** What an eviction does to a pod. By default it is gone at once. */
+  onEvict = (name: string): unknown => this.removePod(name);
 
-function merge(target: object, patch: object): void {
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) Reflect.deleteProperty(target, key);
-    else if (typeof value === 'object' && !Array.isArray(value)) merge((target[key] ??= {}), value);
-    else if (value !== undefined) target[key] = value;
-  }
-}
-
-/** A stand-in for the API server: lists, single pods, Node patches with their version check, and evictions. */
-export function fakeCluster(resources: Resources & { nodes: Node[]; pods: Pod[] }, gitVersion = 'v1.32.3') {
-  const watchers = new Set<() => void>();
-  const cluster = {
-    resources,
-    version: 1,
-    patches: [] as object[],
-    evictions: [] as { apiVersion: string; metadata: { name: string }; deleteOptions: object }[],
-    /** Runs before each request, and may throw or change the cluster. */
-    before: undefined as ((method: string, path: string) => void) | undefined,
-    /** What an eviction does to a pod. By default it is gone at once. */
-    evict: (name: string) => cluster.remove(name),
-    remove: (name: string) => void (resources.pods = resources.pods.filter(({ metadata }) => metadata.name !== name)),
-    pod: (name: string) => resources.pods.find(({ metadata }) => metadata.name === name),
-    changed: () => watchers.forEach((wake) => wake()),
-    node: (name: string) => resources.nodes.find(({ metadata }) => metadata.name === name)!,
-  };
-
-  async function request(method: string, path: string, { body }: RequestOptions = {}) {
-    cluster.before?.(method, path);
-    if (path === '/version') return { gitVersion };
-    if (path.endsWith('/eviction')) {
-      const eviction = body as (typeof cluster.evictions)[number];
-      cluster.evictions.push(eviction);
-      cluster.evict(eviction.metadata.name);
-      cluster.changed();
-      return {};
-    }
-    const [, namespace, plural, name = ''] = /namespaces\/([^/]+)\/(\w+)\/?(.*)/.exec(path) ?? [];
-    if (plural && method === 'POST') {
-      const { metadata, spec } = body as Pod;
-      const stamped = { ...metadata, namespace, uid: metadata.name, creationTimestamp: new Date().toISOString() };
-      return resources.pods.push({ metadata: stamped, spec, status: { phase: 'Pending' } });
-    }
-    if (plural) {
-      const object = resources[plural]?.find(({ metadata }) => metadata.name === name);
-      if (!object) throw new ApiError(404, 'not found');
-      return method === 'DELETE' ? cluster.remove(name) : structuredClone(object);
-    }
-    const node = cluster.node(path.split('/').at(-1)!);
-    if (!node) throw new ApiError(404, 'not found');
-    if (method === 'GET')
-      return structuredClone({ ...node, metadata: { ...node.metadata, resourceVersion: `${cluster.version}` } });
-    const {
-      metadata: { resourceVersion, ...metadata },
-      spec,
-    } = body as { metadata: { resourceVersion: string }; spec: object };
-    if (resourceVersion !== `${cluster.version}`) throw new ApiError(409, 'the object has been modified');
-    cluster.patches.push(body as object);
-    return merge(node, { metadata, spec });
+  constructor(resources: Resources, gitVersion = 'v1.32.3') {
+    super(Object.fromEntries(Object.entries(resources).map(([name, list]) => [API_KINDS[name]?.plural ?? name, list])));
+    this.gitVersion = gitVersion;
+    this.intercept = (method, path, body) => {
+      this.before?.(method, path);
+      if (method === 'PATCH') this.patches.push(body);
+    };
   }
 
-  async function list(path: string, { query }: RequestOptions = {}) {
-    cluster.before?.('LIST', path);
-    const plural = path.split('/').at(-1)!;
-    const namespace = /namespaces\/([^/]+)\//.exec(path)?.[1];
-    const onNode = query?.fieldSelector?.toString().replace('spec.nodeName=', '');
-    const items: Pod[] = resources[LISTS[plural] ?? plural] ?? [];
-    return structuredClone(
-      items.filter(
-        ({ metadata, spec }) =>
-          (!namespace || metadata.namespace === namespace) && (!onNode || spec?.nodeName === onNode),
-      ),
-    );
+  pod = (name: string) => this.objects.pods!.find(({ metadata }) => metadata.name === name);
+  node = (name: string) => this.objects.nodes!.find(({ metadata }) => metadata.name === name);
+  removePod = (name: string) => this.remove('pods', this.pod(name));
+
+  admit(_plural: string, { metadata, spec }: Item): Item {
+    const stamped = { ...metadata, uid: metadata.name, creationTimestamp: new Date().toISOString() };
+    return { metadata: stamped, spec, status: { phase: 'Pending' } };
   }
 
-  function watch(_path: string, wake: () => void, { signal }: RequestOptions) {
-    watchers.add(wake);
-    wake();
-    return new Promise((resolve) => signal?.addEventListener('abort', resolve));
+  evict(pod: Item, eviction: Item): void {
+    this.evictions.push(eviction);
+    this.onEvict(pod.metadata.name);
   }
-
-  return Object.assign(cluster, { kube: { request, list, watch } as unknown as Kube });
 }

@@ -3,17 +3,17 @@ import { drainNode } from '../../../src/actions/drain/index.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
 import { budget, node, replicas } from '../../support/index.ts';
-import { fakeCluster } from './fake-cluster.ts';
+import { DrainedCluster } from './fake-cluster.ts';
 
 export const version = '1.33.4';
 export const spent = new ApiError(429, "Cannot evict pod as it would violate the pod's disruption budget.", {
   causes: [{ reason: 'DisruptionBudget', message: 'needs 1 healthy pods and has 1 currently' }],
 });
 
-type Cluster = ReturnType<typeof fakeCluster>;
+type Cluster = DrainedCluster;
 
 export const clusterWith = (more = {}, gitVersion?: string) =>
-  fakeCluster(
+  new DrainedCluster(
     {
       nodes: [node('a'), node('b')],
       pods: replicas('web', ['a', 'b']),

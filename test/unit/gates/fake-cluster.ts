@@ -1,10 +1,6 @@
-import { ApiError, type Kube, type RequestOptions } from '../../../src/kube/kube.ts';
+import { ApiError } from '../../../src/kube/kube.ts';
+import { FakeKube, type Item } from '../../support/fake-kube.ts';
 import { healthyResources } from '../../support/index.ts';
-
-// An API server in memory, with just enough behaviour for the gates: pods start at once and leases renew on each read.
-
-// eslint-disable-next-line @typescript-eslint/no-explicit-any
-type Item = any;
 
 export const LONG_AGO = '2026-01-15T11:00:00Z';
 export const NOW = '2026-01-15T12:00:00Z';
@@ -20,31 +16,18 @@ export const lease = (namespace: string, name: string, renewTime = NOW, holderId
   spec: { holderIdentity, renewTime, leaseDurationSeconds: 15 },
 });
 
-function isSelected({ metadata, spec }: Item, { labelSelector = '', fieldSelector = '' }: Item = {}): boolean {
-  const node = /^spec\.nodeName=(.*)/.exec(fieldSelector)?.[1];
-  if (node && spec?.nodeName !== node) return false;
-  return (labelSelector.match(/[^,(]+(\(.*\))?/g) ?? []).every((term: string) => {
-    const [key, operator, value] = term.split(/(!=|=| in )/);
-    const actual = metadata.labels?.[key!];
-    if (operator === ' in ') return value!.slice(1, -1).split(',').includes(actual);
-    return operator ? (actual === value) === (operator === '=') : actual !== undefined;
-  });
-}
-
-export class FakeCluster implements Kube {
-  readonly server = 'https://127.0.0.1:1';
-  readonly objects: Record<string, Item[]>;
+/** The fake API, with just enough behaviour for the gates: pods start at once, and leases renew on each read. */
+export class FakeCluster extends FakeKube {
   /** Each pod that was ever created. */
   readonly created: Item[] = [];
   execs = 0;
-  /** Lets a test refuse a request. */
-  intercept: (method: string, path: string) => void = () => undefined;
   isCut: (node: string, command: string) => boolean = () => false;
   /** The nameserver in each pod's resolv.conf. */
   resolver = '10.96.0.10';
   start: (pod: Item) => Item = (pod) => started(pod, `10.244.9.${this.created.length}`);
 
   constructor() {
+    super();
     const { nodes, pods, services, namespaces, deployments, daemonSets } = healthyResources();
     this.objects = {
       ...{ nodes, services, namespaces, deployments, daemonsets: daemonSets },
@@ -58,40 +41,28 @@ export class FakeCluster implements Kube {
     };
   }
 
-  private locate(method: string, path: string) {
-    this.intercept(method, path);
-    const [, namespace, kind, name] = /v1(?:\/namespaces\/([^/]+)(?=\/))?\/([a-z]+)(?:\/([^/]+))?$/.exec(path)!;
-    const items = this.objects[kind!]!.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
-    return { namespace, kind: kind!, items, item: items.find(({ metadata }) => metadata.name === name) };
+  admit(plural: string, object: Item, old?: Item): Item {
+    const { namespace } = object.metadata;
+    const home = this.objects.namespaces!.find(({ metadata }) => metadata.name === namespace);
+    if (!old && namespace && !home) throw new ApiError(404, 'no such namespace');
+    if (!old && home?.metadata.deletionTimestamp) throw new ApiError(403, 'the namespace is being terminated');
+    if (plural !== 'pods') return object;
+    this.created.push(object);
+    return this.start(object);
   }
 
-  private empty(namespace: string): void {
-    for (const [kind, items] of Object.entries(this.objects)) {
-      this.objects[kind] = items.filter(({ metadata }) => metadata.namespace !== namespace);
-    }
+  remove(plural: string, object: Item): void {
+    super.remove(plural, object);
+    if (plural !== 'namespaces') return;
+    for (const [kind, items] of Object.entries(this.objects))
+      this.objects[kind] = items.filter(({ metadata }) => metadata.namespace !== object.metadata.name);
   }
 
-  async request(method: string, path: string, { body }: Item = {}): Promise<Item> {
-    const { namespace, kind, items, item } = this.locate(method, path);
-    if (method === 'POST') {
-      const home = this.objects.namespaces!.find(({ metadata }) => metadata.name === namespace);
-      if (namespace && !home) throw new ApiError(404, 'no such namespace');
-      if (home?.metadata.deletionTimestamp) throw new ApiError(403, 'the namespace is being terminated');
-      if (items.some(({ metadata }) => metadata.name === body.metadata.name)) throw new ApiError(409, 'exists');
-      const object = { ...body, metadata: { ...body.metadata, namespace } };
-      if (kind === 'pods') this.created.push(object);
-      return this.objects[kind]!.push(kind === 'pods' ? this.start(object) : object);
-    }
-    if (!item) throw new ApiError(404, 'not found');
-    if (method === 'PUT') Object.assign(item, body, { metadata: { ...body.metadata, namespace } });
-    if (method === 'DELETE') this.objects[kind] = this.objects[kind]!.filter((each) => each !== item);
-    if (method === 'DELETE' && kind === 'namespaces') this.empty(item.metadata.name);
-    if (kind === 'leases') item.spec.renewTime = new Date(Date.parse(NOW) + performance.now()).toISOString();
-    return structuredClone(item);
-  }
-
-  async list(path: string, options?: RequestOptions): Promise<Item[]> {
-    return structuredClone(this.locate('GET', path).items.filter((item) => isSelected(item, options?.query)));
+  async request(method: string, path: string, options?: Item): Promise<Item> {
+    const reply = await super.request(method, path, options);
+    if (method === 'GET' && path.includes('/leases/') && reply.metadata.name !== 'kubeadm-upgrade')
+      reply.spec.renewTime = new Date(Date.parse(NOW) + performance.now()).toISOString();
+    return reply;
   }
 
   async text(path: string): Promise<string> {
@@ -112,8 +83,4 @@ export class FakeCluster implements Kube {
     });
     return { code: 0, stdout: [`resolver ${this.resolver}`, ...replies].join('\n'), stderr: '' };
   }
-
-  async watch(): Promise<void> {}
-
-  close(): void {}
 }

@@ -87,7 +87,12 @@ export class FakeCalico extends FakeCluster {
     ];
   }
 
-  #evict(pod): void {
+  remove(plural, object): void {
+    if (plural === 'pods') this.#replace(object, 'deleted');
+    else super.remove(plural, object);
+  }
+
+  evict(pod): void {
     const { pods, deployments, poddisruptionbudgets: budgets } = this.objects;
     if (this.isBroken) this.violations.push(`${pod.metadata.name} was evicted on a broken network`);
     if (!isAccepted(evictionVerdict(pod, tallyBudgets({ pods, deployments, budgets }).get(pod) ?? [])))
@@ -95,16 +100,8 @@ export class FakeCalico extends FakeCluster {
     this.#replace(pod, 'evicted');
   }
 
-  async request(method, path, options = {}) {
-    if (path === '/version') return { gitVersion: 'v1.32.3' };
-    const name = /\/pods\/([^/]+)/.exec(path)?.[1];
-    const pod = this.objects.pods.find(({ metadata }) => metadata.name === name);
-    let reply;
-    if (path.endsWith('/eviction')) this.#evict(pod);
-    else if (pod && method === 'DELETE') this.#replace(pod, 'deleted');
-    else reply = await super.request(method, path, JSON.parse(JSON.stringify({ body: options.body })));
-    if (method === 'GET' || path.includes('/leases')) return reply;
-
+  written(method, path): void {
+    if (path.includes('/leases')) return;
     if (path.endsWith('/daemonsets/kube-proxy')) this.proxyStarts.push(this.config('kube-proxy'));
     if (this.followsPools) for (const node of this.objects.nodes) this.#moveTunnel(node);
     for (const { metadata, spec, status } of this.objects.pods) {
@@ -112,14 +109,5 @@ export class FakeCalico extends FakeCluster {
       if (!isRouted) this.violations.push(`${metadata.name} lost its route at ${method} ${path}`);
     }
     this.afterWrite(method, path);
-    return reply;
   }
-
-  async list(path, options) {
-    if (!this.objects[path.split('/').at(-1)]) throw new ApiError(404, 'no such resource');
-    const items = await super.list(path, options);
-    return options?.keep ? items.map(options.keep).filter(Boolean) : items;
-  }
-
-  watch = (): Promise<void> => new Promise(() => undefined);
 }

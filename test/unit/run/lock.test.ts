@@ -1,27 +1,34 @@
 import { spawnSync } from 'node:child_process';
 import { afterEach, expect, test, vi } from 'vitest';
-import { ApiError, type Kube, type RequestOptions } from '../../../src/kube/kube.ts';
+import { ApiError, type Kube } from '../../../src/kube/kube.ts';
 import type { Lease } from '../../../src/model/objects/live.ts';
 import { leaseFor } from '../../../src/state/lease.ts';
 import { Lock } from '../../../src/state/lock.ts';
 import { hasEnded, thisProcess } from '../../../src/state/process-identity.ts';
+import { FakeKube } from '../../support/fake-kube.ts';
 
-/** A stand-in for the API server's handling of one Lease. */
-function leaseServer(lease?: Lease) {
-  const server = { lease, away: false, writes: 0 };
-  async function request(method: string, _path: string, options?: RequestOptions) {
-    const body = options?.body as Lease;
-    if (server.away) throw new ApiError(0, 'connection refused');
-    if (method !== 'POST' && !server.lease) throw new ApiError(404, 'not found');
-    if (method === 'GET') return structuredClone(server.lease);
-    if (method === 'DELETE') return (server.lease = undefined);
-    if (method === 'POST' ? server.lease : body.metadata.resourceVersion !== server.lease?.metadata.resourceVersion) {
-      throw new ApiError(409, 'conflict');
-    }
-    return (server.lease = { ...body, metadata: { ...body.metadata, resourceVersion: String(++server.writes) } });
+class LeaseServer extends FakeKube {
+  readonly kube = this;
+  away = false;
+  writes = 0;
+  intercept = () => {
+    if (this.away) throw new ApiError(0, 'connection refused');
+  };
+
+  get lease(): Lease {
+    return this.objects.leases![0];
   }
-  return Object.assign(server, { kube: { request } as unknown as Kube });
+
+  set lease(lease: Lease) {
+    this.objects.leases = [{ ...lease, metadata: { ...lease.metadata, namespace: 'kube-system' } }];
+  }
+
+  written(): void {
+    this.writes++;
+  }
 }
+
+const leaseServer = (lease?: Lease) => Object.assign(new LeaseServer(), lease && { lease });
 
 const locks: Lock[] = [];
 afterEach(() => Promise.all(locks.splice(0).map((lock) => lock.abandon())));
@@ -63,7 +70,7 @@ test("another machine's holder is replaced only after expiry", async () => {
 
 test('a holder that looks expired after an outage keeps the lock by renewing it', async () => {
   const server = leaseServer(heldBy({ machine: 'elsewhere' }, LONG_AGO));
-  const renew = () => void (server.lease!.metadata.resourceVersion = 'renewed');
+  const renew = () => void (server.lease.spec!.renewTime = new Date().toISOString());
   await expect(lockOn(server, renew).lock.acquire()).rejects.toMatchObject({ exitCode: 5 });
 });
 

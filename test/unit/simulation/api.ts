@@ -7,14 +7,6 @@ import { imageOf } from './reads.ts';
 const DEPLOYMENTS = { coredns: { 'k8s-app': 'kube-dns' }, web: { app: 'web' } };
 const UNREACHABLE = { key: 'node.kubernetes.io/unreachable', effect: 'NoSchedule' };
 
-function merge(target, patch): void {
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) Reflect.deleteProperty(target, key);
-    else if (typeof value === 'object' && !Array.isArray(value)) merge((target[key] ??= {}), value);
-    else if (value !== undefined) target[key] = value;
-  }
-}
-
 /** A stand-in for the API, the controllers and what kubelets report. `objects` is the content of etcd. */
 export class SimulatedApi extends FakeCluster {
   readonly #machines: Machine[];
@@ -119,16 +111,7 @@ export class SimulatedApi extends FakeCluster {
     if (path === '/version') return { gitVersion: `v${this.#machines.find((each) => each.serves)!.apiServer}` };
     if (path === '/apis') return { groups: [] };
     if (path.endsWith('/selfsubjectaccessreviews')) return { status: { allowed: true } };
-    if (path.endsWith('/eviction')) return super.request('DELETE', path.slice(0, -'/eviction'.length));
-    if (method === 'PATCH') return merge(this.node(path.split('/').at(-1)), options.body);
     return super.request(method, path, options);
-  }
-
-  async list(path, options = {}) {
-    if (!this.objects[path.split('/').at(-1)]) return [];
-    const name = /^metadata\.name=(.*)/.exec(options.query?.fieldSelector ?? '')?.[1];
-    const items = (await super.list(path, options)).filter(({ metadata }) => !name || metadata.name === name);
-    return options.keep ? items.map(options.keep).filter(Boolean) : items;
   }
 
   async text(path) {

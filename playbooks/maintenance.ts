@@ -14,7 +14,6 @@ import { HOLDS } from './packages.ts';
 import { commandOf, type Hop, MINUTES, onNode, stage, type Task, typed } from './step.ts';
 
 const STAGE = `${HOST_STATE_DIR}/containerd`;
-const REBOOT_TIMEOUT_SECONDS = 20 * MINUTES;
 /** Guesses for a virtual machine. The lab's containers would flatter them. */
 const EXPECTED_SECONDS = { containerd: 20, os: 2 * MINUTES, reboot: 90 };
 const PACKAGE_WORK = { detached: true, printsMirrors: true, timeoutSeconds: 60 * MINUTES };
@@ -141,7 +140,7 @@ export function rebootIfDue(hop: Hop, { name: node, controlPlane }: NodeVersions
       script,
       command: commandOf(script),
       guide: ['systemctl reboot'],
-      action: { type: 'reboot', timeoutSeconds: hop.settings.rebootTimeoutSeconds ?? REBOOT_TIMEOUT_SECONDS },
+      action: { type: 'reboot', timeoutSeconds: hop.settings.rebootTimeoutSeconds },
       expectedSeconds: EXPECTED_SECONDS.reboot,
     },
   ];

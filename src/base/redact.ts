@@ -39,6 +39,14 @@ export function redactValue(name: string, value: string): string {
   return isSecretName(name) && !isHarmless(value) ? REDACTED : redactText(value);
 }
 
+/** A whole URL without its login and the values of its query. Any other text, such as a path, stays as it is. */
+export function redactUrl(text: string): string {
+  if (!/^[a-z][\w+.-]*:\/\//i.test(text)) return text;
+  // A password with a raw slash or hash makes a URL that does not parse.
+  const login = URL.canParse(text) ? /(?<=^[^/]*\/\/)[^/?#]*@/ : /(?<=^[^/]*\/\/).*@/s;
+  return text.replace(login, `${REDACTED}@`).replace(/\?.+/s, `?${REDACTED}`);
+}
+
 /** A command line without its secrets. Flags that only name a file, such as `--token-auth-file`, keep their values. */
 export function redactArgs(args: string[]): string[] {
   return args.map((arg, index) => {

@@ -1,4 +1,4 @@
-import type { Command, Option } from 'commander';
+import { type Command, Help, type Option } from 'commander';
 import { isDefined, unique } from '../base/collections.ts';
 import { lines, sh } from '../base/shell.ts';
 
@@ -10,7 +10,7 @@ const argumentChoices = (command: Command): string[] =>
   command.registeredArguments.flatMap((each) => each.argChoices ?? []);
 const argumentIsPath = (command: Command): boolean =>
   command.registeredArguments.some((each) => takesPath(each.name()));
-const ownOptions = (command: Command): Option[] => command.createHelp().visibleOptions(command);
+const ownOptions = (command: Command): Option[] => new Help().visibleOptions(command);
 const allOptions = (command: Command): Option[] => [...ownOptions(command), ...(command.parent?.options ?? [])];
 
 function bash(program: Command): string {
@@ -109,7 +109,7 @@ function fish(program: Command): string {
         `-n 'not __fish_seen_subcommand_from ${names.join(' ')}' -a ${command.name()} -d`,
         quoted(command.description()),
       ),
-      ...command.options.filter((option) => !option.hidden).map((option) => flag(option, within)),
+      ...command.options.map((option) => flag(option, within)),
       choices.length > 0 && complete(within, `-a ${quoted(choices.join(' '))}`),
       argumentIsPath(command) && complete(within, '-F'),
     ];

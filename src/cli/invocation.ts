@@ -1,18 +1,28 @@
 import { existsSync } from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
 import { CHECKS } from '../../preflight/index.ts';
-import type { Config } from '../config/load.ts';
-import { didYouMean } from '../config/suggest.ts';
 import { UsageError } from '../base/errors.ts';
+import { REDACTED } from '../base/redact.ts';
+import { didYouMean } from '../base/suggest.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { parseSelector } from '../cluster/selectors.ts';
-import { isNarrowed } from '../plan/choose-nodes.ts';
-import { requireApprovedSettings } from '../plan/approval.ts';
 import type { Approval } from '../model/approval.ts';
-import { type GateId, GATES } from '../model/gate.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../model/settings.ts';
+import { requireApprovedSettings } from '../plan/approval.ts';
+import { isNarrowed } from '../plan/choose-nodes.ts';
 import { parseTarget, type Scope } from '../plan/target.ts';
-import type { Flags } from './flags.ts';
+import { GATES } from '../settings/gates.ts';
+import {
+  collect,
+  type Config,
+  type Flags,
+  labelOf,
+  type NamedRow,
+  ROWS,
+  rowsIn,
+  type Settings,
+  settingsWith,
+  valueIn,
+  withoutSecret,
+} from '../settings/index.ts';
 
 const DEFAULT_CONFIG = 'upgrade.yaml';
 const CHECK_IDS = CHECKS.map(({ id }) => id);
@@ -27,9 +37,7 @@ export interface Invocation {
   ssh: Config['ssh'];
 }
 
-function given<Values extends object>(values: Values): Partial<Values> {
-  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Partial<Values>;
-}
+const givenFor = (flags: Flags, { name }: NamedRow): unknown => flags[name as keyof Flags];
 
 function requireKnown(ids: readonly string[], known: readonly string[], noun: string): void {
   const unknown = ids.find((id) => !known.includes(id));
@@ -48,87 +56,52 @@ async function readConfig(path: string | undefined): Promise<Config> {
   return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG, CHECK_IDS);
 }
 
-function settingsFrom(flags: Flags, config: Pick<Config, 'settings'>): Settings {
-  const base = { ...DEFAULT_SETTINGS, ...given(config.settings) };
-  const { patches, skipPhases, etcdUpgrade, ignorePreflightErrors } = flags;
-  const ignore = { ...Object.fromEntries((flags.ignore ?? []).map((id) => [id, ''])), ...base.ignore };
-  const skipGates = [...base.skipGates, ...(flags.skipGate ?? [])];
-  Object.keys(ignore).forEach(requireCheck);
-  requireKnown(skipGates, GATES, 'gate');
-  return {
-    ...base,
-    ...given({
-      deleteEmptyDirData: flags.deleteEmptydirData,
-      force: flags.force,
-      surge: flags.surge,
-      waitForJobsSeconds: flags.waitForJobs,
-      maxParallel: flags.maxParallel,
-      everyMinor: flags.everyMinor,
-      soakSeconds: flags.soak,
-      gateTimeoutSeconds: flags.gateTimeout,
-      drainTimeoutSeconds: flags.drainTimeout,
-      probeImage: flags.probeImage,
-      probeNamespace: flags.probeNamespace,
-      probePullSecrets: flags.probePullSecret,
-      binaries: flags.binaries,
-      keepBackups: flags.keepBackups,
-      backupCopy: flags.backupCopy,
-      fastRestart: flags.fastRestart,
-      with: flags.with,
-      rebootTimeoutSeconds: flags.rebootTimeout,
-      calicoManifests: flags.calicoManifests,
-      podRange: flags.podRange,
-      // commander makes these true unless their --no- flag is given.
-      drain: flags.drain ? undefined : flags.drain,
-      rehearsal: flags.rehearsal ? undefined : flags.rehearsal,
-      externalEtcdBackedUp: flags.externalEtcdBackedUp,
-    }),
-    ignore,
-    skipGates: [...new Set(skipGates)] as GateId[],
-    kubeadm: { ...base.kubeadm, ...given({ patches, skipPhases, etcdUpgrade, ignorePreflightErrors }) },
-  };
+/** A saved plan and a printed command have no login, so it must come from the config or be typed again. */
+function withLogin(row: NamedRow, value: unknown, configured: unknown): unknown {
+  if (typeof value !== 'string' || !value.includes(REDACTED)) return value;
+  if (configured !== value && withoutSecret(row, configured) === value) return configured;
+  throw new UsageError(
+    `${labelOf(row)} ${value} lacks its password or token, which is never stored. Give the whole URL with ${labelOf(row)}, or as "${row.key}" in upgrade.yaml.`,
+  );
 }
 
-export function settingsGivenBy(flags: Flags): string[] {
-  const settings = settingsFrom(flags, { settings: {} });
-  const keys = Object.keys(settings) as (keyof Settings)[];
-  return keys.filter((key) => !isDeepStrictEqual(settings[key], DEFAULT_SETTINGS[key]));
+/** A saved plan replaces the flags that made it, and a config that is not on this machine. */
+function settingsFrom(flags: Flags, config: Config, approval: Approval | undefined): Settings {
+  const settings = settingsWith((row) => {
+    const wasFlag = approval?.fromFlags.some((name) => name === row.name || name === row.group);
+    const configured = wasFlag && row.saved ? undefined : valueIn(config.settings, row);
+    const base = configured ?? (approval && valueIn(approval.settings, row)) ?? row.default;
+    const given = givenFor(flags, row);
+    const value = given === undefined ? base : (row.type.join?.(base, given) ?? given);
+    return row.secret ? withLogin(row, value, valueIn(config.settings, row)) : value;
+  });
+  Object.keys(settings.ignore).forEach(requireCheck);
+  requireKnown(settings.skipGates, GATES, 'gate');
+  return settings;
 }
 
-/** A saved plan stands in for the flags that made it, and for a config that is not at hand. */
-function withApproval(config: Config, { settings, fromFlags, to, nodes, selector }: Approval): Config {
-  const configured = Object.entries(given(config.settings)).filter(([key]) => !fromFlags.includes(key));
-  return {
-    ...config,
-    to,
-    nodes: nodes && [...nodes],
-    selector,
-    settings: { ...settings, ...Object.fromEntries(configured) },
-  };
-}
+export const settingsGivenBy = (flags: Flags): string[] =>
+  ROWS.filter((row) => row.saved === 'value' && givenFor(flags, row) !== undefined).map(({ name }) => name);
 
 export async function resolveInvocation(flags: Flags, savedPlan?: string): Promise<Invocation> {
   const approval =
     savedPlan === undefined ? undefined : await (await import('../config/approval-file.ts')).readApproval(savedPlan);
-  const written = await readConfig(flags.config);
-  const config = approval ? withApproval(written, approval) : written;
-  const settings = settingsFrom(flags, config);
+  const config = await readConfig(flags.config);
+  const settings = settingsFrom(flags, config, approval);
   const manifest = flags.cniManifest ?? config.cniManifest;
   if (manifest !== undefined) settings.cniManifest = await (await import('../read/objects.ts')).readObjects(manifest);
   // An example is another cluster than the one that the config describes, and carries its own target.
-  const configured: Scope = flags.example === undefined || approval ? config : {};
+  const configured: Scope = approval ?? (flags.example === undefined ? config : {});
   const wanted = flags.to ?? configured.to;
   const to = wanted === undefined ? undefined : parseTarget(wanted);
   if (approval) requireApprovedSettings(approval, to ?? approval.to, settings);
-  const asked = { nodes: flags.node, selector: flags.selector };
-  const { nodes, selector } = isNarrowed(asked) ? asked : configured;
+  const { nodes, selector } = isNarrowed(flags) ? flags : configured;
   if (selector !== undefined) parseSelector(selector);
-  const { sshConfig, sshUser, sshKey } = flags;
   return {
     flags,
     settings,
     scope: { to: approval?.to ?? to, nodes, selector, approval },
     kube: { kubeconfig: flags.kubeconfig ?? config.kubeconfig, context: flags.context ?? config.context },
-    ssh: { ...config.ssh, ...given({ sshConfig, sshUser, sshKey }) },
+    ssh: { ...config.ssh, ...collect(rowsIn('ssh'), (row) => givenFor(flags, row)) },
   };
 }

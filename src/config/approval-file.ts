@@ -2,51 +2,11 @@ import { writeFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { type Approval, APPROVAL_FORMAT, APPROVAL_KIND, DIGESTED_SETTINGS } from '../model/approval.ts';
-import { GATES } from '../model/gate.ts';
+import { savedSettingsSchema } from '../settings/stored.ts';
 import { displayName, readTextFile } from '../system/decode.ts';
 
-const [text, texts, seconds, yesOrNo] = [z.string(), z.array(z.string()), z.number().min(0), z.boolean()];
+const [text, texts, yesOrNo] = [z.string(), z.array(z.string()), z.boolean()];
 const release = z.string().regex(/^1\.\d+(\.\d+)?$/);
-const chosenOrRelease = z.union([z.literal(true), z.string().regex(/^\d+\.\d+(\.\d+)?$/)]);
-
-/** Strict, since a setting of a later release must not be dropped in silence. */
-const settings = z.strictObject({
-  ignore: z.record(text, text),
-  skipGates: z.array(z.enum(GATES)),
-  deleteEmptyDirData: yesOrNo,
-  force: yesOrNo,
-  surge: yesOrNo.optional(),
-  waitForJobsSeconds: seconds.optional(),
-  maxParallel: z.union([z.int().min(1), z.templateLiteral([z.number(), '%'])]),
-  drain: yesOrNo.optional(),
-  everyMinor: yesOrNo.optional(),
-  soakSeconds: seconds.optional(),
-  gateTimeoutSeconds: seconds,
-  drainTimeoutSeconds: seconds,
-  probeImage: text,
-  probeNamespace: text.optional(),
-  probePullSecrets: texts,
-  binaries: text.optional(),
-  keepBackups: z.int().min(1),
-  backupCopy: text.optional(),
-  fastRestart: yesOrNo.optional(),
-  rehearsal: yesOrNo.optional(),
-  rebootTimeoutSeconds: seconds.optional(),
-  with: z
-    .strictObject({
-      calico: chosenOrRelease.optional(),
-      containerd: chosenOrRelease.optional(),
-      os: z.literal(true).optional(),
-      reboot: z.literal([true, 'always']).optional(),
-    })
-    .optional(),
-  kubeadm: z.strictObject({
-    patches: text.optional(),
-    skipPhases: texts.optional(),
-    etcdUpgrade: yesOrNo.optional(),
-    ignorePreflightErrors: texts.optional(),
-  }),
-} satisfies Record<keyof Approval['settings'], z.ZodType>);
 
 const schema: z.ZodType<Approval> = z.object({
   kind: z.literal(APPROVAL_KIND),
@@ -64,7 +24,7 @@ const schema: z.ZodType<Approval> = z.object({
   hops: z.array(release),
   nodes: texts.optional(),
   selector: text.optional(),
-  settings,
+  settings: savedSettingsSchema(),
   fromFlags: texts,
   digests: z.partialRecord(z.enum(DIGESTED_SETTINGS), text),
   ignoredBlockers: texts,

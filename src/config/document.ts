@@ -1,5 +1,6 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf, UsageError } from '../base/errors.ts';
+import { EXTRA_NAMES } from '../settings/with.ts';
 import type { Path } from './problems.ts';
 
 const MOST_MIB = 2;
@@ -23,7 +24,7 @@ export interface ConfigDocument {
   lineOf(path: Path): number;
 }
 
-const VERSION_KEYS = [['to'], ['with', 'calico'], ['with', 'containerd']];
+const VERSION_KEYS = [['to'], ...EXTRA_NAMES.map((name) => ['with', name])];
 
 function refuseOutsized(text: string, name: string): void {
   if (text.length > MOST_MIB * 2 ** 20) throw new UsageError(`${name} is over ${MOST_MIB} MiB, so it is not a config.`);
@@ -36,7 +37,7 @@ function refuseOutsized(text: string, name: string): void {
 function syntaxFault({ errors: [error] }: Document, source: string): Fault | undefined {
   // Text from a web page has these, and they look like any other space.
   const noBreakSpace = source.search(/^ *(- )?([\w.-]+:)?\u00a0/m);
-  if (noBreakSpace >= 0) return { offset: noBreakSpace, cause: 'a no-break space stands where a plain one belongs' };
+  if (noBreakSpace >= 0) return { offset: noBreakSpace, cause: 'a no-break space is there in place of a normal space' };
   return error && { offset: error.pos[0], cause: CAUSES[error.code] ?? error.message };
 }
 

@@ -1,15 +1,13 @@
+import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
+import { didYouMean } from '../base/suggest.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
+import type { Config } from '../settings/index.ts';
 import { displayName, readTextFile } from '../system/decode.ts';
-import type { Config } from './config.ts';
 import { readDocument } from './document.ts';
 import { defaultWording, type Problem, problemsOf } from './problems.ts';
 import { configSchema, FORMAT_VERSION } from './schema.ts';
-import { shapeConfig } from './shape.ts';
-import { didYouMean } from './suggest.ts';
-
-export type { Config };
 
 const MOST_PROBLEMS = 10;
 
@@ -43,12 +41,14 @@ export async function loadConfig(path: string, checks?: readonly string[]): Prom
   const name = displayName(path);
   const { data, lineOf } = readDocument(await readTextFile(path), name);
   refuseForeign(data, name);
-  const { data: file, error } = configSchema.safeParse(data, { error: defaultWording, reportInput: true });
+  const folder = dirname(resolve(path));
+  const schema = configSchema({ folder, resolve: (each) => resolve(folder, each.replace(/^~(?=\/|$)/, homedir())) });
+  const { data: config, error } = schema.safeParse(data, { error: defaultWording, reportInput: true });
   const problems = [
     ...problemsOf(error?.issues.slice(0, MOST_PROBLEMS) ?? []),
-    ...(checks ? unknownChecks(Object.keys(file?.ignore ?? {}), checks) : []),
+    ...(checks ? unknownChecks(Object.keys(config?.settings.ignore ?? {}), checks) : []),
   ];
-  if (file && problems.length === 0) return shapeConfig(file, dirname(resolve(path)));
+  if (config && problems.length === 0) return config;
   const located = problems.map(({ path: at, text }) => ({ line: lineOf(at), text })).sort((a, b) => a.line - b.line);
   throw new UsageError(located.map(({ line, text }) => `${name}:${line}: ${text}`).join('\n'));
 }

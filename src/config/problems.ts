@@ -1,8 +1,8 @@
 import type { z } from 'zod';
+import { didYouMean } from '../base/suggest.ts';
 import { listOf } from '../base/words.ts';
 import { SSH_PASSWORD_VARIABLE, SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { FORMAT_VERSION, jsonSchema } from './schema.ts';
-import { didYouMean } from './suggest.ts';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 export type Path = readonly PropertyKey[];

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import type { NodeSsh, SshSettings } from '../config/config.ts';
+import type { SshSettings } from '../settings/index.ts';
+import type { NodeSsh } from '../settings/options.ts';
 import { UsageError } from '../base/errors.ts';
 import { SSH_PASSWORD_VARIABLE, SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { askSecret, confirm } from '../system/prompt.ts';

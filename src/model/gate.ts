@@ -1,19 +1,6 @@
-/** The gates that judge the whole cluster, in the order they are shown. */
-export const CLUSTER_GATES = ['control-plane', 'cni', 'dns', 'api-service', 'pod-network'] as const;
-/** The gates that judge what runs on it. `custom` stands for all of the user's own. */
-export const APPLICATION_GATES = ['workloads', 'custom'] as const;
-/** Run records store these IDs, so none may go. */
-export const GATES = [...CLUSTER_GATES, ...APPLICATION_GATES, 'node'] as const;
-export type GateId = (typeof GATES)[number];
+import { APPLICATION_GATES, CLUSTER_GATES, type CustomGate, type GateId } from '../settings/gates.ts';
 
-/** A gate from upgrade.yaml: a URL or a `host:port` to try from a probe pod, or a script to run on this machine. */
-export interface CustomGate {
-  name: string;
-  kind: 'http' | 'tcp' | 'run';
-  target: string;
-  /** For one attempt. */
-  timeoutSeconds: number;
-}
+export { APPLICATION_GATES, CLUSTER_GATES, type CustomGate, type GateId, GATES } from '../settings/gates.ts';
 
 /** What an upgrade and `verify` ask. */
 export function upgradeGates({ gates = [] }: { gates?: CustomGate[] }): GateId[] {

@@ -1,16 +1,9 @@
+import type { RecordedSettings } from '../settings/stored.ts';
 import type { GateId } from './gate.ts';
-import type { HookPoint, KubeadmOptions } from './settings.ts';
+
+export type { RecordedSettings };
 
 export const RUN_RECORD_FORMAT = 1;
-
-/** The settings that shape an upgrade's result, and so must hold for all of its runs. */
-export interface RecordedSettings extends KubeadmOptions {
-  binaries?: string;
-  /** Only the points that have hooks, since a hook's text may hold a secret. */
-  hooks?: HookPoint[];
-  /** The names that `--with` gave. A later run is reminded of them, and has to ask for them itself. */
-  with?: string[];
-}
 
 /** By a stage's name, the most seconds that one node has taken in it. */
 export type MeasuredPace = Record<string, number>;

@@ -10,7 +10,9 @@ const file = (name: string) => join(import.meta.dirname, 'formats', `${name}.jso
 const contentOf = (name: string) => JSON.parse(gunzipSync(readFileSync(file(name))).toString());
 
 test('an approved plan of format 1 opens whole', async () => {
-  expect(await readApproval(file('approved-plan-1'))).toEqual(contentOf('approved-plan-1'));
+  const written = contentOf('approved-plan-1');
+  const settings = { ...written.settings, rebootTimeoutSeconds: 1200 };
+  expect(await readApproval(file('approved-plan-1'))).toEqual({ ...written, settings });
 });
 
 test('a summary of a run, of format 1, opens whole', () => {

@@ -74,7 +74,9 @@ describe.each(readdirSync(RELEASES))('a program written against %s', (release) =
       .map((help) => [help.split(' ')[2]!, help]),
   )('finds every flag of %s', async (command, help) => {
     const flagsIn = (text: string) => text.match(/^ {2}(-\w, )?--[\w-]+( [<[])?/gm)!;
-    expect(lacking(flagsIn(help), flagsIn((await upgrade([command, '--help'])).stdout))).toEqual([]);
+    const short = (await upgrade([command, '--help'])).stdout;
+    const all = short.includes('--help-all') ? (await upgrade([command, '--help-all'])).stdout : short;
+    expect(lacking(flagsIn(help), flagsIn(all))).toEqual([]);
   });
 
   test('finds the exported functions, and its config opens', async () => {

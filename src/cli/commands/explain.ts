@@ -1,5 +1,5 @@
 import { CHECKS } from '../../../preflight/index.ts';
-import { didYouMean } from '../../config/suggest.ts';
+import { didYouMean } from '../../base/suggest.ts';
 import { GATE_EXPLANATIONS } from '../../gates/explanations.ts';
 import { EXIT, type ExitCode, UsageError } from '../../base/errors.ts';
 import type { Explanation } from '../../model/finding.ts';

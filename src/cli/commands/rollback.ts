@@ -10,7 +10,7 @@ import { realRun } from '../real-run.ts';
 export async function run(flags: Flags): Promise<ExitCode> {
   const invocation = await resolveInvocation(flags);
   // The config's `nodes` are for upgrading, so only the flag narrows a rollback.
-  const workers = flags.node?.length ? flags.node : undefined;
+  const workers = flags.nodes;
   const kube = { ...invocation.kube, optional: !workers && flags.host !== undefined };
   if (flags.dryRun) {
     return withHosts({ ...invocation, kube }, async (session) => {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import type { SshSettings } from '../../config/config.ts';
+import type { SshSettings } from '../../settings/index.ts';
 import { unique } from '../../base/collections.ts';
 import { type HostAddress, HostError } from '../host.ts';
 import { readOptions } from './config-file.ts';

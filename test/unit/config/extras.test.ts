@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../../src/config/load.ts';
-import { parseExtra, parsePodRange } from '../../../src/config/values.ts';
+import { parsePodRange } from '../../../src/settings/types.ts';
+import { parseExtra } from '../../../src/settings/with.ts';
 import { scratch } from '../host/support.ts';
 
 const settingsIn = async (text) => (await loadConfig(scratch().write('upgrade.yaml', text))).settings;
@@ -17,7 +18,7 @@ test.each([
 
 test.each([
   ['contained', /Did you mean containerd\?/],
-  ['constructor', /is none of calico, containerd, os, reboot/],
+  ['constructor', /is none of calico, .*containerd, os, reboot/],
   ['os=12', /os takes no value/],
   ['reboot=yes', /reboot=always/],
   ['calico=', /not a version/],

@@ -5,8 +5,8 @@ import { format, resolveConfig } from 'prettier';
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../../../src/config/load.ts';
 import { jsonSchema } from '../../../src/config/schema.ts';
-import { didYouMean } from '../../../src/config/suggest.ts';
-import { parseDuration, parseMaxParallel } from '../../../src/config/values.ts';
+import { didYouMean } from '../../../src/base/suggest.ts';
+import { parseDuration, parseMaxParallel } from '../../../src/settings/types.ts';
 import { runLocal } from '../../../src/system/local.ts';
 import { scratch } from '../host/support.ts';
 

@@ -6,7 +6,7 @@ import tseslint from 'typescript-eslint';
 const PURE = ['base', 'model', 'cluster', 'forecast', 'rehearsal'];
 const IMPURE = [
   ...['system', 'config', 'kube', 'host', 'read', 'collect', 'gates', 'plan', 'report'],
-  ...['state', 'executor', 'actions', 'operations', 'cli'],
+  ...['state', 'executor', 'actions', 'open-changes', 'operations', 'cli'],
 ];
 const LAYERS = [...PURE, ...IMPURE];
 

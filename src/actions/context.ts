@@ -23,6 +23,8 @@ export interface RunContext {
   /** Which gates failed before anything had moved. `first` is a new result of the first gates. */
   history?: (first?: GateId[]) => Promise<GateId[] | undefined>;
   takeLock: () => Promise<void>;
+  /** Undoes the open changes that came back with a backup's data. */
+  undoAfterRollback: () => Promise<void>;
   /** For the encrypted copy of a backup. */
   passphrase: () => Promise<string>;
 }

@@ -25,6 +25,17 @@ export interface BackupStatus {
   state: 'ready' | 'rollback-unfinished' | 'rolled-back';
 }
 
+/** Something that a run has changed, and that must still be finished or undone. */
+export interface OpenChange {
+  kind: string;
+  /** As findings name them: `Node/worker`. */
+  objects: string[];
+  description: string;
+  /** The commands that do so. */
+  finish?: string;
+  undo?: string;
+}
+
 export interface Status {
   formatVersion: 1;
   nodes: NodeStatus[];
@@ -32,6 +43,9 @@ export interface Status {
   unfinished?: string;
   /** Each breach of the version skew policy. Absent when there is none. */
   skew?: string[];
+  /** Each node or component that is down or not Ready. */
+  problems: string[];
+  openChanges: OpenChange[];
   run?: RunRecord;
   lock?: LockHolder;
   backups: BackupStatus[];

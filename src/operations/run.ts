@@ -1,23 +1,26 @@
 import { messageOf, UsageError } from '../base/errors.ts';
 import { clusterRunner } from '../actions/index.ts';
 import type { RunContext } from '../actions/context.ts';
-import { clearPending } from '../actions/drain/steer.ts';
-import { removeExtraPods } from '../actions/drain/surge.ts';
+import { apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
+import { readVersions } from '../collect/versions.ts';
 import { execute, type Execution } from '../executor/execute.ts';
 import type { GatesOptions } from '../gates/context.ts';
 import { createGates, type Gates } from '../gates/index.ts';
-import type { HostAddress } from '../host/host.ts';
+import type { Host, HostAddress } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import { mirroring } from '../kube/mirror.ts';
+import { RETRY_SECONDS } from '../kube/objects.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Stage, Step } from '../model/stage.ts';
+import { undoOpenChanges } from '../open-changes/index.ts';
+import type { Moment } from '../open-changes/kind.ts';
 import { Lock } from '../state/lock.ts';
 import { BACKUP_PASSPHRASE_VARIABLE } from '../system/environment.ts';
 import { inform, type RunUi, warn } from './run-ui.ts';
 import { type HostSession, hostsByName } from './session.ts';
 import { API_OUTAGE_SECONDS } from './settle.ts';
 
-/** The cluster as the gates first see it, and the nodes that they answer for. */
+/** The cluster as the gates first see it, and the nodes that they check. */
 type GateScope = () => Promise<Pick<GatesOptions, 'snapshot' | 'chosen'>>;
 
 export interface StageOptions
@@ -38,6 +41,8 @@ export class Run {
   /** For the gates and the drains, which read the same long lists before every node. */
   readonly #kube: Kube;
   readonly #rehearsals = new Map<string, Rehearsal>();
+  /** The hosts that this run's steps have used. */
+  readonly #hosts = new Set<Host>();
   #holdsLock = false;
   #gates?: Gates;
   #passphrase?: string;
@@ -53,7 +58,7 @@ export class Run {
     });
   }
 
-  /** Lends a run to `work`, and leaves neither lock nor probe behind, however that ends. */
+  /** Calls `work` with a run. However that ends, the run cleans up and releases its lock. */
   static async during<Value>(session: HostSession, ui: RunUi, work: (run: Run) => Promise<Value>): Promise<Value> {
     const run = new Run(session, ui);
     try {
@@ -79,7 +84,7 @@ export class Run {
     return (this.#gates ??= createGates(this.#kube, { settings, snapshot, chosen }));
   }
 
-  /** Best asked for before the first step, so that no prompt holds up a run that is under way. */
+  /** Call it before the first step, so that no prompt stops a run half-way. */
   async passphrase({ isNew = false } = {}): Promise<string> {
     const ask = this.#ui.askSecret;
     this.#passphrase ||= process.env[BACKUP_PASSPHRASE_VARIABLE];
@@ -87,7 +92,7 @@ export class Run {
     const typed = await ask?.('Passphrase for the copy of the backup:');
     if (!typed)
       throw new UsageError(`--backup-copy needs a passphrase; type one, or set ${BACKUP_PASSPHRASE_VARIABLE}.`);
-    if (isNew && typed !== (await ask?.('Once more:'))) throw new UsageError('The two passphrases differ.');
+    if (isNew && typed !== (await ask?.('Type it again:'))) throw new UsageError('The two passphrases differ.');
     return (this.#passphrase = typed);
   }
 
@@ -95,19 +100,24 @@ export class Run {
     const { nodes, gateScope, history, onLeftOver, timer, maxParallel = 1 } = options;
     const { hosts, settings, onProgress } = this.#session;
     const { emit, stop, stepwise, display } = this.#ui;
+    const hostOf = hostsByName(hosts, nodes);
     const runner = clusterRunner({
       ...{ kube: this.#kube, settings, emit, history, signal: stop.signal, outOfService: this.outOfService },
       rehearsals: this.#rehearsals,
-      host: hostsByName(hosts, nodes),
+      host: (name) => {
+        this.#hosts.add(hostOf(name));
+        return hostOf(name);
+      },
       gates: () => this.gates(gateScope),
       takeLock: () => this.takeLock(),
+      undoAfterRollback: () => this.undoOpenChanges('rollback'),
       passphrase: () => this.passphrase(),
     });
     const beforeStep = async (step: Step, stage: Stage): Promise<void> => {
       await this.#ui.beforeStep(step);
       // A restore replaces our Lease along with everything else, which is no loss of the lock.
       if (stage.kind === 'restore') await this.#abandonLock();
-      // A rollback must not wait for an API that may be the very thing that is broken.
+      // A rollback must not wait for an API that may be what is broken.
       if (stage.kind !== 'rollback')
         await this.#lock.confirm(API_OUTAGE_SECONDS, (reason) => onProgress(`Confirming the lock: ${reason}`));
       await options.beforeStep?.(step, stage);
@@ -115,7 +125,7 @@ export class Run {
     await execute(stages, { runner, stop, emit, maxParallel, stepwise, display, beforeStep, onLeftOver, timer });
   }
 
-  /** Writes on the way out. A run without the lock must leave the holder's record, probes and taints alone. */
+  /** For writes as a run ends. A run without the lock must leave the holder's record, probes and taints alone. */
   async tidy(what: string, action: () => Promise<unknown> | undefined): Promise<void> {
     if (this.#holdsLock && !this.#ui.stop.atOnce) await this.#attempt(what, action);
   }
@@ -123,19 +133,30 @@ export class Run {
   async cleanUp(): Promise<void> {
     const gates = this.#gates;
     this.#gates = undefined;
-    await Promise.all([
-      this.tidy('remove the probe pods', () => gates?.close()),
-      this.tidy('remove the steering taints', () => clearPending(this.#session.kube, undefined, { retrySeconds: 10 })),
-      this.tidy('remove the extra pods', () => this.#removeExtraPods()),
-    ]);
+    await this.tidy('remove the probe pods', () => gates?.close());
+    await this.tidy('clean up', () => this.undoOpenChanges('run-end'));
   }
 
-  /** With or without `--surge`: they may be an earlier run's. */
-  async #removeExtraPods(): Promise<void> {
-    const { kube, onProgress } = this.#session;
-    const onWait = (reason: string): void => onProgress(`Waiting: ${reason}`);
-    const left = await removeExtraPods(kube, { seconds: this.#ui.stop.requested ? 5 : 30, onWait });
-    if (left) warn(this.#ui, left);
+  async undoOpenChanges(moment: Moment): Promise<void> {
+    const { kube, settings, onProgress } = this.#session;
+    const reached = [...this.#hosts].filter((host) => host.reached);
+    const atRunEnd = this.#ui.stop.requested ? 5 : 30;
+    await undoOpenChanges(
+      moment,
+      { kube, hosts: reached },
+      {
+        settings,
+        seconds: moment === 'run-end' ? atRunEnd : RETRY_SECONDS,
+        onWait: (reason) => onProgress(`Waiting: ${reason}`),
+        warn: (message) => warn(this.#ui, message),
+        runStages: async (stagesAt) => {
+          const snapshot = await readVersions(kube);
+          const nodes = nodeVersionsOf(snapshot);
+          const gateScope: GateScope = () => Promise.resolve({ snapshot, chosen: new Set() });
+          await this.execute(stagesAt(apiVersions(snapshot, nodes)?.oldest ?? 'unknown'), { nodes, gateScope });
+        },
+      },
+    );
   }
 
   async #abandonLock(): Promise<void> {

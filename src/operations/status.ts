@@ -1,31 +1,32 @@
 import { allowedKubeletLag } from '../../preflight/versions/coverage.ts';
-import { listResource } from '../collect/resources.ts';
-import { readVersions, requireKubeadm } from '../collect/versions.ts';
-import { isExtraPod } from '../forecast/owners.ts';
-import { unlessForbidden } from '../kube/objects.ts';
-import { SURGE_MARK } from '../model/marks.ts';
-import type { HostAddress } from '../host/host.ts';
-import {
-  componentVersion,
-  isControlPlane,
-  isCordonedByUs,
-  isReady,
-  keyOf,
-  kubeletVersion,
-} from '../cluster/objects.ts';
 import { messageOf } from '../base/errors.ts';
+import { sh } from '../base/shell.ts';
+import { listOf } from '../base/words.ts';
+import { hasEtcdPods, healthProblems } from '../cluster/health.ts';
+import { type ApiVersions, apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
+import { componentVersion, isControlPlane, isCordonedByUs, isReady, kubeletVersion } from '../cluster/objects.ts';
+import { imageVersion, minorNumber } from '../cluster/versions.ts';
+import { runSections } from '../collect/hosts/read-host.ts';
+import { externalEtcd } from '../collect/hosts/sections/etcd.ts';
+import { listResource } from '../collect/resources.ts';
+import { emptySnapshot, readVersions, requireKubeadm } from '../collect/versions.ts';
+import type { Host } from '../host/host.ts';
+import { unlessForbidden } from '../kube/objects.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { type ApiVersions, apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
-import type { NodeStatus, Status } from '../model/status.ts';
-import { imageVersion, minorNumber } from '../cluster/versions.ts';
-import { listOf } from '../base/words.ts';
+import type { BackupStatus, NodeStatus, Status } from '../model/status.ts';
+import { listOpenChanges } from '../open-changes/index.ts';
 import { unfinishedTarget } from '../plan/target.ts';
 import { readBackups, stateOf } from '../state/backups.ts';
 import { readFixes } from '../state/fixes.ts';
 import { holderOf, readLease } from '../state/lease.ts';
 import { readRecord } from '../state/record.ts';
-import type { Session } from './session.ts';
+import { hostFlagOf, planesWithoutApi, type Session } from './session.ts';
+
+const NO_SSH = 'The nodes were not asked for backups, running commands or an unfinished rollback, because of --no-ssh.';
+
+/** Gives a `catch` handler that notes what could not be read, and goes on without it. */
+type Noting = (what: string) => (error: unknown) => never[];
 
 function nodeStatuses(snapshot: Snapshot): NodeStatus[] {
   const proxies = (snapshot.resources.pods ?? []).filter((pod) => pod.metadata.labels?.['k8s-app'] === 'kube-proxy');
@@ -76,73 +77,95 @@ export function skewBreaches(nodes: readonly NodeStatus[], { oldest, newest }: A
   });
 }
 
-async function backupsOn(
-  { hosts }: Session,
-  planes: readonly HostAddress[],
-): Promise<Pick<Status, 'backups' | 'notes'>> {
-  const notes: string[] = [];
-  if (!hosts) return { backups: [], notes: ['Backups were not listed, because of --no-ssh.'] };
-  const lists = await Promise.all(
-    planes.map(async (plane) => {
-      const stored = await readBackups(hosts.get(plane)).catch((error: unknown) => {
-        notes.push(`Backups on ${plane.name} were not listed. ${messageOf(error)}`);
-        return [];
-      });
-      return stored.flatMap((backup) => {
-        const { manifest, path, takenAt, kilobytes } = backup;
-        return manifest
-          ? [
-              {
-                node: plane.name,
-                path,
-                from: manifest.from,
-                to: manifest.to,
-                takenAt,
-                kilobytes,
-                state: stateOf(backup),
-              },
-            ]
-          : [];
-      });
-    }),
-  );
-  return { backups: lists.flat(), notes };
+async function backupsOn(planes: readonly Host[], noting: Noting): Promise<BackupStatus[]> {
+  const lists = planes.map(async (host) => {
+    const stored = await readBackups(host).catch(noting(`The backups on ${host.node}`));
+    return stored.flatMap((backup) => {
+      const { manifest, path, takenAt, kilobytes } = backup;
+      if (!manifest) return [];
+      const { from, to } = manifest;
+      return { node: host.node, path, from, to, takenAt, kilobytes, state: stateOf(backup) };
+    });
+  });
+  return (await Promise.all(lists)).flat();
 }
 
-/** `reachedApi` is false when only the `--host` control plane's backups could be read. */
-export async function readStatus(session: Session): Promise<{ status: Status; reachedApi: boolean }> {
-  const { kube, fallbackHost } = session;
-  try {
-    await requireKubeadm(kube);
-  } catch (error) {
-    if (!fallbackHost) throw error;
-    const { backups, notes } = await backupsOn(session, [{ name: fallbackHost, address: fallbackHost }]);
-    return { status: { formatVersion: 1, nodes: [], backups, notes: [messageOf(error), ...notes] }, reachedApi: false };
-  }
-  const [snapshot, run, lease] = await Promise.all([readVersions(kube), readRecord(kube), readLease(kube)]);
-  const fixes = (await unlessForbidden(readFixes(kube)))?.map((fix) => ({ ...fix, changes: undefined }));
+/** The API keeps answering with a member down, so only a control plane can tell. */
+async function externalEtcdProblems(plane: Host): Promise<string[]> {
+  const { facts, problems } = await runSections(plane, [externalEtcd]);
+  if (!facts.etcd?.members.length) throw new Error(problems[0] ?? `${plane.node} could not ask its members.`);
+  return facts.etcd.members.filter(({ healthy }) => !healthy).map(({ name }) => `etcd is not healthy at ${name}.`);
+}
+
+async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<Status> {
+  const [snapshot, run, lease, fixes, daemonSets, deployments] = await Promise.all([
+    readVersions(kube),
+    readRecord(kube),
+    readLease(kube),
+    unlessForbidden(readFixes(kube)),
+    listResource(kube, 'daemonSets').catch(noting('kube-proxy and the CNI')),
+    listResource(kube, 'deployments', { namespace: 'kube-system' }).catch(noting('CoreDNS')),
+  ]);
+  Object.assign(snapshot.resources, { daemonSets, deployments });
   const nodeVersions = nodeVersionsOf(snapshot);
   const api = apiVersions(snapshot, nodeVersions);
   const unfinished = api && unfinishedTarget(nodeVersions, api, run);
   const nodes = nodeStatuses(snapshot);
   const skew = api ? skewBreaches(nodes, api) : [];
-  const status: Status = {
+
+  const planes = nodeVersions.filter((each) => each.controlPlane).flatMap((each) => hosts?.get(each) ?? []);
+  const backups = await backupsOn(planes, noting);
+  const reached = planes.filter((host) => host.reached);
+  const workers = nodeVersions
+    .filter(({ controlPlane, leftAt, node }) => !controlPlane && leftAt && isReady(node))
+    .flatMap((each) => hosts?.get(each) ?? []);
+  const resume = sh`upgrade apply --to ${unfinished ?? api?.newest ?? 'VERSION'}`;
+  const [{ changes, unread }, etcd] = await Promise.all([
+    listOpenChanges({ kube, hosts: [...reached, ...workers] }, { snapshot, resume, hostFlag: '' }),
+    reached[0] && !hasEtcdPods(snapshot) ? externalEtcdProblems(reached[0]).catch(noting('The external etcd')) : [],
+  ]);
+  return {
     formatVersion: 1,
     nodes,
     unfinished,
     skew: skew.length > 0 ? skew : undefined,
+    problems: [...etcd, ...healthProblems(snapshot)],
+    openChanges: changes,
     run: run?.to === unfinished ? run : undefined,
-    fixes: fixes?.length ? fixes : undefined,
+    fixes: fixes?.length ? fixes.map((fix) => ({ ...fix, changes: undefined })) : undefined,
     lock: lease && holderOf(lease),
-    ...(await backupsOn(
-      session,
-      nodeVersions.filter((each) => each.controlPlane),
-    )),
+    backups,
+    notes: unread,
   };
-  const extras = (await unlessForbidden(listResource(kube, 'pods', { labelSelector: SURGE_MARK })))?.filter(isExtraPod);
-  if (extras?.length)
-    status.notes.push(
-      `Extra pods of --surge, which \`upgrade apply\` removes when it ends: ${listOf(extras.map(keyOf))}.`,
-    );
-  return { status, reachedApi: true };
+}
+
+async function readWithoutApi(session: Session, address: string, noting: Noting): Promise<Status> {
+  const planes = session.hosts ? await planesWithoutApi(session.hosts, address).catch(noting(address)) : [];
+  const backups = await backupsOn(planes, noting);
+  const { changes, unread } = await listOpenChanges(
+    { hosts: planes.filter((host) => host.reached) },
+    { snapshot: emptySnapshot(), resume: `upgrade apply${hostFlagOf(session)}`, hostFlag: hostFlagOf(session) },
+  );
+  return { formatVersion: 1, nodes: [], problems: [], openChanges: changes, backups, notes: unread };
+}
+
+/** `reachedApi` is false when only the control planes could be read, through `--host`. */
+export async function readStatus(session: Session): Promise<{ status: Status; reachedApi: boolean }> {
+  const { kube, hosts, fallbackHost } = session;
+  const notes = hosts ? [] : [NO_SSH];
+  const noting: Noting = (what) => (error) => {
+    notes.push(`${what} could not be read. ${messageOf(error)}`);
+    return [];
+  };
+  let reachedApi = true;
+  const status = await requireKubeadm(kube).then(
+    () => readWithApi(session, noting),
+    (error: unknown) => {
+      if (!fallbackHost) throw error;
+      reachedApi = false;
+      notes.unshift(messageOf(error));
+      return readWithoutApi(session, fallbackHost, noting);
+    },
+  );
+  return { status: { ...status, notes: [...notes, ...status.notes] }, reachedApi };
 }

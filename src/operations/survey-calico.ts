@@ -15,7 +15,7 @@ import { withoutIdleHop } from '../plan/skip-minors.ts';
 import type { PlanRequest } from '../plan/steps.ts';
 import { findUpgradePath } from '../plan/target.ts';
 import { openReleases, type ReleaseSource } from '../read/calico-releases.ts';
-import { readSavedMove } from '../state/calico.ts';
+import { SAVED_MOVE } from '../state/calico.ts';
 
 /** Older releases keep no manifests in their repository. */
 const FIRST_WITH_MANIFESTS = '3.24';
@@ -71,7 +71,7 @@ export async function withCalico(snapshot: Snapshot, request: PlanRequest, kube?
   const install = calicoInstall(snapshot);
   const having = (calico?: CalicoInputs): Snapshot => ({ ...snapshot, calico });
   // A move that was cut short is finished with or without `--with calico`.
-  const saved = install && kube && (await unlessForbidden(readSavedMove(kube)));
+  const saved = install && kube && (await unlessForbidden(SAVED_MOVE.read(objectsOnce(kube))));
   const unfinished = saved ? { from: saved.from, to: saved.to, back: saved.back } : undefined;
   const isLocal = settings.calicoManifests !== undefined && !isUrl(settings.calicoManifests);
   if (!install || install.manager || !settings.with?.calico || !(kube || isLocal))

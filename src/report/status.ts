@@ -17,7 +17,7 @@ function nodeRows(nodes: NodeStatus[]): string[][] {
   };
   if (nodes.length <= MOST_NODE_ROWS) return nodes.map((node) => [node.name, ...cellsOf(node)]);
   return [...groupBy(nodes, (node) => cellsOf(node).join()).values()].flatMap((alike) => {
-    // The odd ones out are what the reader is looking for, so they keep their names.
+    // The few that differ are what the reader is looking for, so they keep their names.
     if (alike.length <= 5) return alike.map((node) => [node.name, ...cellsOf(node)]);
     return alike.slice(0, 1).map((node) => [`${node.name} and ${alike.length - 1} more`, ...cellsOf(node)]);
   });
@@ -35,37 +35,42 @@ const fixRow = (fix: Fix): string[] => [fix.check, objectOf(fix), fix.title, mom
 function historyOf(run: Status['run']): string[] {
   if (!run) return [];
   const endings = {
-    running: 'The last run was cut off.',
+    running: 'The last run was killed, or lost its connection.',
     stopped: `The last run stopped${run.message ? `: ${run.message}` : '.'}`,
     partial: 'The last run finished the nodes that it was given.',
   };
   return [`It began at ${momentOf(run.startedAt)}, from ${run.from}. ${endings[run.state]}`];
 }
 
-function stateOf({ nodes, unfinished, run, lock, backups, skew }: Status): Content {
+const commands = (title: string, all: (string | undefined)[]): Content =>
+  all.some(isDefined) && [title, ...unique(all.filter(isDefined))].join('\n  ');
+
+function stateOf({ nodes, unfinished, run, lock, openChanges, skew = [], problems, notes }: Status): Content {
   const since = lock?.since ? `, since ${momentOf(lock.since)}` : '';
   if (lock?.alive) {
     const what = run ? `An upgrade from ${run.from} to ${run.to}` : 'A run';
     return verdict('info', `${what} is under way.`, `${lock.identity} holds the lock${since}.`);
   }
-  const stale = lock && `${lock.identity} left its lock behind; the next run takes it over.`;
-  if (backups.some((backup) => backup.state === 'rollback-unfinished')) {
-    return verdict('warning', 'A rollback is unfinished.', stale, 'To finish it:\n  upgrade rollback');
-  }
+  const stale = lock && `${lock.identity} did not release its lock; the next run takes it over.`;
+  const rollback = openChanges.find(({ kind }) => kind === 'rollback');
+  if (rollback)
+    return verdict('warning', 'A rollback is unfinished.', stale, commands('To finish it:', [rollback.finish]));
+
   const target = unfinished ?? run?.to;
-  if (target) {
-    const finish = `To finish it:\n  upgrade apply --to ${target}`;
-    return verdict('warning', `The upgrade to ${target} is unfinished.`, historyOf(run), stale, finish);
-  }
+  const finish = [...openChanges.map((change) => change.finish), target && `upgrade apply --to ${target}`];
+  const undo = openChanges.map((change) => change.undo);
+  const next = [stale, commands('To undo what is temporary:', undo), commands('To finish it:', finish)];
+  if (target) return verdict('warning', `The upgrade to ${target} is unfinished.`, historyOf(run), next);
+  if (openChanges.length > 0)
+    return verdict('warning', `An earlier run left ${count(openChanges.length, 'change')} open.`, next);
   if (nodes.length === 0) return verdict('absent', 'The nodes are not known.', stale);
   const versions = listOf(unique(nodes.map((node) => node.kubelet).filter(isDefined)));
   const headline = `No upgrade is under way: ${count(nodes.length, 'node')}${versions && ` on ${versions}`}.`;
-  return verdict(skew?.length ? 'info' : 'good', headline, stale);
+  return verdict(lock || [skew, problems, notes].flat().length > 0 ? 'info' : 'good', headline, stale);
 }
 
 export function statusReport(status: Status, cluster: ClusterName): Report {
-  const { nodes, backups, notes, skew = [], fixes = [] } = status;
-  const relaxed = fixes.filter(({ temporary }) => temporary);
+  const { nodes, backups, notes, problems, openChanges, skew = [], fixes = [] } = status;
   const components = nodes
     .filter((node) => node.role === 'control-plane')
     .map((node) => [node.name, ...[node.apiServer, node.controllerManager, node.scheduler, node.etcd].map(orUnknown)]);
@@ -77,18 +82,14 @@ export function statusReport(status: Status, cluster: ClusterName): Report {
       section('Control plane', table(['Node', 'API server', 'Controller manager', 'Scheduler', 'etcd'], components)),
       section('Backups', table(['Node', 'Upgrade', 'Taken', 'Size', 'State', 'Path'], backups.map(backupRow))),
       section('Fixes', table(['Check', 'Object', 'Fix', 'Applied'], fixes.map(fixRow))),
+      section('Open changes', list(openChanges.map(({ description }) => description))),
       notes.map((note) => prose(note, { mark: 'absent' })),
     ],
     verdict: [
       skew.length > 0 &&
         verdict('bad', 'The versions break the skew policy.', list(atMost(MOST_BREACHES, skew, String))),
-      relaxed.length > 0 &&
-        verdict(
-          'warning',
-          `Relaxed until the upgrade ends: ${listOf(relaxed.map(objectOf))}.`,
-          `To put it back now:\n  upgrade fix --undo ${relaxed[0]?.check}`,
-        ),
       stateOf(status),
+      problems.length > 0 && verdict('bad', 'The cluster is not healthy.', list(problems)),
     ],
   };
 }

@@ -1,13 +1,10 @@
 import { z } from 'zod';
-import { UpgradeError } from '../base/errors.ts';
 import type { Kube } from '../kube/kube.ts';
+import { objects, objectsOnce } from '../kube/objects.ts';
 import { STATE_NAME } from '../model/marks.ts';
 import { RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import { type AppliedFix, fieldPath } from '../model/remedy.ts';
-import { deleteData, readData, writeData } from './record.ts';
-
-const NAME = `${STATE_NAME}-fixes`;
-const KEY = 'fixes.json';
+import { Store } from './store.ts';
 
 const text = z.string();
 const identity = { name: text, namespace: text.optional() };
@@ -41,23 +38,19 @@ const fix: z.ZodType<AppliedFix> = z.object({
   changes: z.array(change),
 });
 const schema = z.object({ formatVersion: z.literal(1), fixes: z.array(fix) });
+const FIXES = new Store({
+  ...{ name: `${STATE_NAME}-fixes`, key: 'fixes.json', version: 1, schema },
+  ifDamaged: 'delete the ConfigMap, after which its fixes cannot be undone',
+});
 
-/** The fixes that stand, oldest first. */
-export async function readFixes(kube: Kube): Promise<AppliedFix[]> {
-  const data = await readData(kube, NAME);
-  try {
-    return data ? schema.parse(JSON.parse(data[KEY] ?? '')).fixes : [];
-  } catch (cause) {
-    const message =
-      `ConfigMap kube-system/${NAME} is damaged, or comes from a newer kubeadm-upgrade; use that release, ` +
-      'or delete the ConfigMap, after which its fixes cannot be undone.';
-    throw new UpgradeError(message, undefined, { cause });
-  }
-}
+/** The fixes that are not undone, oldest first. */
+export const readFixes = async (kube: Kube): Promise<AppliedFix[]> =>
+  (await FIXES.read(objectsOnce(kube)))?.fixes ?? [];
 
 /** Replaces or removes one entry. The caller holds the lock. */
 export async function recordFix(kube: Kube, id: string, entry: AppliedFix | undefined): Promise<void> {
-  const fixes = [...(await readFixes(kube)).filter((each) => each.id !== id), ...(entry ? [entry] : [])];
-  if (fixes.length === 0) await deleteData(kube, NAME);
-  else await writeData(kube, NAME, { [KEY]: JSON.stringify(schema.parse({ formatVersion: 1, fixes })) });
+  const api = objects({ kube });
+  const others = (await FIXES.read(api))?.fixes.filter((each) => each.id !== id) ?? [];
+  const fixes = entry ? [...others, entry] : others;
+  await (fixes.length > 0 ? FIXES.write(api, schema.parse({ formatVersion: 1, fixes })) : FIXES.remove(api));
 }

@@ -1,19 +1,22 @@
+import { z } from 'zod';
+import { parseHint } from '../base/format.ts';
 import type { Kube } from '../kube/kube.ts';
 import { objects, type Objects } from '../kube/objects.ts';
 import { STATE_NAME } from '../model/marks.ts';
 import type { Lease } from '../model/objects/live.ts';
 import type { LockHolder } from '../model/run-record.ts';
-import { hasEnded, type ProcessIdentity } from './process-identity.ts';
+import { hasEnded } from './process-identity.ts';
 
 export const LEASE = { resource: 'leases', namespace: 'kube-system', name: STATE_NAME } as const;
 export const LEASE_SECONDS = 90;
 const HOLDER = `${STATE_NAME}/holder`;
 
-export interface Claim extends ProcessIdentity {
-  formatVersion: 1;
-  /** Tells this run from any other. */
-  token: string;
-}
+/** `token` tells this run from any other. */
+const schema = z.object({
+  ...{ formatVersion: z.literal(1), token: z.string() },
+  ...{ machine: z.string(), pid: z.int().positive(), began: z.string().optional() },
+});
+export type Claim = z.infer<typeof schema>;
 
 export const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
@@ -25,13 +28,9 @@ export function leaseFor(claim: Claim, identity: string): Lease {
   };
 }
 
-export function claimOn(lease: Lease | undefined): Claim | undefined {
-  try {
-    return (JSON.parse(lease?.metadata.annotations?.[HOLDER] ?? '') as Claim | null) ?? undefined;
-  } catch {
-    return undefined;
-  }
-}
+/** Without a claim that this release can read, the lock is held until it expires. */
+export const claimOn = (lease: Lease | undefined): Claim | undefined =>
+  parseHint(schema, lease?.metadata.annotations?.[HOLDER]);
 
 /** A renewal that hangs would delay the next one, so each request is short and is tried once. */
 export const leaseApi = (kube: Kube): Objects => objects({ kube, retrySeconds: 0, requestSeconds: 5 });

@@ -2,6 +2,7 @@ import { UpgradeError } from '../base/errors.ts';
 import { listOf } from '../base/words.ts';
 import { readVersions } from '../collect/versions.ts';
 import type { Kube } from '../kube/kube.ts';
+import { objects, objectsOnce, RETRY_SECONDS } from '../kube/objects.ts';
 import { retrying } from '../kube/retry.ts';
 import type { GateId } from '../model/gate.ts';
 import type { Plan } from '../model/plan.ts';
@@ -9,9 +10,7 @@ import { type MeasuredPace, RUN_RECORD_FORMAT, type RecordedSettings, type RunRe
 import type { Step } from '../model/stage.ts';
 import { needsUpgrade, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { writeJournal } from './journal.ts';
-import { deleteRecord, writeRecord } from './record.ts';
-
-const PATIENCE = { seconds: 120 };
+import { deleteRecord, RUN_RECORD } from './record.ts';
 
 /** Keeps the cluster's record of a run, and this machine's journal of it, up to date. */
 export class Recorder {
@@ -47,9 +46,13 @@ export class Recorder {
     if (!this.#record.moved) await this.#update({ moved: true });
   }
 
-  /** Tries only once, since the API may be the very thing that failed. */
+  /** Tries only once, since the API may be what failed. */
   async stopped(message: string): Promise<void> {
-    await writeRecord(this.#kube, { ...this.#record, state: 'stopped', message: message.split('\n')[0] });
+    await RUN_RECORD.write(objectsOnce(this.#kube), {
+      ...this.#record,
+      state: 'stopped',
+      message: message.split('\n')[0],
+    });
   }
 
   /** Reads the versions back, and returns the nodes that still lack the target. None that `steps` moved may be one. */
@@ -68,7 +71,7 @@ export class Recorder {
     return remaining;
   }
 
-  /** For a run that has left off with every node in service. Returns the nodes that still lack the target. */
+  /** For a run that has stopped early with every node in service. Returns the nodes that still lack the target. */
   async paused(): Promise<string[]> {
     const remaining = await this.#remaining();
     // With no node left, a record that says "stopped" makes the next run do the last gates.
@@ -77,12 +80,12 @@ export class Recorder {
   }
 
   async #remaining(): Promise<string[]> {
-    const nodeVersions = nodeVersionsOf(await retrying(() => readVersions(this.#kube), PATIENCE));
+    const nodeVersions = nodeVersionsOf(await retrying(() => readVersions(this.#kube), { seconds: RETRY_SECONDS }));
     return nodeVersions.filter((each) => needsUpgrade(each, this.#record.to)).map(({ name }) => name);
   }
 
   async #update(change: Partial<RunRecord>): Promise<void> {
     this.#record = { ...this.#record, ...change };
-    await writeRecord(this.#kube, this.#record);
+    await RUN_RECORD.write(objects({ kube: this.#kube }), this.#record);
   }
 }

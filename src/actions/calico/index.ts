@@ -8,7 +8,7 @@ import { objects, objectsOnce, readLiveCopies } from '../../kube/objects.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { CALICO_RECORD, type Manifests } from '../../model/calico.ts';
 import type { NewObject } from '../../model/remedy.ts';
-import { forgetMove, readSavedMove, type SavedMove, saveMove } from '../../state/calico.ts';
+import { SAVED_MOVE, type SavedMove } from '../../state/calico.ts';
 import type { StepContext } from '../context.ts';
 import { pullImages } from './pull.ts';
 import { putBack, roll } from './roll.ts';
@@ -46,7 +46,7 @@ async function moveOf(action: WithManifests, { kube }: StepContext): Promise<Sav
 }
 
 async function savedMove({ kube }: StepContext): Promise<SavedMove> {
-  const move = await readSavedMove(kube);
+  const move = await SAVED_MOVE.read(objects({ kube }));
   if (!move)
     throw new UpgradeError(`The ConfigMap kube-system/${CALICO_RECORD}, with Calico's saved objects, is gone.`);
   return move;
@@ -75,7 +75,7 @@ export const CALICO_ACTIONS = {
 
   async 'calico-save'(action: WithManifests, context: StepContext): Promise<void> {
     const move = await moveOf(action, context);
-    await saveMove(context.kube, move);
+    await SAVED_MOVE.write(objects({ kube: context.kube }), move);
   },
 
   async 'calico-grant'(_: unknown, context: StepContext): Promise<void> {
@@ -90,7 +90,7 @@ export const CALICO_ACTIONS = {
   async 'calico-finish'(_: unknown, context: StepContext): Promise<void> {
     const { to, before, after } = await savedMove(context);
     await writeAll(context.kube, after.filter(isPermission), before);
-    await forgetMove(context.kube);
+    await SAVED_MOVE.remove(objects({ kube: context.kube }));
     context.emit({
       type: 'notice',
       level: 'info',

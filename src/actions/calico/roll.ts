@@ -15,7 +15,7 @@ import { type GateId, upgradeGates } from '../../model/gate.ts';
 import { PROBE_LABEL } from '../../model/marks.ts';
 import type { Installation } from '../../model/objects/network.ts';
 import type { NewObject } from '../../model/remedy.ts';
-import { forgetMove, type SavedMove, saveMove } from '../../state/calico.ts';
+import { SAVED_MOVE, type SavedMove } from '../../state/calico.ts';
 import type { StepContext } from '../context.ts';
 import { failedGates } from '../gates.ts';
 import { replaceAgents } from './agents.ts';
@@ -144,7 +144,7 @@ export async function putBack(move: SavedMove, given: StepContext): Promise<void
   const { kube, settings, onWait } = context;
   const { from, before, after } = move;
   const daemonSets = ofKind(before, 'DaemonSet');
-  await saveMove(kube, { ...move, back: true });
+  await SAVED_MOVE.write(objects({ kube }), { ...move, back: true });
   await writeAllButAgents(context, before, after);
   for (const daemonSet of daemonSets) {
     await writeAgents(context, daemonSet, after, HELD);
@@ -157,7 +157,7 @@ export async function putBack(move: SavedMove, given: StepContext): Promise<void
   await writeAll(kube, before.filter(isPermission), after);
   for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))
     await objects({ kube }).delete(refTo(created));
-  await forgetMove(kube);
+  await SAVED_MOVE.remove(objects({ kube }));
 }
 
 async function outcomeOfPuttingBack(move: SavedMove, context: StepContext): Promise<string> {

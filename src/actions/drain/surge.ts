@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf, UpgradeError } from '../../base/errors.ts';
+import { parseRecord } from '../../base/format.ts';
 import { listOf } from '../../base/words.ts';
 import { controllerOf, isFinished, keyOf, nameOf } from '../../cluster/objects.ts';
 import { listResource } from '../../collect/resources.ts';
@@ -101,12 +102,8 @@ export async function addExtraPods(kube: Kube, node: string, fates: PodFate[], o
 }
 
 function recordOf(extra: Pod): SurgeRecord {
-  try {
-    return record.parse(JSON.parse(extra.metadata.annotations?.[SURGE_MARK] ?? ''));
-  } catch (cause) {
-    const message = `The record on pod ${keyOf(extra)} is damaged, or comes from a newer kubeadm-upgrade; use that release, or delete the pod.`;
-    throw new UpgradeError(message, undefined, { cause });
-  }
+  const format = { version: 1, schema: record, ifDamaged: 'delete the pod' };
+  return parseRecord(format, extra.metadata.annotations?.[SURGE_MARK], `The record on pod ${keyOf(extra)}`);
 }
 
 /** Its Deployment still has fewer Ready pods than before, unless it has been scaled down since. */

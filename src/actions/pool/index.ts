@@ -1,9 +1,9 @@
-import { RETRY_SECONDS } from '../../kube/objects.ts';
+import { objectsOnce, RETRY_SECONDS } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
 import type { StepResult } from '../../model/stage.ts';
-import { deleteData, readData } from '../../state/record.ts';
+import { systemConfigMap } from '../../state/store.ts';
 import type { StepContext } from '../context.ts';
 import { movePods, moveTunnel, replaceUnready } from './move-pods.ts';
 import { checkPolicies } from './policies.ts';
@@ -35,9 +35,10 @@ export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each>
   'move-tunnel': retried(moveTunnel),
   'move-pods': retried(movePods),
   'end-move': retried(async (_, { kube }) => {
+    const api = objectsOnce(kube);
     // An unfinished upgrade still needs its note of the workloads.
-    if (!(await readData(kube, STATE_NAME))) await deleteData(kube, BASELINE_NAME);
-    await deleteData(kube, MOVE_NAME);
+    if (!(await api.get(systemConfigMap(STATE_NAME)))) await api.delete(systemConfigMap(BASELINE_NAME));
+    await api.delete(systemConfigMap(MOVE_NAME));
     return 'done';
   }),
 };

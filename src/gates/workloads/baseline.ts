@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { UpgradeError } from '../../base/errors.ts';
+import { type ClusterRecord, recordIn } from '../../base/format.ts';
 import { redactText } from '../../base/redact.ts';
 import { keyOf } from '../../cluster/objects.ts';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
@@ -19,6 +19,11 @@ const schema = z.object({
   workloads: z.record(z.string(), z.tuple([z.number(), z.number()])),
 });
 export type Baseline = z.infer<typeof schema>;
+
+const BASELINE: ClusterRecord<Baseline> = {
+  ...{ name: BASELINE_NAME, key: KEY, version: 1, schema },
+  ifDamaged: 'delete the ConfigMap to compare the workloads with their present state',
+};
 
 export interface WorkloadHealth {
   /** One that is deleted and made again is another. */
@@ -55,17 +60,6 @@ export async function readWorkloads(reader: Objects): Promise<{ workloads: Workl
   return { workloads: (await Promise.all(lists)).flat(), notes };
 }
 
-function parse(text: string | undefined): Baseline {
-  try {
-    return schema.parse(JSON.parse(text ?? ''));
-  } catch (cause) {
-    const message =
-      `ConfigMap ${NAMESPACE}/${BASELINE_NAME} is damaged, or comes from a newer kubeadm-upgrade; use that release, ` +
-      'or delete the ConfigMap to compare the workloads with how they stand now.';
-    throw new UpgradeError(message, undefined, { cause });
-  }
-}
-
 /** What the kubeconfig may not read counts as absent. */
 function readConfigMap(reader: Objects, name: string): Promise<ConfigMap | undefined> {
   return unlessForbidden(reader.get({ resource: 'configMaps', namespace: NAMESPACE, name }));
@@ -91,7 +85,7 @@ export class BaselineStore {
     const [record, stored] = await Promise.all([readRecord(reader), readConfigMap(reader, BASELINE_NAME)]);
     // One that the garbage collector has yet to take is of an earlier upgrade.
     const isCurrent = record && stored?.metadata.ownerReferences?.some(({ uid }) => uid === record.metadata.uid);
-    return (this.#known = isCurrent ? parse(stored?.data?.[KEY]) : undefined);
+    return (this.#known = isCurrent ? recordIn(BASELINE, stored) : undefined);
   }
 
   async take(afresh: boolean): Promise<string | undefined> {

@@ -193,7 +193,7 @@ describe('--surge', () => {
   it("leaves alone one with a newer release's record", async () => {
     const cluster = await surged();
     cluster.extras()[0]!.metadata.annotations![SURGE_MARK] = '{"formatVersion":2}';
-    expect(await remove(cluster)).toContain('comes from a newer kubeadm-upgrade');
+    expect(await remove(cluster)).toContain('Install a newer kubeadm-upgrade');
     expect(cluster.extras()).toHaveLength(1);
   });
 

@@ -163,7 +163,7 @@ test.each([
     metadata: { namespace: 'kube-system', name: 'kubeadm-upgrade-fixes' },
     data: { 'fixes.json': text },
   });
-  await expect(undo()).rejects.toThrow('is damaged, or comes from a newer');
+  await expect(undo()).rejects.toThrow('a newer kubeadm-upgrade');
 });
 
 test('a fix under a later one on the same file cannot be undone alone', () => {

@@ -120,7 +120,7 @@ describe('workloads', () => {
     web(1, 2);
     expect((await gate()).status).toBe('failed');
     stored().data = { 'baseline.json': '{"formatVersion":2}' };
-    await expect(gate()).rejects.toThrow(`${BASELINE_NAME} is damaged, or comes from a newer`);
+    await expect(gate()).rejects.toThrow(`${BASELINE_NAME} is in format 2`);
   });
 
   test('a kubeconfig that may not store it, or list StatefulSets, still gates this run and says so', async () => {

@@ -112,7 +112,10 @@ describe('status', () => {
   });
 
   it('puts an unfinished rollback before the upgrade that it undoes', () => {
-    const output = text({ unfinished: '1.33.4', backups: [{ ...backup, state: 'rollback-unfinished' }] });
+    const output = text({
+      unfinished: '1.33.4',
+      openChanges: [{ kind: 'rollback', objects: [], description: '', finish: 'upgrade rollback' }],
+    });
     expect(output).toMatch(/upgrade rollback\n$/);
   });
 
@@ -137,13 +140,8 @@ describe('status', () => {
     expect(output).not.toContain('✔');
   });
 
-  it.each(FORMATS)('reminds in %s of a relaxed budget, and only lists a lasting fix', (format) => {
-    const fix = { id: 'a', check: 'pdb-blockers', title: 'Mend it', objects: ['Budget/shop/web'], appliedAt: '' };
-    const [lasting, relaxed] = [false, true].map((temporary) =>
-      renderStatus(status({ fixes: [{ ...fix, temporary }] }), format),
-    );
-    expect(lasting).toContain('Mend it');
-    expect(lasting).not.toContain('Relaxed');
-    expect(relaxed).toContain('Relaxed until the upgrade ends: Budget/shop/web.');
+  it.each(FORMATS)('lists a lasting fix in %s, and stays green', (format) => {
+    const fix = { id: 'a', check: 'cni-rbac-drift', title: 'Grant it', objects: ['ClusterRole/x'], appliedAt: '' };
+    expect(renderStatus(status({ fixes: [fix] }), format)).toMatch(/Grant it[^]*✔|✔[^]*Grant it/);
   });
 });

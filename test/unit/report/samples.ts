@@ -133,6 +133,8 @@ export const status = (fields: Partial<Status> = {}): Status => ({
     { name: 'cp', role: 'control-plane', ready: true, kubelet: '1.33.4', apiServer: '1.33.4', etcd: '3.5.21' },
     { name: 'worker-1', role: 'worker', ready: true, kubelet: '1.33.4', kubeProxy: '1.33.4' },
   ],
+  problems: [],
+  openChanges: [],
   backups: [],
   notes: [],
   ...fields,

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { recordIn } from '../../../src/base/format.ts';
 import { newestFirst, parseBackup } from '../../../src/state/backups.ts';
 import { claimOn } from '../../../src/state/lease.ts';
-import { parseRecord } from '../../../src/state/record.ts';
+import { RUN_FORMAT } from '../../../src/state/record.ts';
 
 // What format 1 stored. These texts must open, unchanged, in every later release.
 const RECORD =
@@ -9,6 +10,8 @@ const RECORD =
 const MANIFEST =
   '{"formatVersion":1,"from":"1.32.3","to":"1.33.4","etcd":"stacked","nodes":[{"name":"cp","address":"192.0.2.10","controlPlane":true}]}';
 const CLAIM = '{"formatVersion":1,"token":"t","machine":"laptop","pid":42,"began":"7"}';
+
+const parseRecord = (text: string) => recordIn(RUN_FORMAT, { data: { 'run.json': text } });
 
 const listing = (manifest: string) =>
   '/b/1.32.3\t1700000000\t8\tSHA256SUMS kubelet.tar versions\tkubeadm v1.31.4 kubelet v1.31.2\t\n' +

@@ -1,0 +1,25 @@
+import { runningJob } from '../../host/detached.ts';
+import { waitFor } from '../../kube/wait.ts';
+import type { ChangeKind } from '../kind.ts';
+
+/** kubeadm gives each of four components five minutes. */
+const KUBEADM_SECONDS = 25 * 60;
+
+/** kubeadm and package installs keep running on their node when the run that started them is killed. */
+export const runningCommands: ChangeKind = {
+  id: 'running-command',
+  title: 'running commands',
+  keptIn: 'node',
+  async list(host) {
+    const job = await runningJob(host);
+    const description = `The step ${job} is still running on ${host.node}. The next run waits for it.`;
+    return job ? [{ objects: [`Node/${host.node}`], description }] : [];
+  },
+  finish(host, { signal, onWait }) {
+    const poll = async (): Promise<string | undefined> => {
+      const job = await runningJob(host, signal);
+      return job && `${job}, which an earlier run left running on ${host.node}`;
+    };
+    return waitFor(poll, { seconds: KUBEADM_SECONDS, signal, pollSeconds: 1, onWait });
+  },
+};

@@ -1,6 +1,7 @@
 import { groupBy } from '../src/base/collections.ts';
 import { sh } from '../src/base/shell.ts';
 import { type Cni, findCni, isCniWorkload } from '../src/cluster/cni/agent.ts';
+import { calicoInstallation } from '../src/cluster/cni/settings.ts';
 import { addonWorkload } from '../src/cluster/kubeadm/config.ts';
 import { isControlPlane, keyOf, nameOf, refOf } from '../src/cluster/objects.ts';
 import { contains, parseCidrs, type Cidr } from '../src/cluster/ranges/cidr.ts';
@@ -17,7 +18,7 @@ import {
 } from '../src/cluster/ranges/pool-move.ts';
 import { upgradeGates } from '../src/model/gate.ts';
 import type { IpPool } from '../src/model/objects/network.ts';
-import { MOVE_KEY, MOVE_NAME } from '../src/model/pool-move.ts';
+import { MOVE_KEY, MOVE_NAME, OPERATOR_LABEL } from '../src/model/pool-move.ts';
 import type { NewObject } from '../src/model/remedy.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { changeTask } from './changes.ts';
@@ -29,15 +30,16 @@ import {
   tellControllerManagers,
   tellKubeadm,
   tellKubeProxy,
+  tellOperator,
 } from './range-settings.ts';
 import { restoringService, stage, type Task, typed } from './step.ts';
 
 // Calico does not masquerade traffic to an address in any pool, even a closed one, so the fault lasts as long as the
-// old pool does. That pool therefore goes first, and closed ones that hold its pods but no node stand in for it.
+// old pool does. That pool therefore goes first, and closed pools that hold its pods but no node replace it.
 // The gates can then pass before the first pod is evicted, though they failed before.
 
 const POOLS = 'ippools.crd.projectcalico.org';
-const RESUME = `The move is recorded, and pods of both ranges keep their routes. Mend the cause, and go on with:\n  upgrade fix ${MOVE_ID}`;
+const RESUME = `The move is recorded, and pods of both ranges keep their routes. Fix the cause, and continue with:\n  upgrade fix ${MOVE_ID}`;
 
 const create = (object: NewObject): Pick<Task, 'command' | 'guide' | 'action'> =>
   changeTask(MOVE_ID, { type: 'create', object });
@@ -48,14 +50,14 @@ function poolLike({ spec }: IpPool, name: string, { text }: Cidr, disabled?: tru
   return { apiVersion: 'crd.projectcalico.org/v1', kind: 'IPPool', metadata, spec: { ...spec, cidr: text, disabled } };
 }
 
-/** The network's own gates are not asked yet: it is what is being mended. */
+/** The network's gates do not run yet, because the network is what is being fixed. */
 function begin(moving: Moving): Task[] {
   const { from, to } = moving.move;
   const data = { [MOVE_KEY]: JSON.stringify(moving.move) };
   return [
     {
       name: 'policies',
-      title: `See that no network policy knows pods only by ${from}`,
+      title: `Check that no network policy selects pods only by ${from}`,
       why: 'Such a rule would no longer match the pods that have moved.',
       ...typed(sh`kubectl get networkpolicies -A -o yaml | grep -F ${from}`),
       action: { type: 'check-policies', from, to },
@@ -63,7 +65,7 @@ function begin(moving: Moving): Task[] {
     {
       ...controlPlaneGate(moving, ''),
       ...{ name: 'first-gate', node: undefined, title: 'Control-plane gate, before anything changes' },
-      why: "Its controllers replace the pods. The network's gates may be failing, and wait until it is mended.",
+      why: "Its controllers replace the pods. The network's gates may be failing now, so they run after the old pool is deleted.",
     },
     {
       name: 'record',
@@ -75,9 +77,9 @@ function begin(moving: Moving): Task[] {
   ];
 }
 
-const noteWorkloads: Task = {
+const recordWorkloads: Task = {
   name: 'note-workloads',
-  title: 'Note how the workloads stand',
+  title: "Record each workload's ready replicas",
   why: 'The gates stop the move at the first one that does not come back at a new address.',
   ...typed('kubectl get deployments,statefulsets,daemonsets -A'),
   action: { type: 'note-workloads' },
@@ -93,19 +95,34 @@ function addPool(moving: Moving, old: IpPool): Task[] {
 
 function removePools({ move: { from } }: Moving, pools: string[]): Pick<Task, 'command' | 'guide' | 'action'> {
   const guide = pools.length > 0 ? [sh`kubectl delete ${POOLS} ${pools}`] : [];
-  return { command: guide[0] ?? ': they have gone already', guide, action: { type: 'remove-pools', from, pools } };
+  return { command: guide[0] ?? ': they are already deleted', guide, action: { type: 'remove-pools', from, pools } };
 }
 
-function retirePool(moving: Moving, old: IpPool, parts: Cidr[]): Task[] {
+function closePool({ snapshot }: Moving, old: IpPool): Task[] {
   const name = nameOf(old);
-  const fields = [{ path: ['spec', 'disabled'], from: old.spec?.disabled, to: true }];
-  const close: Task = {
+  const task = {
     name: 'close-pool',
     title: `Close the pool ${name}`,
     why: "New pods and the nodes' tunnels then get new addresses. Running pods keep theirs.",
-    ...changeTask(MOVE_ID, { type: 'edit', resource: 'ipPools', name, fields }),
   };
-  const standIns = parts.map((part): Task => ({
+  if (calicoInstallation(snapshot)) {
+    const patch = JSON.stringify({
+      metadata: { labels: { [OPERATOR_LABEL.key]: null } },
+      spec: { disabled: true, nodeSelector: '!all()' },
+    });
+    const command = typed(sh`calicoctl patch ippool ${name} -p ${patch}`);
+    return [{ ...task, ...command, action: { type: 'close-operator-pool', name } }];
+  }
+  const fields = [{ path: ['spec', 'disabled'], from: old.spec?.disabled, to: true }];
+  return old.spec?.disabled
+    ? []
+    : [{ ...task, ...changeTask(MOVE_ID, { type: 'edit', resource: 'ipPools', name, fields }) }];
+}
+
+/** The Installation changes before the old pool is deleted, or the operator would try to create that pool again. */
+function retirePool(moving: Moving, old: IpPool, parts: Cidr[]): Task[] {
+  const name = nameOf(old);
+  const interim = parts.map((part): Task => ({
     name: interimPoolName(part),
     title: `Keep routes to the pods in ${part.text}, with a closed pool`,
     why: 'Calico routes and masquerades only what lies in a pool.',
@@ -117,7 +134,7 @@ function retirePool(moving: Moving, old: IpPool, parts: Cidr[]): Task[] {
     why: "Traffic to the nodes' addresses is masqueraded from now on.",
     ...removePools(moving, [name]),
   };
-  return [...(old.spec?.disabled ? [] : [close]), ...standIns, restoringService(remove)];
+  return [...closePool(moving, old), ...interim, ...tellOperator(moving), restoringService(remove)];
 }
 
 /** These hold no data, and the gates wait for them. */
@@ -148,16 +165,16 @@ function moveNodes(moving: Moving, everyNode: boolean): Task[] {
     ({ spec }) => spec?.nodeName,
   );
   const ordered = nodes.toSorted((one, other) => Number(isControlPlane(one)) - Number(isControlPlane(other)));
-  const due = ordered.map(nameOf).filter((node) => everyNode || occupied.has(node));
+  const pending = ordered.map(nameOf).filter((node) => everyNode || occupied.has(node));
   const gates = lastGates(moving);
-  return due.flatMap((node): Task[] => {
+  return pending.flatMap((node): Task[] => {
     const moves = (podsOn.get(node) ?? []).map(keyOf);
     return [
       {
         name: 'move-tunnel',
         node,
         title: `Move the tunnel address of ${node}`,
-        why: 'calico-node mostly has by now. If not, it is restarted.',
+        why: 'calico-node has usually moved it already. If not, it is restarted.',
         ...typed(sh`kubectl describe node ${node} | grep -E 'projectcalico.org/IPv4.+Addr:'`),
         action: { type: 'move-tunnel', from },
       },
@@ -187,11 +204,11 @@ function finish(moving: Moving, interim: string[]): Task[] {
   return [
     {
       name: 'remove-interim-pools',
-      title: `Give up what is left of ${moving.move.from}`,
+      title: `Delete the remaining pools and blocks in ${moving.move.from}`,
       why: 'The closed pools are empty now, and so are the blocks that the nodes had in them.',
       ...removePools(moving, interim),
     },
-    ...tellKubeProxy(moving, 'atLast'),
+    ...tellKubeProxy(moving, 'after'),
     lastGates(moving),
     {
       name: 'forget',
@@ -204,26 +221,28 @@ function finish(moving: Moving, interim: string[]): Task[] {
   ];
 }
 
-/** What is left to do of a move, by the cluster as it stands. */
+/** What is left to do of a move, read from the cluster's present state. */
 export function movePool(moving: Moving, title: string): Stage[] {
   const { snapshot, move } = moving;
   const cni = findCni(snapshot.resources.daemonSets ?? []);
   if (!cni) throw new Error('A pool cannot be moved without calico-node.');
   const from = rangeOf(move.from);
   const old = snapshot.resources.ipPools?.find((pool) => nameOf(pool) === move.pool);
-  const standing = interimPools(snapshot.resources, from);
-  const isHeld = (part: Cidr): boolean =>
-    standing.some(({ spec }) => parseCidrs(spec?.cidr).some((pool) => contains(pool, part)));
-  const parts = old ? occupiedParts(snapshot, from, blockSizeOf(old)).filter((part) => !isHeld(part)) : [];
+  const existing = interimPools(snapshot.resources, from);
+  const isCovered = (part: Cidr): boolean =>
+    existing.some(({ spec }) => parseCidrs(spec?.cidr).some((pool) => contains(pool, part)));
+  const parts = old ? occupiedParts(snapshot, from, blockSizeOf(old)).filter((part) => !isCovered(part)) : [];
   const work = [
-    noteWorkloads,
+    recordWorkloads,
     ...tellKubeadm(moving),
     ...tellControllerManagers(moving),
-    ...(old ? [...tellKubeProxy(moving, 'meanwhile'), ...addPool(moving, old), ...retirePool(moving, old, parts)] : []),
+    ...(old
+      ? [...tellKubeProxy(moving, 'during'), ...addPool(moving, old), ...retirePool(moving, old, parts)]
+      : tellOperator(moving)),
     ...tellCalico(moving, cni),
     replaceUnready(moving, cni),
     ...moveNodes(moving, old !== undefined),
-    ...finish(moving, [...standing.map(nameOf), ...parts.map(interimPoolName)]),
+    ...finish(moving, [...existing.map(nameOf), ...parts.map(interimPoolName)]),
   ];
   return stage({ name: MOVE_ID, title, kind: 'fix', hop: moving.to, prefix: `fix/${MOVE_ID}` }, [
     ...(recordedMove(snapshot) ? [] : begin(moving)),

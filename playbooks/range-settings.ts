@@ -9,12 +9,12 @@ import { nodePodCidrs } from '../src/cluster/ranges/pods.ts';
 import { newPoolName, rangeOf } from '../src/cluster/ranges/pool-move.ts';
 import { afterMove, MANAGER_MANIFEST, managerRanges, proxyConfig } from '../src/cluster/ranges/range-settings.ts';
 import type { Workload } from '../src/model/objects/workloads.ts';
-import type { PoolMove } from '../src/model/pool-move.ts';
+import { OPERATOR_LABEL, type PoolMove } from '../src/model/pool-move.ts';
 import type { EditChange, FieldEdit, ObjectRef } from '../src/model/remedy.ts';
 import { changeTask, gateAfter, type Setting } from './changes.ts';
 import { onNode, type Task, typed } from './step.ts';
 
-// The steps that keep each setting of the pod range in step with a pool's move. One that is right already gets none.
+// The steps that update each setting of the pod range when a pool moves. A setting that is already right gets no step.
 
 export interface Moving extends Setting {
   move: PoolMove;
@@ -36,14 +36,14 @@ function rollOut(name: string, daemonSet: Workload, restart: boolean): Task {
   return {
     name,
     title: restart ? `Restart ${own}` : `Wait for ${own} to roll out`,
-    why: 'It reads its settings when it starts, and traffic flows on meanwhile.',
+    why: 'It reads its settings when it starts, and traffic keeps flowing during the restart.',
     ...typed(...(restart ? [rollout('restart')] : []), rollout('status')),
     action: { type: 'roll-out', namespace, name: own, restart },
   };
 }
 
 /** A Node's podCIDR cannot change, and a controller manager that allocates them exits on one outside its range. */
-function strandsNodes({ snapshot }: Moving, setting: string): boolean {
+function excludesNodes({ snapshot }: Moving, setting: string): boolean {
   const ranges = parseCidrs(setting);
   const blocks = (snapshot.resources.nodes ?? []).flatMap(nodePodCidrs);
   return blocks.some((block) => !ranges.some((range) => contains(range, block)));
@@ -61,23 +61,28 @@ export function tellKubeadm(moving: Moving): Task[] {
   const fields = [
     ...(podSubnet ? [{ path: ['networking', 'podSubnet'], to: podSubnet }] : []),
     ...(clusterCidr ? [flag('cluster-cidr', clusterCidr)] : []),
-    ...(managerGets && strandsNodes(moving, managerGets) ? [flag('allocate-node-cidrs', 'false')] : []),
+    ...(managerGets && excludesNodes(moving, managerGets) ? [flag('allocate-node-cidrs', 'false')] : []),
   ];
   const why =
     'Each upgrade writes the controller manager from this. It would exit on a Node whose podCIDR is outside its ' +
     'range, so it stops allocating them; Calico does not use them.';
-  return edit('kubeadm-config', 'Tell kubeadm the new range', why, editConfigMap(snapshot, 'kubeadm-config', fields));
+  return edit(
+    'kubeadm-config',
+    'Set the new range in kubeadm-config',
+    why,
+    editConfigMap(snapshot, 'kubeadm-config', fields),
+  );
 }
 
 export function tellControllerManagers(moving: Moving): Task[] {
   return managerRanges(moving.snapshot).flatMap(([node, now]) => {
-    // Both families are written afresh, so that nothing but addresses enters the sed program.
+    // Both families are written again, so that nothing but addresses enters the sed program.
     const ranges = parseCidrs(afterMove(moving.snapshot, moving.move, now)).map(({ text }) => text);
     if (!ranges.includes(moving.move.to) || parseCidrs(now).some(({ text }) => text === moving.move.to)) return [];
     const FILE = `/etc/kubernetes/manifests/${MANAGER_MANIFEST}`;
     const EXPRESSION = [
       `s#(--cluster-cidr=)[0-9A-Fa-f.:/,]+#\\1${ranges.join()}#`,
-      ...(strandsNodes(moving, ranges.join()) ? ['s#(--allocate-node-cidrs)(=[0-9A-Za-z]+)?#\\1=false#'] : []),
+      ...(excludesNodes(moving, ranges.join()) ? ['s#(--allocate-node-cidrs)(=[0-9A-Za-z]+)?#\\1=false#'] : []),
     ].join('; ');
     const PROCESS = `^[^ ]*kube-controller-manager .*--cluster-cidr=${ranges.join()}`;
     const restart = onNode(node, {
@@ -92,35 +97,34 @@ export function tellControllerManagers(moving: Moving): Task[] {
   });
 }
 
-/** kube-proxy masquerades what comes to a Service from outside its range, which NetworkPolicies then take for a node's. */
-function proxySettings({ snapshot, move }: Moving): { meanwhile: FieldEdit[]; atLast: FieldEdit[] } {
+/** kube-proxy masquerades what comes to a Service from outside its range, and a NetworkPolicy then sees a node's address. */
+function proxySettings({ snapshot, move }: Moving): { during: FieldEdit[]; after: FieldEdit[] } {
   const { clusterCIDR = '', detectLocalMode, interfaceNamePrefix } = move.proxy;
   const range = { path: ['clusterCIDR'], to: afterMove(snapshot, move, clusterCIDR) };
-  if (!clusterCIDR || range.to === clusterCIDR) return { meanwhile: [], atLast: [] };
-  const goesByRange = !detectLocalMode || detectLocalMode === 'ClusterCIDR';
+  if (!clusterCIDR || range.to === clusterCIDR) return { during: [], after: [] };
+  const detectsByRange = !detectLocalMode || detectLocalMode === 'ClusterCIDR';
   const knowsOldPods = parseCidrs(clusterCIDR).some((each) => overlaps(each, rangeOf(move.from)));
-  if (!goesByRange || !knowsOldPods) return { meanwhile: [range], atLast: [] };
-  if (!proxyConfig(snapshot)?.detectLocal)
-    return { meanwhile: [{ ...range, to: '' }], atLast: [{ ...range, from: '' }] };
-  const atLast = [
+  if (!detectsByRange || !knowsOldPods) return { during: [range], after: [] };
+  if (!proxyConfig(snapshot)?.detectLocal) return { during: [{ ...range, to: '' }], after: [{ ...range, from: '' }] };
+  const after = [
     { path: ['detectLocalMode'], from: 'InterfaceNamePrefix', to: detectLocalMode },
     { path: ['detectLocal', 'interfaceNamePrefix'], from: 'cali', to: interfaceNamePrefix ?? '' },
   ];
-  return { meanwhile: [range, ...atLast.map(({ path, from }) => ({ path, to: from }))], atLast };
+  return { during: [range, ...after.map(({ path, from }) => ({ path, to: from }))], after };
 }
 
-export function tellKubeProxy(moving: Moving, when: 'meanwhile' | 'atLast'): Task[] {
+export function tellKubeProxy(moving: Moving, when: 'during' | 'after'): Task[] {
   const fields = proxySettings(moving)[when];
   if (fields.length === 0) return [];
   const [name, title] =
-    when === 'meanwhile'
-      ? ['proxy-both-ranges', 'Have kube-proxy take the pods of the new range for its own too']
-      : ['proxy-new-range', 'Have kube-proxy know pods by the new range'];
+    when === 'during'
+      ? ['proxy-both-ranges', 'Make kube-proxy treat the pods of both ranges as local']
+      : ['proxy-new-range', 'Make kube-proxy detect local pods by the new range'];
   const why = "It masquerades other senders' traffic to Services, which a NetworkPolicy may then drop.";
   const daemonSet = addonWorkload(moving.snapshot, 'kube-proxy');
   // The last edit starts from what the first one leaves, which the snapshot may not show yet.
   const changes = editConfigMap(moving.snapshot, 'kube-proxy', fields).map((change) =>
-    when === 'atLast' ? { ...change, fields } : change,
+    when === 'after' ? { ...change, fields } : change,
   );
   return [
     ...edit(name, title, why, changes),
@@ -133,7 +137,7 @@ function installationEdits({ snapshot, move }: Moving): EditChange[] {
   const entries = calicoInstallation(snapshot)?.spec?.calicoNetwork?.ipPools ?? [];
   const isOld = ({ cidr }: { cidr: string }): boolean => parseCidrs(cidr).some(({ text }) => text === move.from);
   if (!entries.some(isOld)) return [];
-  // Only an operator that manages pools knows of names.
+  // Only an operator that manages pools has names in its entries.
   const name = newPoolName(rangeOf(move.to));
   const to = entries.map((each) => (isOld(each) ? { ...each, cidr: move.to, ...(each.name && { name }) } : each));
   const fields = [{ path: ['spec', 'calicoNetwork', 'ipPools'], from: entries, to }];
@@ -155,10 +159,47 @@ function variableEdits({ snapshot, move }: Moving, cni: Cni): EditChange[] {
   return [{ type: 'edit', ...ref, fields: [{ path, from, to: move.to }] }];
 }
 
+/** The operator takes over a pool that equals its entry, but never sees one without encapsulation as equal. */
+function ownerLabelEdits({ snapshot, move }: Moving): EditChange[] {
+  const name = newPoolName(rangeOf(move.to));
+  const pools = snapshot.resources.ipPools ?? [];
+  const created = pools.find((pool) => nameOf(pool) === name);
+  const spec = (created ?? pools.find((pool) => nameOf(pool) === move.pool))?.spec;
+  const entry = calicoInstallation(snapshot)?.spec?.calicoNetwork?.ipPools?.find(({ cidr }) =>
+    [move.from, move.to].includes(cidr),
+  );
+  // The operator rewrites a pool that it owns, so one that differs from its entry is not handed over.
+  const isEqual =
+    entry?.encapsulation === 'None' &&
+    [spec?.ipipMode, spec?.vxlanMode].every((mode) => !mode || mode === 'Never') &&
+    (entry.natOutgoing === 'Enabled') === Boolean(spec?.natOutgoing) &&
+    entry.nodeSelector === spec?.nodeSelector;
+  if (!entry?.name || !isEqual) return [];
+  const { key, value } = OPERATOR_LABEL;
+  const fields = [{ path: ['metadata', 'labels', key], from: created?.metadata.labels?.[key], to: value }];
+  return [{ type: 'edit', resource: 'ipPools', name, fields }];
+}
+
+/** The label comes second: the operator deletes a pool of its own that the Installation does not name. */
+export const tellOperator = (moving: Moving): Task[] => [
+  ...edit(
+    'installation',
+    "Name the new pool in the operator's Installation",
+    'The operator would otherwise create the old pool again.',
+    installationEdits(moving),
+  ),
+  ...edit(
+    'pool-owner',
+    'Hand the new pool over to the operator',
+    'It does not take over a pool without encapsulation by itself.',
+    ownerLabelEdits(moving),
+  ),
+];
+
 export function tellCalico(moving: Moving, cni: Cni): Task[] {
-  const why = 'Calico would otherwise create the old pool again, when it next finds none or the operator next looks.';
+  const why = 'Calico would otherwise create the old pool again, if it ever finds no pool.';
   const edits = calicoInstallation(moving.snapshot)
-    ? edit('installation', "Name the new pool in the operator's Installation", why, installationEdits(moving))
+    ? []
     : edit('pool-variable', `Set ${POOL_VARIABLE} to the new range`, why, variableEdits(moving, cni));
   return [...edits, rollOut('calico-rollout', cni.agent, false)];
 }

@@ -9,6 +9,9 @@ export const MOVE_KEY = 'move.json';
 /** The annotations by which a pod or a namespace asks Calico for a pool or an address. */
 export const ADDRESS_REQUESTS = ['ipv4pools', 'ipAddrs', 'floatingIPs'].map((key) => `cni.projectcalico.org/${key}`);
 
+/** From Calico 3.28, the operator keeps each pool with this label as its Installation describes it. */
+export const OPERATOR_LABEL = { key: 'app.kubernetes.io/managed-by', value: 'tigera-operator' };
+
 /** A move of pods from one Calico pool to a new one. It holds what the cluster no longer shows once that has begun. */
 const poolMove = z.object({
   formatVersion: z.literal(1),
@@ -31,6 +34,7 @@ export type PoolAction =
   | { type: 'check-policies'; from: string; to: string }
   | { type: 'note-workloads' }
   | { type: 'roll-out'; namespace: string; name: string; restart: boolean }
+  | { type: 'close-operator-pool'; name: string }
   | { type: 'remove-pools'; from: string; pools: string[] }
   /** `workloads` are as findings name them. */
   | { type: 'replace-unready'; from: string; workloads: string[] }

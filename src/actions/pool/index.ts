@@ -5,6 +5,7 @@ import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
 import type { StepResult } from '../../model/stage.ts';
 import { systemConfigMap } from '../../state/store.ts';
 import type { StepContext } from '../context.ts';
+import { closeOperatorPool } from './close-pool.ts';
 import { movePods, moveTunnel, replaceUnready } from './move-pods.ts';
 import { checkPolicies } from './policies.ts';
 import { removePools } from './remove-pools.ts';
@@ -30,6 +31,7 @@ export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each>
     return 'done';
   },
   'roll-out': retried(rollOut),
+  'close-operator-pool': closeOperatorPool,
   'remove-pools': retried(removePools),
   'replace-unready': retried(replaceUnready),
   'move-tunnel': retried(moveTunnel),

@@ -8,6 +8,7 @@ import { makePlan } from '../../../src/plan/plan.ts';
 import { budget, daemonSet, deployment, replicas, runCheck } from '../../support/index.ts';
 import { course, named, NEW, OLD, oldPod, rewrite, TUNNEL } from './course.ts';
 import { FakeCalico } from './fake-calico.ts';
+import { isOwned, OWNED, reconcilePools } from './fake-operator.ts';
 
 // The cluster, its gates and its one host step are stand-ins. The checks, the plan and the actions are the product's.
 
@@ -37,7 +38,7 @@ vi.mock('node:timers/promises', async (original) => ({
 let cluster: FakeCalico;
 afterEach(() => vi.useRealTimers());
 
-/** As the founding incident stands once it has struck: the controller crashes, and has spent its own budget. */
+/** The founding incident after it has happened: the controller crashes, and its budget allows no eviction. */
 function incident(change: (snapshot) => void = () => undefined): void {
   const snapshot = course();
   const { resources } = snapshot;
@@ -92,7 +93,7 @@ function expectMovedTo(range: string): void {
   expect([ipamblocks, blockaffinities, ours()]).toEqual([[], [], []]);
 }
 
-test('the founding incident is mended before any eviction, and the plan is clean afterwards', async () => {
+test('the founding incident is fixed before any eviction, and the plan is clean afterwards', async () => {
   incident();
   expect(await run()).toBe('Applied 1 fix. cidr-overlap passes.');
   expectMovedTo(NEW);
@@ -143,7 +144,7 @@ test('without consent nothing changes', async () => {
   expect(cluster.snapshot()).toEqual(before);
 });
 
-test('a pod that has come to an unforeseen block keeps its pool, and the next run sees to it', async () => {
+test('a pod that has come to an unforeseen block keeps its pool, and the next run moves it', async () => {
   incident();
   const consent = () => void cluster.objects.pods.push(oldPod('late', { owner: 'Job/late' }, '192.168.100.9'));
   expect(await run({ consent })).toMatch(/would cut off pod default\/late[^]*upgrade fix cidr-overlap/);
@@ -203,4 +204,51 @@ test.each([
   cluster.objects.networkpolicies.push({ metadata: { namespace: 'shop', name: 'db' }, spec });
   expect(await run()).toContain(stops ? 'NetworkPolicy/shop/db' : 'cidr-overlap passes');
   expect([cluster.objects.ippools[0].spec.cidr, ours()]).toEqual([stops ? OLD : NEW, []]);
+});
+
+function withOperator(encapsulation: string): void {
+  incident(({ resources }) => {
+    const [pool] = resources.ipPools;
+    Object.assign(pool.metadata, structuredClone(OWNED));
+    Object.assign(pool.spec, { nodeSelector: 'all()', ipipMode: encapsulation === 'IPIP' ? 'Always' : 'Never' });
+    const entry = { name: pool.metadata.name, cidr: OLD, encapsulation, natOutgoing: 'Enabled', nodeSelector: 'all()' };
+    resources.installations.push({ metadata: { name: 'default' }, spec: { calicoNetwork: { ipPools: [entry] } } });
+  });
+}
+
+function expectOperatorOwnsNewPool(): void {
+  expect(cluster.violations).toEqual([]);
+  expect(cluster.objects.ippools.map((pool) => [pool.spec.cidr, pool.spec.nodeSelector, isOwned(pool)])).toEqual([
+    [NEW, 'all()', true],
+  ]);
+}
+
+test.each(['IPIP', 'None'])(
+  'the operator undoes nothing and owns the new pool, wherever a run dies, with encapsulation %s',
+  async (encapsulation) => {
+    for (let deaths = 0, died = true; died; deaths++) {
+      withOperator(encapsulation);
+      let writes = 0;
+      cluster.afterWrite = (_, path) => {
+        cluster.violations.push(...reconcilePools(cluster));
+        if (/ippools|installations/.test(path) && writes++ === deaths) throw new Error('killed');
+      };
+      died = (await run()).includes('killed');
+      if (died) expect(await run(), `after write ${deaths}`).not.toContain('Failed');
+      expectOperatorOwnsNewPool();
+    }
+  },
+  120_000,
+);
+
+test('a pool that a late write of the operator opens is closed again before the move goes on', async () => {
+  withOperator('IPIP');
+  let late = structuredClone(cluster.objects.ippools[0]);
+  cluster.afterWrite = () => {
+    if (late && cluster.objects.ippools[0].spec.disabled) [cluster.objects.ippools[0], late] = [late, undefined];
+    cluster.violations.push(...reconcilePools(cluster));
+  };
+  expect(await run()).toContain('cidr-overlap passes');
+  expect(late).toBeUndefined();
+  expectOperatorOwnsNewPool();
 });

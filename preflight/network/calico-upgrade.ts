@@ -1,13 +1,15 @@
+import { isDefined } from '../../src/base/collections.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { idOf } from '../../src/cluster/calico/objects.ts';
 import { releaseUrl } from '../../src/cluster/calico/source.ts';
-import { atLeast, minorOf } from '../../src/cluster/versions.ts';
+import { atLeast, minorOf, newest } from '../../src/cluster/versions.ts';
 import type { CalicoInstall, CalicoMove } from '../../src/model/calico.ts';
 import { rangeOf } from '../addons/support-table.ts';
 import { paste } from '../advice.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { carriedEdits, changeLines, conflictsOf, lostSettings, whenOf } from './calico-move/comparison.ts';
 import { releaseNotes } from './calico-move/release-notes.ts';
+import { unmetRequirement } from './calico-move/requirements.ts';
 import { namedRelease, supports, testedWith } from './calico-move/route.ts';
 import { CALICO_RELEASES, operatorCrdFile } from './facts/calico.ts';
 
@@ -84,11 +86,10 @@ function unreadInputs(
   if (refused) return impossible("Calico's objects could not be read", "Use an administrator's kubeconfig.", [refused]);
   if (Object.keys(unread).length > 0) {
     const fix = `Save ${file} of the running release and of each new one as FOLDER/vVERSION/${file}, and give --calico-manifests FOLDER.`;
-    return impossible(
-      `The manifests of Calico ${Object.keys(unread).join(' and ')} could not be read`,
-      fix,
-      Object.values(unread),
-    );
+    return impossible(`The manifests of Calico ${Object.keys(unread).join(' and ')} could not be read`, fix, [
+      ...Object.values(unread),
+      ...moves.flatMap(({ to, why }) => (to in unread && why) || []),
+    ]);
   }
   const lacks = (objects: typeof live): boolean => !!objects && !objects.some((each) => idOf(each) === workload);
   const other = moves.find(({ manifests }) => manifests && (lacks(manifests.next) || lacks(live)));
@@ -123,7 +124,7 @@ function moveFindings(context: CheckContext, install: CalicoInstall, move: Calic
     message: `Calico moves from ${from} to ${to}${when}, by ${install.file}`,
     objects: [install.workload],
     evidence: comparison ? changeLines(move, comparison, context.snapshot) : [],
-    fix: `Nothing is needed. ${tested ? `Calico tests ${tested.release} with Kubernetes ${rangeOf(tested)}.` : 'That release is newer than our tables.'}`,
+    fix: `Nothing is needed. ${move.why ?? (tested ? `Calico tests ${tested.release} with Kubernetes ${rangeOf(tested)}.` : 'That release is newer than our tables.')}`,
   };
   return [
     summary,
@@ -138,7 +139,10 @@ function staying({ snapshot, to }: CheckContext, { version = '' }: CalicoInstall
   return {
     severity: fits ? 'info' : 'warning',
     message: `Calico stays at ${version}`,
-    evidence: offered ? [`--calico-manifests holds ${offered.join(', ')}`] : [],
+    evidence: [
+      offered && `--calico-manifests holds ${offered.join(', ')}`,
+      unmetRequirement(newest(offered ?? CALICO_RELEASES) ?? '', snapshot),
+    ].filter(isDefined),
     fix: `No newer release that was asked for, and is on offer, supports both ends of a hop. ${fits ? 'Nothing is needed.' : 'To take one all the same, name it: --with calico=VERSION.'}`,
   };
 }

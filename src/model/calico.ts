@@ -72,6 +72,8 @@ export interface CalicoMove {
   /** The version of Kubernetes whose hop it comes before, or with `after`, follows. */
   hop: string;
   after?: boolean;
+  /** Why the route passes through this release, which was not asked for. */
+  why?: string;
   /** Both are absent where the objects were not read. */
   manifests?: Manifests;
   comparison?: Comparison;

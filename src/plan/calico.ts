@@ -41,12 +41,13 @@ function endsOf({ hops, api, nodeVersions }: UpgradePath, { record }: Request): 
 
 /** The moves that are still to begin. An approved plan holds them to its own releases. */
 export function routeFor(
-  { calico }: Snapshot,
+  snapshot: Snapshot,
   path: UpgradePath,
   request: CalicoRequest,
   install: CalicoInstall,
 ): CalicoMove[] {
   const { approval, settings } = request;
+  const { calico } = snapshot;
   const wanted = settings.with?.calico;
   const { unfinished } = calico ?? {};
   const running = unfinished ? (unfinished.back ? unfinished.from : unfinished.to) : install.version;
@@ -54,7 +55,7 @@ export function routeFor(
   const named = typeof wanted === 'string' ? namedRelease(wanted, offered) : undefined;
   // Without its version, any move might be a downgrade.
   if (!running || !wanted || (wanted !== true && !named)) return [];
-  return calicoRoute(running, endsOf(path, request), offered, named);
+  return calicoRoute(running, endsOf(path, request), offered, named, snapshot);
 }
 
 /** Each move is compared with the objects as the one before it leaves them. */

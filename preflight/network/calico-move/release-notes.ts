@@ -1,5 +1,6 @@
 /** What Calico's upgrade guide asks for on the way to some releases. */
 import { count, listOf } from '../../../src/base/words.ts';
+import { RENAMES_POLICIES } from '../../../src/cluster/calico/policy-names.ts';
 import { nameOf, refOf } from '../../../src/cluster/objects.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
 import type { CalicoInstall, CalicoMove } from '../../../src/model/calico.ts';
@@ -8,6 +9,7 @@ import type { Metadata } from '../../../src/model/objects/meta.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { paste } from '../../advice.ts';
 import type { CheckContext, Draft } from '../../check.ts';
+import { unmetRequirement } from './requirements.ts';
 
 const crosses = ({ from, to }: CalicoMove, release: string): boolean =>
   atLeast(to, release) && !atLeast(from ?? '', release);
@@ -94,11 +96,34 @@ function imageSet({ to }: CalicoMove, { calico: { imageSets = [] } = {} }: Snaps
   ];
 }
 
+function oldKernel({ to }: CalicoMove, snapshot: Snapshot): Draft[] {
+  const message = unmetRequirement(to, snapshot);
+  if (!message) return [];
+  const impact = `Calico ${to} may not work there. If the gates fail, the old objects are put back.`;
+  return [{ severity: 'warning', message, evidence: [], impact, fix: 'Update those kernels first.' }];
+}
+
+function renamedPolicies({ from }: CalicoMove, { file }: CalicoInstall): Draft {
+  const hasOwnEtcd = file.includes('etcd');
+  return {
+    severity: hasOwnEtcd ? 'warning' : 'info',
+    message: `Calico ${RENAMES_POLICIES} renames its stored policies from default.NAME to NAME`,
+    evidence: [],
+    impact: hasOwnEtcd
+      ? `They are in Calico's own etcd, where neither a put-back nor a rollback restores their names. Calico ${from} could then not change or delete them.`
+      : `A put-back or a rollback restores their names. Applying the manifest of ${from} by hand does not.`,
+    fix: `${hasOwnEtcd ? 'Back that etcd up first. ' : ''}Replace calicoctl after the move: an older one cannot find a renamed policy.`,
+  };
+}
+
 function separateApiServer({ to }: CalicoMove): Draft {
   return {
     severity: 'warning',
     message: `calico-apiserver was installed from a file of its own, and does not move to ${to}`,
     evidence: [],
+    impact: atLeast(to, RENAMES_POLICIES)
+      ? `While it is older than ${RENAMES_POLICIES}, it cannot change or delete a renamed policy, and applying one makes a second copy.`
+      : undefined,
     fix: `Afterwards, make your edits to apiserver.yaml of Calico ${to}, and apply it.`,
   };
 }
@@ -114,6 +139,8 @@ export function releaseNotes(
     ...(crosses(move, '3.26') && !install.file.includes('etcd') ? pluginAccount(move) : []),
     ...(crosses(move, '3.28') ? ownedByCalico(snapshot) : []),
     ...(crosses(move, '3.32') ? adminPolicies(context) : []),
+    ...(crosses(move, RENAMES_POLICIES) ? [renamedPolicies(move, install)] : []),
+    ...(isLast ? oldKernel(move, snapshot) : []),
     ...imageSet(move, snapshot),
     ...(isLast && install.by === 'manifest' && hasApiServer(snapshot) ? [separateApiServer(move)] : []),
   ];

@@ -2,6 +2,8 @@
 import { atLeast, minorOf, newest } from '../../../src/cluster/versions.ts';
 import type { CalicoMove } from '../../../src/model/calico.ts';
 import { covers, reaches, type Row, rowsOf } from '../../addons/support-table.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { releaseBetween, unmetRequirement } from './requirements.ts';
 import facts from '../facts/tested-versions.json' with { type: 'json' };
 
 const ROWS = rowsOf(facts.calico.releases);
@@ -41,16 +43,23 @@ export function calicoRoute(
   hops: readonly Ends[],
   offered: readonly string[],
   named?: string,
+  snapshot?: Snapshot,
 ): CalicoMove[] {
   const moves: CalicoMove[] = [];
   let current = running;
   const moveTo = (to: string | undefined, hop: string, after?: boolean): void => {
     if (!to || (current && atLeast(current, to))) return;
-    moves.push({ from: current, to, hop, after });
+    const between = snapshot && current && releaseBetween(current, to, offered, snapshot);
+    if (between) moves.push({ from: current, to: between.release, hop, after, why: between.why });
+    moves.push({ from: between ? between.release : current, to, hop, after });
     current = to;
   };
   const place = named ? placeOf(named, hops) : undefined;
-  const allowed = offered.filter((release) => !named || atLeast(named, release));
+  const isUnmet = (release = ''): boolean => Boolean(snapshot && unmetRequirement(release, snapshot));
+  // Only a release that the user names takes the nodes outside Calico's requirements.
+  const allowed = offered.filter((release) =>
+    named ? atLeast(named, release) : isUnmet(running) || !isUnmet(release),
+  );
   for (const [index, { from, to }] of hops.entries()) {
     const row = current ? testedWith(current) : undefined;
     const isDue = !row || !reaches(row, minorOf(to)) || (!named && index === hops.length - 1);

@@ -84,8 +84,10 @@ export const CALICO_ACTIONS = {
 
   'calico-roll': async (_: unknown, context: StepContext): Promise<void> => roll(await savedMove(context), context),
 
-  'calico-put-back': async (_: unknown, context: StepContext): Promise<void> =>
-    putBack(await savedMove(context), context),
+  async 'calico-put-back'(_: unknown, context: StepContext): Promise<void> {
+    for (const message of await putBack(await savedMove(context), context))
+      context.emit({ type: 'notice', level: 'warning', message });
+  },
 
   async 'calico-finish'(_: unknown, context: StepContext): Promise<void> {
     const { to, before, after } = await savedMove(context);

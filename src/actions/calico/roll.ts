@@ -4,11 +4,11 @@ import { lines } from '../../base/shell.ts';
 import { listOf } from '../../base/words.ts';
 import { counterpart, isPermission, isWorkload, podSpecOf, type Tree } from '../../cluster/calico/objects.ts';
 import { agentVersion, findCni } from '../../cluster/cni/agent.ts';
-import { parseVersion } from '../../cluster/versions.ts';
+import { imageVersion, parseVersion } from '../../cluster/versions.ts';
 import { nodeOf, isRolledOut } from '../../cluster/pod-state.ts';
 import { remove } from '../../gates/probes/remove.ts';
 import { objects, objectsOnce, refTo } from '../../kube/objects.ts';
-import { waitForRollout } from '../../kube/rollout.ts';
+import { rolloutProgress, waitForRollout } from '../../kube/rollout.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { CALICO_RECORD } from '../../model/calico.ts';
 import { type GateId, upgradeGates } from '../../model/gate.ts';
@@ -19,8 +19,11 @@ import { SAVED_MOVE, type SavedMove } from '../../state/calico.ts';
 import type { StepContext } from '../context.ts';
 import { failedGates } from '../gates.ts';
 import { replaceAgents } from './agents.ts';
+import { restorePolicyNames } from './policy-names.ts';
 import { towards, write, writeAll } from './write.ts';
 
+/** It moves last, since from 3.32 it renames policies as soon as calico-node is rolled out, at whatever version. */
+const CONTROLLERS = 'calico-kube-controllers';
 const TRAFFIC: GateId[] = ['dns', 'api-service', 'pod-network'];
 const ROUND_SECONDS = 3;
 /** In gate time-outs. The operator's pods pull their images as they start. */
@@ -76,6 +79,11 @@ async function operatorProgress(
   const { updatedNumberScheduled = 0, desiredNumberScheduled = 0 } = cni.agent.status ?? {};
   if (!isRolledOut(cni.agent))
     return `calico-node is new on ${updatedNumberScheduled} of ${desiredNumberScheduled} nodes, and not Ready on all`;
+  const controllers = { resource: 'deployments', namespace: cni.agent.metadata.namespace, name: CONTROLLERS } as const;
+  if (isOther(imageVersion((await api.get(controllers))?.spec?.template?.spec?.containers?.[0]?.image)))
+    return `the operator has not changed ${CONTROLLERS} to ${version} yet`;
+  const progress = await rolloutProgress(api, controllers);
+  if (progress) return progress;
   const reported = parseVersion(installation?.status?.calicoVersion);
   return isOther(reported) ? `the Installation still reports Calico ${reported}` : undefined;
 }
@@ -122,8 +130,10 @@ async function rollForward({ to, before, after }: SavedMove, context: StepContex
   const { kube, settings, signal, onWait } = context;
   const all = upgradeGates(settings);
   const daemonSets = ofKind(after, 'DaemonSet');
-  await writeAllButAgents(context, after, before);
-  await awaitDeployments(after, context);
+  const last = ofKind(after, 'Deployment').filter((each) => each.metadata.name === CONTROLLERS);
+  const first = after.filter((each) => !last.includes(each));
+  await writeAllButAgents(context, first, before);
+  await awaitDeployments(first, context);
   if (daemonSets.length === 0) await awaitOperator(context, to, () => gate(context, TRAFFIC, [], true));
   for (const daemonSet of daemonSets) {
     await writeAgents(context, daemonSet, before, HELD);
@@ -134,12 +144,14 @@ async function rollForward({ to, before, after }: SavedMove, context: StepContex
     await replaceAgents(kube, daemonSet, { seconds: settings.gateTimeoutSeconds, signal, onWait, prove });
     await writeAgents(context, daemonSet, before, strategyOf(daemonSet));
   }
+  await writeAll(kube, last, before);
+  await awaitDeployments(last, context);
   if (daemonSets.length === 0) await renewProbes(context);
   await gate(context, all);
 }
 
 /** Not even Ctrl-C or the end of the window stops this: the network may be down until it is done. */
-export async function putBack(move: SavedMove, given: StepContext): Promise<void> {
+export async function putBack(move: SavedMove, given: StepContext): Promise<string[]> {
   const context = { ...given, signal: new AbortController().signal };
   const { kube, settings, onWait } = context;
   const { from, before, after } = move;
@@ -153,25 +165,32 @@ export async function putBack(move: SavedMove, given: StepContext): Promise<void
   }
   await awaitDeployments(before, context);
   if (daemonSets.length === 0) await awaitOperator(context, from);
+  const problems = await restorePolicyNames(move, context);
   // Only now is no new pod left that needs the new permissions.
   await writeAll(kube, before.filter(isPermission), after);
   for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))
     await objects({ kube }).delete(refTo(created));
   await SAVED_MOVE.remove(objects({ kube }));
+  return problems;
 }
 
 async function outcomeOfPuttingBack(move: SavedMove, context: StepContext): Promise<string> {
+  let problems: string[];
   try {
-    await putBack(move, context);
+    problems = await putBack(move, context);
   } catch (error) {
     return `Putting Calico ${move.from} back failed too: ${messageOf(error)}\nThe next \`upgrade apply\` goes on with that. The old objects are in the ConfigMap kube-system/${CALICO_RECORD}.`;
   }
   try {
     await renewProbes(context);
     await gate(context, upgradeGates(context.settings));
-    return `Calico ${move.from} is back, and the gates pass again. The CRDs of ${move.to} stay.`;
+    return lines(`Calico ${move.from} is back, and the gates pass again. No CRD was deleted.`, ...problems);
   } catch (error) {
-    return `Calico ${move.from} is back, but is not proven: ${messageOf(error)}\nSee: upgrade verify`;
+    return lines(
+      `Calico ${move.from} is back, but is not proven: ${messageOf(error)}`,
+      ...problems,
+      'See: upgrade verify',
+    );
   }
 }
 

@@ -37,6 +37,7 @@ export const SCHEMAS = {
   bgpPeers: network.bgpPeer,
   bgpConfigurations: network.bgpConfiguration,
   clusterInformations: network.clusterInformation,
+  felixConfigurations: network.felixConfiguration,
   installations: network.installation,
   tigeraStatuses: network.tigeraStatus,
   ciliumNodes: network.ciliumNode,

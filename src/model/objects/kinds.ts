@@ -55,6 +55,7 @@ export const KINDS: Record<ResourceName, KindInfo> = {
   bgpPeers: calico('BGPPeer', 'bgppeers'),
   bgpConfigurations: calico('BGPConfiguration', 'bgpconfigurations'),
   clusterInformations: calico('ClusterInformation', 'clusterinformations'),
+  felixConfigurations: calico('FelixConfiguration', 'felixconfigurations'),
   installations: custom('Installation', 'installations', OPERATOR),
   tigeraStatuses: custom('TigeraStatus', 'tigerastatuses', OPERATOR),
   ciliumNodes: custom('CiliumNode', 'ciliumnodes', 'cilium.io/v2'),

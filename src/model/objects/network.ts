@@ -22,6 +22,7 @@ export const ipPool = withSpec({
 export const bgpPeer = withSpec({ node: text, nodeSelector: text, peerSelector: text, peerIP: text });
 export const bgpConfiguration = withSpec({ nodeToNodeMeshEnabled: z.boolean() });
 export const clusterInformation = withSpec({ calicoVersion: text, clusterType: text });
+export const felixConfiguration = withSpec({ bpfEnabled: z.boolean(), iptablesBackend: text });
 export const ciliumNode = withSpec({ ipam: z.object({ podCIDRs: z.array(text).optional() }) });
 
 export const installation = z.object({
@@ -32,6 +33,7 @@ export const installation = z.object({
         .object({
           // Kept whole, since a move of a pool writes the list back.
           ipPools: z.array(z.looseObject({ name: text.optional(), cidr: text, encapsulation: text.optional() })),
+          linuxDataplane: text,
           nodeAddressAutodetectionV4: z.record(text, z.unknown()),
         })
         .partial(),

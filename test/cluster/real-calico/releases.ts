@@ -10,6 +10,8 @@ export interface Release {
   images: string[];
   /** The folder of upstream's manifests. */
   manifests: string;
+  /** Where the archive keeps that program. */
+  calicoctl: string;
 }
 
 export interface Releases {
@@ -41,7 +43,7 @@ function releaseIn(folder: string, version: string): Release {
   const manifests = join(folder, 'manifests');
   const missing = [...images, join(manifests, MANIFEST)].find((path) => !existsSync(path));
   if (missing) throw new Error(`Calico ${version} in CALICO_RELEASES has no ${missing}.`);
-  return { version, images, manifests };
+  return { version, images, manifests, calicoctl: join(folder, 'bin', 'calicoctl', 'calicoctl-linux-amd64') };
 }
 
 /** The two newest in a folder of Calico's unpacked release archives, each named vX.Y.Z or release-vX.Y.Z. */

@@ -14,6 +14,7 @@ export class FakeApi extends FakeKube {
   readonly writes: string[] = [];
   /** Runs before each write, and may throw. */
   beforeWrite: (object: Item) => void = () => undefined;
+  afterWrite: () => void = () => undefined;
   /** Whether the pod of this image turns Ready. */
   works = (image: string): boolean => Boolean(image);
   canPull = (image: string, on: string): boolean => Boolean(image && on);
@@ -49,6 +50,7 @@ export class FakeApi extends FakeKube {
   written(method: string, _path: string, { kind, metadata }: Item): void {
     this.writes.push(`${method} ${kind}/${metadata.name}`);
     this.reconcile();
+    this.afterWrite();
   }
 
   /** As the API server and the kubelet fill an object in. */

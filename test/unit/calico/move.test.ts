@@ -28,9 +28,9 @@ it('writes CRDs, then permissions, then images; proves each node; and takes perm
     'POST ServiceAccount/newcomer',
     'PUT ClusterRole/calico-node',
     'PUT ConfigMap/calico-config',
+    'PUT DaemonSet/calico-node',
+    'PUT DaemonSet/calico-node',
     'PUT Deployment/calico-kube-controllers',
-    'PUT DaemonSet/calico-node',
-    'PUT DaemonSet/calico-node',
     'PUT ClusterRole/calico-node',
     'DELETE ConfigMap/kubeadm-upgrade-calico',
   ]);

@@ -17,6 +17,7 @@ export class Site {
   readonly gated: string[] = [];
   settings: Item;
   version = '1.32.3';
+  kernel = '6.1.0';
   stop = new AbortController();
   trafficFlows: () => boolean = () => true;
 
@@ -33,11 +34,14 @@ export class Site {
   }
 
   async plan(more: Item = {}, { offline = false } = {}): Promise<Plan> {
-    const { daemonSets, deployments, configMaps, crds, installations, budgets } = applied(this.api.everything);
+    const { daemonSets, deployments, configMaps, crds, installations, budgets, ipPools, felixConfigurations } = applied(
+      this.api.everything,
+    );
     const read = snapshot({
       version: this.version,
-      add: { daemonSets, deployments, configMaps, crds, installations, budgets },
+      add: { daemonSets, deployments, configMaps, crds, installations, budgets, ipPools, felixConfigurations },
     });
+    for (const { status } of read.resources.nodes!) status!.nodeInfo!.kernelVersion = this.kernel;
     const request = { to: this.version, settings: { ...this.settings }, ...more };
     return makePlan(await withCalico(read, request, offline ? undefined : (this.api as never)), request);
   }

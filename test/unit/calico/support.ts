@@ -72,7 +72,7 @@ export function release(version: string): Item[] {
 }
 
 export function operatorRelease(version: string): Item[] {
-  const tag = version === OLD ? 'v1.38.13' : 'v1.40.15';
+  const tag = { [OLD]: 'v1.38.13', [NEW]: 'v1.40.15', '3.32.1': 'v1.42.3' }[version];
   const env = [{ name: 'TIGERA_OPERATOR_INIT_IMAGE_VERSION', value: tag }];
   const containers = [{ name: 'tigera-operator', image: `quay.io/tigera/operator:${tag}`, env }];
   return [

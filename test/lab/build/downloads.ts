@@ -6,7 +6,7 @@ import { ensure, type Stage } from './stage.ts';
 
 const HOST_PACKAGES = [
   ...['systemd', 'systemd-sysv', 'dbus', 'openssh-server', 'sudo', 'procps', 'curl', 'ca-certificates', 'gpg'],
-  ...['containerd', 'runc', 'iptables', 'conntrack', 'iproute2', 'containernetworking-plugins'],
+  ...['containerd', 'runc', 'iptables', 'nftables', 'conntrack', 'iproute2', 'containernetworking-plugins'],
   ...['busybox-static', 'haproxy', 'nginx-light', 'dnf', 'dnf-plugins-core', 'rpm', 'cpio'],
 ];
 

@@ -3,7 +3,8 @@ import { z } from 'zod';
 export const HISTORY_FORMAT = 1;
 
 const text = z.string();
-const outages = z.array(z.object({ from: text, seconds: z.number(), ongoing: z.boolean().optional() }));
+const time = z.iso.datetime();
+const outages = z.array(z.object({ from: time, seconds: z.number(), ongoing: z.boolean().optional() }));
 
 /** Each maps a name, such as `kubelet` or `kubeadm.networking.podSubnet`, to what it was. */
 const state = z.object({ versions: z.record(text, text), config: z.record(text, text) });
@@ -17,16 +18,16 @@ export const runSummary = z.object({
   command: text,
   purpose: z.enum(['upgrade', 'stage', 'fix', 'undo', 'rollback']),
   to: text,
-  began: text,
-  /** The last time that the run was heard of. */
-  ended: text,
+  began: time,
+  /** For a killed run, the last time that it was saved. */
+  ended: time,
   /** Absent for a run that was killed, or is still going. */
   exitCode: z.number().optional(),
   message: text.optional(),
   before: state.optional(),
   after: state.optional(),
   ignored: z.array(z.object({ what: text, why: text })),
-  stages: z.array(z.object({ title: text, hop: text, began: text, ended: text, failed: z.boolean() })),
+  stages: z.array(z.object({ title: text, hop: text, began: time, ended: time, failed: z.boolean() })),
   gates: z.record(
     text,
     z.object({ passed: z.number(), failed: z.number(), skipped: z.number(), failure: text.optional() }),
@@ -43,6 +44,6 @@ export interface UpgradeHistory {
   to: string;
   /** Oldest first. */
   runs: RunSummary[];
-  /** What could not be read. */
+  /** Why the record may be incomplete. */
   notes: string[];
 }

@@ -23,6 +23,9 @@ export function hostsByName(hosts: Hosts, nodes: readonly HostAddress[]): (name:
   return (name) => hosts.get({ name, address: addresses.get(name) });
 }
 
+export const fallbackAddresses = ({ fallbackHost }: Session): HostAddress[] =>
+  fallbackHost ? [{ name: fallbackHost, address: fallbackHost }] : [];
+
 export const hostFlagOf = ({ fallbackHost }: Session): string => (fallbackHost ? sh` --host ${fallbackHost}` : '');
 
 /** While the API is down, only a backup on the `--host` control plane says which the control planes are. */

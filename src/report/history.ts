@@ -1,24 +1,54 @@
 /** One record of a whole upgrade, across its runs. */
 import { groupBy, isDefined, unique } from '../base/collections.ts';
-import { count, duration } from '../base/words.ts';
+import { count, duration, listOf } from '../base/words.ts';
 import type { Downtime } from '../model/gate.ts';
 import type { RunSummary, UpgradeHistory } from '../model/history.ts';
 import type { ClusterName } from '../model/plan.ts';
-import { aside, type Content, momentOf, prose, type Report, section, table, verdict } from './document.ts';
-import { downtimeOf } from './run.ts';
+import {
+  aside,
+  atMost,
+  type Bar,
+  type Content,
+  momentOf,
+  prose,
+  type Report,
+  section,
+  table,
+  verdict,
+} from './document.ts';
+import { downtimeRows } from './run.ts';
 import type { Mark } from './style.ts';
 
 const secondsOf = ({ began, ended }: { began: string; ended: string }): number =>
   (Date.parse(ended) - Date.parse(began)) / 1000;
 const sum = (amounts: number[]): number => amounts.reduce((total, amount) => total + amount, 0);
 
+/** A summary is a file that anything may have written to, so no table or cell may grow without limit. */
+const [MOST_ROWS, MOST_CHARACTERS, MOST_SHADED] = [500, 500, 30];
+const shortened = (text: string): string =>
+  text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text;
+
+function boundedTable(columns: string[], rows: string[][], bars?: Bar[][]): Content {
+  const shown = atMost(MOST_ROWS, rows, (note) => columns.map((_, index) => (index === 0 ? note : '')));
+  return table(
+    columns,
+    shown.map((row) => row.map(shortened)),
+    bars?.slice(0, shown.length),
+  );
+}
+
 /** Exit 6 is a stop for --until, and 130 one by hand. */
 const markOf = ({ exitCode }: RunSummary): Mark =>
   exitCode === 0 ? 'good' : exitCode === undefined || [6, 130].includes(exitCode) ? 'warning' : 'bad';
-const endOf = ({ message }: RunSummary): string => message?.split('\n')[0] ?? 'It was killed, or is still going.';
+const endOf = ({ message }: RunSummary): string =>
+  shortened(message?.split('\n')[0] ?? 'It was killed, or is still running.');
+
+/** A killed run may have done more than it had saved. */
+const atLeast = (runs: readonly RunSummary[]): string =>
+  runs.some(({ exitCode }) => exitCode === undefined) ? 'at least ' : '';
 
 function changes(runs: readonly RunSummary[]): Content {
-  const [before, after] = [runs.find((run) => run.before)?.before, runs.at(-1)?.after];
+  const [before, after] = [runs[0]?.before, runs.at(-1)?.after];
   const rows = (part: 'versions' | 'config'): string[][] =>
     unique([before, after].flatMap((state) => Object.keys(state?.[part] ?? {}))).map((name) => [
       name,
@@ -27,11 +57,11 @@ function changes(runs: readonly RunSummary[]): Content {
   const edits = rows('config').filter(([, was, is]) => was !== is);
   const compared = `${count(rows('config').length, 'setting')} of kubeadm-config and kubelet-config compared.`;
   return [
-    section('Versions', table(['Of', 'Before', 'After'], rows('versions'))),
+    section('Versions', boundedTable(['Of', 'Before', 'After'], rows('versions'))),
     section(
       'Configuration',
       before && after
-        ? [table(['Setting', 'Before', 'After'], edits), aside(compared)]
+        ? [boundedTable(['Setting', 'Before', 'After'], edits), aside(compared)]
         : 'It was not read both before and after.',
     ),
   ];
@@ -49,29 +79,38 @@ function gates(runs: readonly RunSummary[]): Content {
     );
     return [gate, ...totals, tallies.findLast(({ failure }) => failure)?.failure ?? ''];
   });
-  return section('Gates', table(['Gate', 'Passed', 'Failed', 'Skipped', 'Last failure'], rows));
+  return section('Gates', boundedTable(['Gate', 'Passed', 'Failed', 'Skipped', 'Last failure'], rows));
 }
 
+/** Each sentence names the runs that it holds for. Of any other run, nothing is known. */
 function downtime(runs: readonly RunSummary[]): Content {
+  const runsWhere = (holds: (run: RunSummary) => unknown): string => {
+    const numbers = runs.flatMap((run, index) => (holds(run) ? String(index + 1) : []));
+    return numbers.length > 0 ? `run${numbers.length > 1 ? 's' : ''} ${listOf(numbers, Infinity)}` : '';
+  };
   const measured = runs.map((run) => run.downtime).filter(isDefined);
+  const api = measured.flatMap((each) => each.api);
   const services = groupBy(
     measured.flatMap((each) => each.services ?? []),
     ({ service }) => service,
   );
   const whole: Downtime = {
-    api: measured.flatMap(({ api }) => api),
-    services: measured.some((each) => each.services)
-      ? [...services].map(([service, some]) => ({ service, outages: some.flatMap(({ outages }) => outages) }))
-      : undefined,
+    api,
+    services: [...services].map(([service, some]) => ({ service, outages: some.flatMap(({ outages }) => outages) })),
   };
-  const unmeasured = runs.flatMap(({ purpose, downtime: seen }, index) =>
-    purpose !== 'stage' && !seen?.services ? `${index + 1}` : [],
+  const unmeasured = runsWhere((run) => !run.downtime && run.purpose !== 'stage');
+  const unwatched = runsWhere((run) => run.downtime && !run.downtime.services);
+  const watched = runsWhere((run) => run.downtime?.services);
+  const apiOutage = api.length > 0 ? `down for ${duration(sum(api.map(({ seconds }) => seconds)))}` : 'not seen down';
+  return section(
+    'Measured downtime',
+    unmeasured && prose(`Downtime was not measured in ${unmeasured}, so the total is not known.`, { mark: 'warning' }),
+    unwatched && prose(`The Services could not be watched in ${unwatched}.`, { mark: 'absent' }),
+    measured.length > 0 && `In ${runsWhere((run) => run.downtime)}, the API was ${apiOutage}.`,
+    watched &&
+      `In ${watched}, ${services.size > 0 ? count(services.size, 'Service') + ' lost every ready endpoint for a time' : 'no Service was seen without a ready endpoint'}.`,
+    api.length + services.size > 0 && boundedTable(['Of', 'Total', 'Outages (UTC)'], downtimeRows(whole)),
   );
-  return [
-    measured.length > 0 && downtimeOf(whole),
-    unmeasured.length > 0 &&
-      prose(`Downtime was not measured, or not wholly, in run ${unmeasured.join(', ')}.`, { mark: 'absent' }),
-  ];
 }
 
 /** Days may lie between two runs, so the bars leave that time out. */
@@ -80,7 +119,7 @@ function timeline(runs: readonly RunSummary[]): Content {
   const spans = runs.flatMap((run, index) => {
     const offset = sum(runs.slice(0, index).map(secondsOf));
     const at = (time: string): number => (offset + secondsOf({ began: run.began, ended: time })) / total;
-    const outages = (run.downtime?.api ?? []).map(({ from, seconds }) => ({
+    const outages = (run.downtime?.api ?? []).slice(0, MOST_SHADED).map(({ from, seconds }) => ({
       style: 'clash',
       from: at(from),
       to: at(from) + seconds / total,
@@ -93,15 +132,16 @@ function timeline(runs: readonly RunSummary[]): Content {
         stage.title + (stage.failed ? ' (failed)' : ''),
         duration(secondsOf(stage)),
       ],
-      bars: [...outages, { style: `bar ${stage.failed ? 'bad' : 'good'}`, from: at(stage.began), to: at(stage.ended) }],
+      outages,
+      bar: { style: `bar ${stage.failed ? 'bad' : 'good'}`, from: at(stage.began), to: at(stage.ended) },
     }));
   });
   return section(
     'Timeline',
-    table(
+    boundedTable(
       ['Run', 'Start (UTC)', 'Hop', 'Stage', 'Took'],
       spans.map(({ row }) => row),
-      spans.map(({ bars }) => bars),
+      spans.slice(0, MOST_ROWS).map(({ outages, bar }) => [...outages, bar]),
     ),
   );
 }
@@ -117,32 +157,32 @@ export function historyReport({ to, runs, notes }: UpgradeHistory, cluster: Clus
     momentOf(run.began),
     run.by.replace(/ \(pid \d+\)$/, ''),
     run.command,
-    duration(secondsOf(run)),
+    atLeast([run]) + duration(secondsOf(run)),
     endOf(run),
   ]);
   return {
     title: `Record of the upgrade to ${to}`,
     cluster,
-    summary: `${count(runs.length, 'run')}, ${duration(sum(runs.map(secondsOf)))} of work, ${count(sum(runs.map(({ evictions }) => evictions)), 'eviction')}.`,
+    summary: `${count(runs.length, 'run')}, ${atLeast(runs)}${duration(sum(runs.map(secondsOf)))} of work, ${atLeast(runs)}${count(sum(runs.map(({ evictions }) => evictions)), 'eviction')}.`,
     verdict: verdict(
-      markOf(last),
+      markOf(last) === 'good' && notes.length > 0 ? 'warning' : markOf(last),
       `The last run: ${endOf(last)}`,
-      notes.map((note) => prose(note, { mark: 'absent' })),
+      atMost(MOST_ROWS, notes, String).map((note) => prose(note, { mark: 'absent' })),
     ),
     body: [
-      section('Runs', table(['Run', 'Began', 'By', 'Command', 'Took', 'Ending'], rows)),
+      section('Runs', boundedTable(['Run', 'Began', 'By', 'Command', 'Took', 'Ending'], rows)),
       changes(runs),
       section(
         'Ignored',
-        table(
+        boundedTable(
           ['Blocker', 'Why'],
           [...ignored.values()].flatMap((alike) => alike.slice(0, 1).map(({ what, why }) => [what, why])),
-        ) || 'No blocker was ignored.',
+        ) || 'None of these runs ignored a blocker.',
       ),
       gates(runs),
       downtime(runs),
       timeline(runs),
-      isPage && aside('Shaded: the API was away. The time between two runs is left out.'),
+      isPage && aside('Shaded: a measured API outage. The time between two runs is left out.'),
     ],
   };
 }

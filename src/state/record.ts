@@ -5,7 +5,7 @@ import { objects, objectsOnce, unlessForbidden } from '../kube/objects.ts';
 import { GATES } from '../model/gate.ts';
 import { BASELINE_NAME, STATE_NAME } from '../model/marks.ts';
 import { RUN_RECORD_FORMAT, type RunRecord } from '../model/run-record.ts';
-import { HOOK_POINTS } from '../model/settings.ts';
+import { recordedSettingsSchema } from '../settings/stored.ts';
 import { Store, systemConfigMap } from './store.ts';
 
 const schema: z.ZodType<RunRecord> = z.object({
@@ -17,18 +17,7 @@ const schema: z.ZodType<RunRecord> = z.object({
   message: z.string().optional(),
   failedAtFirst: z.array(z.enum(GATES)).optional(),
   moved: z.boolean(),
-  settings: z
-    .object({
-      patches: z.string(),
-      skipPhases: z.array(z.string()),
-      etcdUpgrade: z.boolean(),
-      ignorePreflightErrors: z.array(z.string()),
-      binaries: z.string(),
-      hooks: z.array(z.enum(HOOK_POINTS)),
-      with: z.array(z.string()),
-    })
-    .partial()
-    .optional(),
+  settings: recordedSettingsSchema().optional(),
   pace: z.record(z.string(), z.number()).optional(),
 });
 

@@ -1,5 +1,10 @@
-# Prints the summary of each run that this control plane holds, one a line.
+# Prints a line for each summary of a run: its path, a tab, and at most BYTES of its content. It changes nothing.
 set -euo pipefail
-: "${FOLDER:?}"
+: "${FOLDER:?}" "${BYTES:?}"
 
-if [ -d "$FOLDER" ]; then find "$FOLDER" -name '*.json' -exec cat {} +; fi
+shopt -s nullglob
+for file in "$FOLDER"/*.json; do
+  printf '%s\t' "$file"
+  if [ -f "$file" ]; then head -c "$BYTES" -- "$file" | tr '\n' ' '; fi
+  echo
+done

@@ -1,6 +1,6 @@
 import { EXIT, type ExitCode } from '../../base/errors.ts';
 import { HISTORY_FORMAT } from '../../model/history.ts';
-import { readHistory } from '../../operations/history.ts';
+import { readHistory } from '../../operations/report.ts';
 import { parseTarget } from '../../plan/target.ts';
 import { historyReport } from '../../report/history.ts';
 import type { Flags } from '../flags.ts';

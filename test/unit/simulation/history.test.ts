@@ -1,11 +1,21 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
-import { readHistory, runsTowards } from '../../../src/operations/history.ts';
+import { readHistory, runsTowards } from '../../../src/operations/report.ts';
 import { render } from '../../../src/report/formats/index.ts';
 import { historyReport } from '../../../src/report/history.ts';
+
+// The fake clock would race ahead of a real write.
+vi.mock('../../../src/system/state-dir.ts', async (original) => ({
+  ...(await original()),
+  async writeStateFile(path, record) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, JSON.stringify(record));
+  },
+}));
 
 let folder: string;
 beforeEach(() => void vi.stubEnv('XDG_STATE_HOME', (folder = mkdtempSync(join(tmpdir(), 'history-')))));
@@ -35,8 +45,49 @@ scenario('a canary, a killed run, the rest and a rollback make one record', {}, 
   expect(runs[0]!.downtime!.api.length).toBeGreaterThan(0);
   const page = render(historyReport(history, { time: runs[0]!.began }, true), 'html', {});
   expect(page).toContain('upgrade &#60;it&#62;');
-  expect(page).toContain('not wholly, in run 1, 2, 3, 4');
+  expect(page).toContain('Downtime was not measured in runs 2 and 4, so the total is not known.');
   expect(page.match(/class="bar good"/g)).toHaveLength(runs.flatMap(({ stages }) => stages).length);
+});
+
+/** Makes a machine keep what is uploaded to it. Returns a host that lists those files, as collect/history.sh does. */
+function keepingUploads(machine) {
+  const [files, connect] = [new Map(), machine.connect.bind(machine)];
+  machine.connect = () => {
+    const host = connect();
+    const { upload } = host;
+    host.upload = async (path, source) => {
+      const content = Buffer.concat((await source.toArray()).map((piece) => Buffer.from(piece)));
+      await upload(path, Readable.from([content]));
+      if (path.includes('/history/')) files.set(path, content);
+    };
+    return host;
+  };
+  const listing = () => [...files].map(([path, content]) => `${path}\t${content}`).join('');
+  return { node: machine.name, run: async () => ({ code: 0, stdout: listing() }) };
+}
+
+scenario('another machine sees a killed run, and claims no downtime for it', { planes: 3 }, async (cluster, run) => {
+  const cp3 = keepingUploads(cluster.machine('cp3'));
+  await run(kept(APPLY), { 'first-gates': ({ kill }) => kill() });
+  await run(kept(APPLY), { 'worker2/drain': ({ kill }) => kill() });
+  await run(kept(APPLY));
+  vi.stubEnv('XDG_STATE_HOME', join(folder, 'another'));
+  const history = await readHistory({ kube: cluster.api, hosts: { get: () => cp3 } });
+
+  expect(history.runs.map(({ exitCode }) => exitCode)).toEqual([undefined, undefined, 0]);
+  expect(history.runs[1]!.evictions).toBeGreaterThan(0);
+  const text = render(historyReport(history, { time: '' }, false), 'text', { width: 200 });
+  expect(text).toMatch(
+    /not measured in runs 1 and 2, so the total is not known[^]*In run 3, the API was not seen down/,
+  );
+  expect(text).toMatch(/3 runs, at least \w+ of work/);
+});
+
+scenario('work between two runs that has no summary is noted', {}, async (cluster, run) => {
+  await run(kept({ ...APPLY, nodes: ['cp'] }));
+  await run({ ...APPLY, nodes: ['worker'] });
+  await run(kept(APPLY));
+  expect((await historyOf(cluster)).notes).toContainEqual(expect.stringContaining('changed between runs 1 and 2'));
 });
 
 scenario('a failed gate is on record, and a damaged summary is named', {}, async (cluster, run) => {
@@ -48,7 +99,7 @@ scenario('a failed gate is on record, and a damaged summary is named', {}, async
   expect(runs).toMatchObject([{ exitCode: 4 }]);
   expect(runs[0]!.stages.at(-1)).toMatchObject({ title: 'Drain and upgrade each worker', failed: true });
   expect(Object.values(runs[0]!.gates).some(({ failure }) => failure)).toBe(true);
-  expect(notes).toContain('1 summary of runs could not be read: damaged, or from a newer release.');
+  expect(notes).toContainEqual(expect.stringMatching(/cut.json is damaged.*not valid JSON/));
 });
 
 test("a rollback belongs to the upgrade before it, and a fix to its target's", () => {

@@ -75,7 +75,7 @@ scenario('another machine sees a killed run, and claims no downtime for it', { p
   const history = await readHistory({ kube: cluster.api, hosts: { get: () => cp3 } });
 
   expect(history.runs.map(({ exitCode }) => exitCode)).toEqual([undefined, undefined, 0]);
-  expect(history.runs[1]!.evictions).toBeGreaterThan(0);
+  expect(history.runs[1]!.stages.map(({ title }) => title)).toContain('Upgrade the control plane');
   const text = render(historyReport(history, { time: '' }, false), 'text', { width: 200 });
   expect(text).toMatch(
     /not measured in runs 1 and 2, so the total is not known[^]*In run 3, the API was not seen down/,

@@ -110,7 +110,11 @@ function installContainerd({ snapshot }: Hop, node: string, tool: PackageTool, m
     ],
     ...PACKAGE_WORK,
   });
-  return { ...install, expectedSeconds: EXPECTED_SECONDS.containerd };
+  return {
+    ...install,
+    installs: { name: 'containerd', version: move.release },
+    expectedSeconds: EXPECTED_SECONDS.containerd,
+  };
 }
 
 /** The packages of a drained node. They come before its kubelet, which may need the newer runtime. */

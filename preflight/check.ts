@@ -1,4 +1,5 @@
 import type { CalicoPlan } from '../src/model/calico.ts';
+import type { Consent } from '../src/model/consent.ts';
 import type { Explanation, Finding, WorkloadRisk } from '../src/model/finding.ts';
 import type { Maintenance } from '../src/model/maintenance.ts';
 import type { Settings } from '../src/model/settings.ts';
@@ -18,6 +19,8 @@ export interface CheckContext {
   chosen: ReadonlySet<string>;
   /** The nodes, chosen or not, whose kubelet is still to move. In upgrade order. */
   toDrain: readonly string[];
+  /** The nodes that only a later hop drains. */
+  drainedLater?: readonly string[];
   /** What `--with` does to each node, in this hop or a later one. Each of these is drained. */
   maintenance?: ReadonlyMap<string, Maintenance>;
   settings: Settings;
@@ -30,15 +33,20 @@ export interface CheckContext {
 }
 
 /** The nodes whose pods will be evicted. */
-export const drainsOf = ({ toDrain, maintenance, settings }: CheckContext): readonly string[] =>
-  settings.drain === false ? [] : maintenance ? [...new Set([...maintenance.keys(), ...toDrain])] : toDrain;
+export const drainsOf = ({ toDrain, drainedLater = [], maintenance, settings }: CheckContext): readonly string[] =>
+  settings.drain === false ? [] : [...new Set([...(maintenance?.keys() ?? []), ...toDrain, ...drainedLater])];
 
 /** With a `remedy`, `fix` holds only what follows the advice that is derived from it, and may be empty. */
-export interface Draft extends Pick<Finding, 'severity' | 'message' | 'evidence' | 'impact' | 'fix' | 'remedy'> {
+export interface Draft extends Pick<
+  Finding,
+  'severity' | 'message' | 'evidence' | 'impact' | 'fix' | 'remedy' | 'consent'
+> {
   nodes?: string[];
   objects?: string[];
   /** One object for which `--ignore CHECK:namespace/name` lowers it. Otherwise that must name all that it is about. */
   subject?: string;
+  /** What `--ignore` accepts, where one object can have several faults. Otherwise it accepts each object. */
+  faults?: Omit<Consent, 'kind'>[];
   /** Its rows in the table of workloads at risk. */
   risks?: Omit<WorkloadRisk, 'check' | 'severity'>[];
   /** The fault stops only the upgrade of `nodes`, so it is a warning when none of them is chosen. */

@@ -1,6 +1,7 @@
 import { unique } from '../src/base/collections.ts';
 import { messageOf } from '../src/base/errors.ts';
 import { ignoredBy } from '../src/cluster/ignore.ts';
+import { type Consent, lastingName, uniqueConsent } from '../src/model/consent.ts';
 import { RISKS, type Finding, type PreflightResult } from '../src/model/finding.ts';
 import { describeInput } from '../src/model/inputs.ts';
 import type { Input, Snapshot } from '../src/model/snapshot.ts';
@@ -35,10 +36,19 @@ function shortfalls(check: Check, snapshot: Snapshot): string[] {
   });
 }
 
-function whyLowered(check: Check, draft: Draft, { chosen, settings }: PreflightInput): string | undefined {
-  if (draft.onlyStopsNodes && draft.nodes?.length && !draft.nodes.some((node) => chosen.has(node))) {
-    return 'it stops only nodes outside --node';
-  }
+const stopsOnlyOthers = ({ onlyStopsNodes, nodes = [] }: Draft, { chosen }: PreflightInput): boolean =>
+  onlyStopsNodes === true && nodes.length > 0 && !nodes.some((node) => chosen.has(node));
+
+/** Pods get new names, so a blocker is known by its other objects, or else by its nodes. */
+function ignoredObjects({ id }: Check, { faults, objects = [], risks = [], nodes = [] }: Draft): Consent[] {
+  const named = [...objects.filter((ref) => !ref.startsWith('Pod/')), ...risks.map(({ object }) => object)];
+  const refs = named.length > 0 ? named : nodes.length > 0 ? nodes.map((node) => `Node/${node}`) : ['The cluster'];
+  return uniqueConsent(
+    (faults ?? refs.map((ref) => ({ object: lastingName(ref) }))).map((each) => ({ kind: id, ...each })),
+  );
+}
+
+function whyIgnored(check: Check, draft: Draft, { settings }: PreflightInput): string | undefined {
   if (draft.needsConsent) return undefined;
   const { subject, risks, objects, nodes } = draft;
   const about = risks?.map(({ object }) => object) ?? (objects?.length ? objects : nodes);
@@ -59,7 +69,9 @@ function withoutIgnoreAdvice(fix: string, id: string): string {
 
 function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
   const { severity, message, nodes = [], objects = [], evidence, impact, fix, remedy } = draft;
-  const lowered = severity === 'blocker' ? whyLowered(check, draft, input) : undefined;
+  const isElsewhere = stopsOnlyOthers(draft, input);
+  const ignored = severity === 'blocker' && !isElsewhere ? whyIgnored(check, draft, input) : undefined;
+  const lowered = severity === 'blocker' && isElsewhere ? 'it stops only nodes outside --node' : ignored;
   return {
     check: check.id,
     severity: lowered ? 'warning' : severity,
@@ -74,6 +86,7 @@ function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
       Object.hasOwn(input.settings.ignore, check.id) ? withoutIgnoreAdvice(fix, check.id) : fix,
     ),
     lowered,
+    consent: ignored ? ignoredObjects(check, draft) : isElsewhere ? undefined : draft.consent,
   };
 }
 

@@ -1,15 +1,12 @@
 import type { Loss } from '../../src/forecast/filters.ts';
 import { groupBy } from '../../src/base/collections.ts';
 import { ignoredBy } from '../../src/cluster/ignore.ts';
+import { consentTo, emptyDirsOf } from '../../src/forecast/consent.ts';
+import { uniqueConsent } from '../../src/model/consent.ts';
 import { workloadRef } from '../../src/forecast/owners.ts';
 import { count } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { fatesWhere, nodesOf, rowsByWorkload, workloadsOf, type Placed } from './fates.ts';
-
-function emptyDirsOf({ pod }: Placed): string {
-  const volumes = (pod.spec?.volumes ?? []).filter(({ emptyDir }) => emptyDir);
-  return `emptyDir ${volumes.map(({ name }) => name).join(', ')}`;
-}
 
 function about(fates: Placed[]): Pick<Draft, 'nodes' | 'objects' | 'evidence' | 'onlyStopsNodes'> {
   return { nodes: nodesOf(fates), objects: workloadsOf(fates), evidence: rowsByWorkload(fates), onlyStopsNodes: true };
@@ -19,9 +16,14 @@ const losing = (context: CheckContext, loss: Loss): Placed[] =>
   fatesWhere(context, ({ losses }) => losses.includes(loss));
 
 /** Once the user has agreed, the finding stays as a note of what will be lost. */
-function consent(given: boolean, flag: string, advice: string): Pick<Draft, 'severity' | 'fix' | 'needsConsent'> {
-  if (given) return { severity: 'info', fix: `Nothing: you agreed to this with ${flag}.` };
-  return { severity: 'blocker', fix: `${advice} To agree, add ${flag}.`, needsConsent: true };
+function consent(
+  kind: Loss | 'drain-blockers',
+  fates: Placed[],
+  { given, flag, advice }: { given: boolean; flag: string; advice: string },
+): Pick<Draft, 'severity' | 'fix' | 'needsConsent' | 'consent'> {
+  if (!given) return { severity: 'blocker', fix: `${advice} To agree, add ${flag}.`, needsConsent: true };
+  const objects = uniqueConsent(fates.flatMap(({ pod }) => consentTo(kind, pod)));
+  return { severity: 'info', fix: `Nothing: you agreed to this with ${flag}.`, consent: objects };
 }
 
 function emptyDirs(context: CheckContext): Draft[] {
@@ -30,14 +32,14 @@ function emptyDirs(context: CheckContext): Draft[] {
   return [
     {
       ...about(fates),
-      evidence: rowsByWorkload(fates, emptyDirsOf),
+      evidence: rowsByWorkload(fates, ({ pod }) => `emptyDir ${emptyDirsOf(pod).join(', ')}`),
       message: `Draining would delete the emptyDir data of ${count(fates.length, 'pod')}`,
       impact: 'Their replacements start with those volumes empty.',
-      ...consent(
-        context.settings.deleteEmptyDirData,
-        '--delete-emptydir-data',
-        'Such data is often only a cache; copy out any that you need.',
-      ),
+      ...consent('empty-dir', fates, {
+        given: context.settings.deleteEmptyDirData,
+        flag: '--delete-emptydir-data',
+        advice: 'Such data is often only a cache; copy out any that you need.',
+      }),
     },
   ];
 }
@@ -50,18 +52,18 @@ function barePods(context: CheckContext): Draft[] {
       ...about(fates),
       message: `Draining would delete ${count(fates.length, 'pod')} with no controller`,
       impact: 'Nothing recreates such a pod.',
-      ...consent(
-        context.settings.force,
-        '--force',
-        'Put each under a Deployment, or save its manifest to apply later.',
-      ),
+      ...consent('no-controller', fates, {
+        given: context.settings.force,
+        flag: '--force',
+        advice: 'Put each under a Deployment, or save its manifest to apply later.',
+      }),
     },
   ];
 }
 
 /** Only a warning: the garbage collector removes such pods within moments, and a dump may simply lack the DaemonSet. */
 function orphans(context: CheckContext): Draft[] {
-  const fates = context.settings.force ? [] : losing(context, 'deleted-daemonset');
+  const fates = losing(context, 'deleted-daemonset');
   if (fates.length === 0) return [];
   return [
     {
@@ -70,11 +72,15 @@ function orphans(context: CheckContext): Draft[] {
       message: `No DaemonSet was found for ${count(fates.length, 'pod')} that one should own`,
       impact: 'If they are still there when their node is drained, the run stops before it cordons the node.',
       fix: 'If the DaemonSet was deleted, wait for its pods to go, or add --force to have the drain delete them.',
+      ...(context.settings.force && {
+        impact: 'If they are still there when their node is drained, they are deleted.',
+        ...consent('deleted-daemonset', fates, { given: true, flag: '--force', advice: '' }),
+      }),
     },
   ];
 }
 
-/** No data is lost, so --ignore lifts this too, and spares the user a --force that would also delete bare pods. */
+/** No data is lost, so --ignore lifts this too. The user then needs no --force, which would also delete bare pods. */
 function tiedVolumes(context: CheckContext): Draft[] {
   const tied = fatesWhere(context, (fate) => fate.tiedByVolume);
   const isIgnored = ({ pod }: Placed): boolean =>
@@ -85,8 +91,13 @@ function tiedVolumes(context: CheckContext): Draft[] {
     ...about(fates),
     message: `A volume ties ${count(fates.length, 'pod')} to one node`,
     impact: 'Each is down from its eviction until its node is back. The data stays.',
-    ...consent(force, flag, 'Make sure that each can be spared for some minutes.'),
+    ...consent('drain-blockers', fates, {
+      given: force,
+      flag,
+      advice: 'Make sure that each may be down for some minutes.',
+    }),
     needsConsent: false,
+    faults: fates.flatMap(({ pod }) => consentTo('drain-blockers', pod)),
   }));
 }
 

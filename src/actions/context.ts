@@ -1,6 +1,7 @@
 import type { Gates } from '../gates/index.ts';
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
+import type { Agreed } from '../model/consent.ts';
 import type { Emit } from '../model/events.ts';
 import type { GateId } from '../model/gate.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
@@ -12,7 +13,7 @@ export interface RunContext {
   kube: Kube;
   host: (node: string) => Host;
   gates: () => Promise<Gates>;
-  settings: Settings;
+  settings: Settings & Agreed;
   emit: Emit;
   /** Aborts the steps that can be given up without harm. */
   signal: AbortSignal;

@@ -2,9 +2,12 @@ import { EXIT, UpgradeError } from '../base/errors.ts';
 import { redactText } from '../base/redact.ts';
 import { script } from '../base/script.ts';
 import { lines } from '../base/shell.ts';
+import { ignoredBy, isIgnoredInRun } from '../cluster/ignore.ts';
 import { withoutCredentials } from '../collect/packages/address.ts';
 import { runDetached } from '../host/detached.ts';
 import type { RunResult } from '../host/host.ts';
+import type { Agreed } from '../model/consent.ts';
+import type { Settings } from '../model/settings.ts';
 import type { ShellAction, Step, StepResult } from '../model/stage.ts';
 import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';
@@ -88,6 +91,12 @@ function runOnce(action: ShellAction, context: StepContext): Promise<RunResult> 
   return prompts ? promptingKubelet(context.kube, context.node, running) : running;
 }
 
+/** If the plan had no blocker of the check, then its trials are all that the user can have meant to ignore. */
+function isTrialIgnored({ ignore, consent }: Settings & Agreed, check: string, node: string): boolean {
+  const hadBlockers = consent?.some(({ kind }) => kind === check);
+  return isIgnoredInRun({ ignore, consent: hadBlockers ? consent : undefined }, check, `Node/${node}`);
+}
+
 export async function runShellStep(action: ShellAction, context: StepContext): Promise<StepResult> {
   const { check, optional, needsApi } = action;
   const { step, node, settings, emit } = context;
@@ -103,10 +112,10 @@ export async function runShellStep(action: ShellAction, context: StepContext): P
   const failure = failureOf(step, node, result);
   if (optional) emit({ type: 'notice', level: 'warning', message: lines(failure, step.ifItFails) });
   else if (!check) throw new UpgradeError(failure);
-  else if (Object.hasOwn(settings.ignore, check))
+  else if (isTrialIgnored(settings, check, node))
     emit({ type: 'notice', level: 'warning', message: `Ignored with --ignore ${check}: ${failure}` });
   else {
-    const advice = `This counts against the check ${check}: mend it, or go on with --ignore ${check}.`;
+    const advice = `This counts against the check ${check}: fix it, or continue with --ignore ${check}${ignoredBy(settings, check) ? `:${node}` : ''}.`;
     throw new UpgradeError(lines(failure, advice), EXIT.blocked);
   }
   return 'done';

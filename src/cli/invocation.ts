@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { CHECKS } from '../../preflight/index.ts';
 import { UsageError } from '../base/errors.ts';
 import { REDACTED } from '../base/redact.ts';
 import { didYouMean } from '../base/suggest.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { parseSelector } from '../cluster/selectors.ts';
+import { readCalledFiles } from '../config/called-files.ts';
 import type { Approval } from '../model/approval.ts';
 import { requireApprovedSettings } from '../plan/approval.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
@@ -85,11 +87,12 @@ export const settingsGivenBy = (flags: Flags): string[] =>
 
 export async function resolveInvocation(flags: Flags, savedPlan?: string): Promise<Invocation> {
   const approval =
-    savedPlan === undefined ? undefined : await (await import('../config/approval-file.ts')).readApproval(savedPlan);
+    savedPlan === undefined ? undefined : await (await import('./approval-file.ts')).readApproval(savedPlan);
   const config = await readConfig(flags.config);
   const settings = settingsFrom(flags, config, approval);
   const manifest = flags.cniManifest ?? config.cniManifest;
   if (manifest !== undefined) settings.cniManifest = await (await import('../read/objects.ts')).readObjects(manifest);
+  settings.calledFiles = await readCalledFiles(settings, dirname(resolve(flags.config ?? DEFAULT_CONFIG)));
   // An example is another cluster than the one that the config describes, and carries its own target.
   const configured: Scope = approval ?? (flags.example === undefined ? config : {});
   const wanted = flags.to ?? configured.to;

@@ -5,9 +5,10 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { OF_NO_CLUSTER } from '../plan/approval.ts';
 import { makePlan } from '../plan/plan.ts';
 import { clean, toJson } from '../report/clean.ts';
+import { render } from '../report/formats/index.ts';
 import { beforeEachStep, renderText } from '../report/formats/text.ts';
 import { toJsonLine, toPlanJson } from '../report/json.ts';
-import { planForTerminal } from '../report/plan.ts';
+import { planForReview, planForTerminal } from '../report/plan.ts';
 import { styleFor } from '../report/style.ts';
 import { waitForEnter } from '../system/prompt.ts';
 import type { Flags } from './flags.ts';
@@ -44,6 +45,8 @@ const exitCodeOf = (plan: Plan): ExitCode => (plan.verdict === 'blocked' ? EXIT.
 export async function printPlan(plan: Plan, flags: Flags, use: 'plan' | 'dry-run' = 'plan'): Promise<ExitCode> {
   const { output, step } = flags;
   if (output === 'json') await print(toJson(toPlanJson(plan), 2));
+  else if (flags.review)
+    await print(render(planForReview(plan), output === 'html' ? output : 'markdown', styleFor({})));
   else if (output !== 'text') await print(renderReport(output, plan));
   else {
     const text = renderText(planForTerminal(plan, { ...flags, use }), styleFor(process.stdout));

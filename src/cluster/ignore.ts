@@ -1,3 +1,4 @@
+import { type Agreed, lastingName } from '../model/consent.ts';
 import type { Settings } from '../model/settings.ts';
 
 const ONE_OBJECT = /^([^:]+):[^\s/]+(?:\/[^\s/]+){0,2}$/;
@@ -19,4 +20,17 @@ export function ignoredBy(
     [ignoreValue(check, ref), `${check}:${ref}`].find((value) => Object.hasOwn(ignore, value)),
   );
   return values.includes(undefined) ? undefined : values[0];
+}
+
+/** As `ignoredBy`, during a run. There, to ignore a whole check covers only the objects in the plan that was agreed to. */
+export function isIgnoredInRun(
+  { ignore, consent }: Pick<Settings, 'ignore'> & Agreed,
+  check: string,
+  ref: string,
+): boolean {
+  if ([ignoreValue(check, ref), `${check}:${ref}`].some((value) => Object.hasOwn(ignore, value))) return true;
+  return (
+    Object.hasOwn(ignore, check) &&
+    (consent?.some(({ kind, object }) => kind === check && object === lastingName(ref)) ?? true)
+  );
 }

@@ -2,7 +2,8 @@ import { count, listOf } from '../base/words.ts';
 import { keyOf } from '../cluster/objects.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Tally } from './budgets.ts';
-import { CONSENT_FLAG, type Loss } from './filters.ts';
+import { type ConsentSettings, describeLoss } from './consent.ts';
+import type { Loss } from './filters.ts';
 import type { Operator } from './operators.ts';
 import { stateOf } from './settling.ts';
 
@@ -79,14 +80,6 @@ export interface NodeForecast {
   outages: Outage[];
 }
 
-const LOSSES: Record<Loss, string> = {
-  'empty-dir': 'would lose its emptyDir data',
-  'no-controller': 'has no controller to recreate it',
-  'deleted-daemonset': 'belongs to a DaemonSet that no longer exists',
-};
-
-export const describeLoss = (loss: Loss): string => `${LOSSES[loss]}, which needs ${CONSENT_FLAG[loss]}`;
-
 export function whyUncountable({ budget, failure }: Tally): string {
   if (failure) return failure;
   const isSet = (budget.spec?.minAvailable ?? budget.spec?.maxUnavailable) !== undefined;
@@ -121,7 +114,10 @@ function describeObstacle({ cause, tallies, culprits, refusal, declined }: Obsta
 }
 
 /** Why a pod would never go, as a clause: `pod shop/db-0 is held by …`. */
-export function describeFate({ pod, unconsented, obstacle }: PodFate): string {
-  const reasons = [...unconsented.map(describeLoss), ...(obstacle ? [describeObstacle(obstacle)] : [])];
+export function describeFate({ pod, unconsented, obstacle }: PodFate, settings?: ConsentSettings): string {
+  const reasons = [
+    ...unconsented.map((loss) => describeLoss(loss, settings)),
+    ...(obstacle ? [describeObstacle(obstacle)] : []),
+  ];
   return `pod ${keyOf(pod)} ${reasons.join(', and ')}`;
 }

@@ -1,31 +1,18 @@
 import { controllerOf, isFinished, isMirror, isProbe, keyOf } from '../cluster/objects.ts';
+import type { Agreed } from '../model/consent.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Workload } from '../model/objects/workloads.ts';
 import { ignoredBy } from '../cluster/ignore.ts';
 import type { Settings } from '../model/settings.ts';
 import { isExtraPod, isLive, workloadRef } from './owners.ts';
 
-/** As kubectl drain's flags of the same names. */
-export interface Consent {
-  deleteEmptyDirData: boolean;
-  force: boolean;
-}
-
 /** The user's choices that change what a drain does to a pod. */
-export type DrainChoices = Consent & Partial<Pick<Settings, 'surge' | 'waitForJobsSeconds' | 'ignore'>>;
+export type DrainChoices = Pick<Settings, 'deleteEmptyDirData' | 'force'> &
+  Partial<Pick<Settings, 'surge' | 'waitForJobsSeconds' | 'ignore'>> &
+  Agreed;
 
 /** What an eviction would destroy for good. */
 export type Loss = 'empty-dir' | 'no-controller' | 'deleted-daemonset';
-
-export const CONSENT_FLAG: Record<Loss, string> = {
-  'empty-dir': '--delete-emptydir-data',
-  'no-controller': '--force',
-  'deleted-daemonset': '--force',
-};
-
-export function isConsented(loss: Loss, consent: Consent): boolean {
-  return loss === 'empty-dir' ? consent.deleteEmptyDirData : consent.force;
-}
 
 export interface Filtered {
   /** The drain leaves the pod where it is. */

@@ -6,8 +6,9 @@ import type { Workload } from '../model/objects/workloads.ts';
 import { Availability, type ReadyCount } from './availability.ts';
 import { BudgetTracker } from './budget-tracker.ts';
 import { isHealthy } from './budgets.ts';
+import { isConsented } from './consent.ts';
 import type { NodeForecast, PodFate } from './fate.ts';
-import { createFilter, isAwaitedJob, isConsented, type DrainChoices, type Filtered } from './filters.ts';
+import { createFilter, isAwaitedJob, type DrainChoices, type Filtered } from './filters.ts';
 import { isMidUpgrade } from './node-rules.ts';
 import { afterRelease } from './operators.ts';
 import { indexWorkloads, isLive, ownerOf, workloadRef } from './owners.ts';
@@ -111,7 +112,7 @@ export class Simulation {
     if (!stays && isAwaitedJob(pod, this.choices)) {
       return { simulated, from, fate: { pod, outcome: 'waits', awaited: true, losses: [], unconsented: [] } };
     }
-    const unconsented = losses.filter((loss) => !isConsented(loss, this.choices));
+    const unconsented = losses.filter((loss) => !isConsented(loss, pod, this.choices));
     return { simulated, from, fate: { pod, outcome: stays ? 'stays' : 'never', losses, unconsented } };
   }
 
@@ -279,8 +280,8 @@ const answers = new WeakMap<Resources, Map<string, NodeForecast[]>>();
 
 /** Drains the nodes one after another, each returning to service before the next. */
 export function forecastDrains(resources: Resources, order: readonly string[], choices: DrainChoices): NodeForecast[] {
-  const { deleteEmptyDirData, force, surge, waitForJobsSeconds, ignore } = choices;
-  const question = JSON.stringify([order, deleteEmptyDirData, force, surge, waitForJobsSeconds, ignore]);
+  const { deleteEmptyDirData, force, surge, waitForJobsSeconds, ignore, consent } = choices;
+  const question = JSON.stringify([order, deleteEmptyDirData, force, surge, waitForJobsSeconds, ignore, consent]);
   const known = answers.get(resources) ?? new Map<string, NodeForecast[]>();
   const answer = known.get(question);
   if (answer) return answer;

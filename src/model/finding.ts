@@ -1,3 +1,4 @@
+import type { Consent } from './consent.ts';
 import type { Remedy } from './remedy.ts';
 
 export type Severity = 'blocker' | 'warning' | 'info';
@@ -19,6 +20,8 @@ export interface Finding {
   remedy?: Remedy;
   /** Why this blocker was lowered to a warning. */
   lowered?: string;
+  /** What the user accepts, where only a flag of theirs keeps this from blocking. */
+  consent?: Consent[];
   /** The later hop that this concerns, in an upgrade across several minors. */
   hop?: string;
 }

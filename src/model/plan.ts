@@ -1,5 +1,12 @@
-import type { PreflightResult } from './finding.ts';
+import type { SavedSettings } from '../settings/stored.ts';
+import type { Consent } from './consent.ts';
+import type { Finding, PreflightResult } from './finding.ts';
 import type { Stage, Step } from './stage.ts';
+
+/** What a node's steps depend on, beside the settings. A fact is absent where it was not read. */
+export type NodeFacts = Partial<
+  Record<'uid' | 'packages' | 'repository' | 'patchFolder' | 'patches' | 'hookFiles', string>
+>;
 
 export interface PlannedNode {
   name: string;
@@ -8,6 +15,8 @@ export interface PlannedNode {
   version: string;
   /** Whether the plan has steps for it. */
   changes: boolean;
+  /** For a node that is drained or restarted. */
+  facts?: NodeFacts;
 }
 
 /** A range that pods, Services, nodes or routes use. */
@@ -33,6 +42,16 @@ export interface ClusterName {
   offline?: boolean;
 }
 
+/** How a plan that was made just now differs from the approved one. */
+export interface Comparison {
+  digest?: string;
+  savedAt: string;
+  /** What the approval does not cover. */
+  refused: string[];
+  accepted: string[];
+  newFindings: Finding[];
+}
+
 export interface Plan extends PreflightResult {
   formatVersion: 1;
   cluster?: ClusterName;
@@ -54,6 +73,16 @@ export interface Plan extends PreflightResult {
   assumptions: string[];
   /** What the user should expect, such as an API outage. */
   notes: string[];
+  /** With those that an unfinished upgrade began with. */
+  settings?: SavedSettings;
+  /** What changes beside the nodes' versions of Kubernetes. */
+  changes?: string[];
+  /** What `plan` prints, and the file of `--save` carries too. */
+  digest?: string;
+  /** With the approved plan of `apply FILE`. */
+  comparison?: Comparison;
+  /** Each harm that the user accepts by agreeing to this plan. The run does no other. */
+  consent?: Consent[];
   estimate: { seconds: number; apiDowntimeSeconds: number };
   stages: Stage[];
   /** The stages' steps, in one list. */

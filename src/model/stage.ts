@@ -87,6 +87,8 @@ export interface Step {
   hop: string;
   action: Action;
   restarts?: 'control-plane' | 'kubelet';
+  /** What it installs beside Kubernetes, in the version that the plan chose. `digest` is of an add-on's manifests. */
+  installs?: { name: string; version: string; digest?: string };
   /** A guess at its time, for work that the estimate does not know by its kind. */
   expectedSeconds?: number;
   /** Its node is out of service, so a run that is stopping still does this step. */

@@ -8,9 +8,10 @@ import { measureDowntime } from '../gates/downtime.ts';
 import { removeAllProbes } from '../gates/probes/remove.ts';
 import { hasStatus } from '../kube/kube.ts';
 import { unlessForbidden } from '../kube/objects.ts';
+import { uniqueConsent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
 import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
-import { requireApprovedPlan } from '../plan/approval.ts';
+import { requireApprovedPlan, requireApprovedRecovery, requireConsent } from '../plan/approval.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
 import { windowSize } from '../plan/estimate.ts';
 import { makePlan } from '../plan/plan.ts';
@@ -145,7 +146,7 @@ class Apply {
   async #recover(planned: PlannedRun): Promise<PlannedRun> {
     const stages = planned.plan.stages.filter(({ kind }) => kind === 'recover');
     if (stages.length === 0) return planned;
-    requireApprovedPlan(this.#request.approval, { findings: [], stages });
+    if (this.#request.approval) requireApprovedRecovery(this.#request.approval, planned.plan, stages);
     const left = listOf([...new Set(stepsOf(stages).map((step) => step.node ?? 'Calico'))]);
     inform(this.#ui, `An earlier run did not finish ${left}.`);
     await this.#ui.consent(`Finish ${left} first?`);
@@ -155,8 +156,10 @@ class Apply {
   }
 
   async #check({ plan, settings }: PlannedRun): Promise<void> {
-    // A blocked plan is shown, since its findings say more.
-    if (plan.verdict === 'ready') requireApprovedPlan(this.#request.approval, plan);
+    const [{ approval }, agreed] = [this.#request, this.#run.consent];
+    requireApprovedPlan(plan);
+    if (agreed && !approval && plan.verdict === 'ready') requireConsent(agreed, plan);
+    this.#run.consent = uniqueConsent([...(agreed ?? approval?.consent ?? []), ...(plan.consent ?? [])]);
     this.#ui.emit({ type: 'plan', plan });
     await this.#ui.review(plan);
     refuseIfBlocked(plan);

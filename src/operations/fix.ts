@@ -110,6 +110,7 @@ export function fix(session: HostSession, request: FixRequest, ui: RunUi): Promi
       }
       if (fixes.length === 0) return outcomeOf(upgrade, done, request.choice);
       if (isNew) await ui.consent(`Apply ${count(fixes.length, 'fix', 'fixes')}?`);
+      if (isNew) run.consent = plan.consent;
       changes.forEach((each) => agreed.add(each));
       // A script is made from the files as they were read, so what follows one is planned afresh.
       const batch =

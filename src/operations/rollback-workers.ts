@@ -6,6 +6,9 @@ import { listOf } from '../base/words.ts';
 import { apiVersions, type NodeVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { minorNumber, parseVersion } from '../cluster/versions.ts';
 import { collectCluster } from '../collect/cluster.ts';
+import { consentTo } from '../forecast/consent.ts';
+import { forecastDrains } from '../forecast/forecast.ts';
+import { uniqueConsent } from '../model/consent.ts';
 import { backupDir } from '../model/backup.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -57,9 +60,16 @@ export async function planWorkerRollback(session: HostSession, names: readonly s
   );
   const to = workers[0]?.kubelet ?? api;
   const stages = rollBackWorkers(workers, to, { snapshot, settings });
+  const fates = forecastDrains(snapshot.resources, [...chosen], settings).flatMap((each) => each.fates);
+  // A rollback has no checks, so a pod with a local volume needs no flag here.
+  const consent = fates.flatMap(({ pod, losses, unconsented, tiedByVolume }) => [
+    ...losses.filter((loss) => !unconsented.includes(loss)).flatMap((loss) => consentTo(loss, pod)),
+    ...(tiedByVolume ? consentTo('drain-blockers', pod) : []),
+  ]);
   const plan: Plan = {
     ...rollbackPlan(workers[0]?.now.kubelet ?? api, to, workers, stages),
     notes: [`The control plane stays at ${api}, and etcd is left alone.`],
+    consent: uniqueConsent(consent),
     estimate: { seconds: workers.length * SECONDS_A_WORKER, apiDowntimeSeconds: 0 },
   };
   return { plan, snapshot, workers };
@@ -73,6 +83,7 @@ export function runWorkerRollback(session: HostSession, names: readonly string[]
     ui.emit({ type: 'plan', plan });
     await ui.review(plan);
     await ui.consent(`Drain ${listOf([...chosen])}, and go back to kubelet ${plan.to} there?`);
+    run.consent = plan.consent;
     await run.execute(plan.stages, {
       nodes: nodeVersionsOf(snapshot),
       gateScope: () => Promise.resolve({ snapshot, chosen }),

@@ -10,6 +10,7 @@ import type { Host, HostAddress } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import { mirroring } from '../kube/mirror.ts';
 import { RETRY_SECONDS } from '../kube/objects.ts';
+import type { Consent } from '../model/consent.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Stage, Step } from '../model/stage.ts';
 import { undoOpenChanges } from '../open-changes/index.ts';
@@ -34,6 +35,8 @@ export interface StageOptions
 export class Run {
   /** The nodes that the gates leave out. */
   readonly outOfService = new Set<string>();
+  /** What the user accepted with the plan. No drain does other harm, whatever the flags. */
+  consent?: readonly Consent[];
   readonly #session: HostSession;
   readonly #ui: RunUi;
   readonly #lock: Lock;
@@ -98,7 +101,8 @@ export class Run {
 
   async execute(stages: readonly Stage[], options: StageOptions): Promise<void> {
     const { nodes, gateScope, history, onLeftOver, timer, maxParallel = 1 } = options;
-    const { hosts, settings, onProgress } = this.#session;
+    const { hosts, onProgress } = this.#session;
+    const settings = { ...this.#session.settings, consent: this.consent };
     const { emit, stop, stepwise, display } = this.#ui;
     const hostOf = hostsByName(hosts, nodes);
     const runner = clusterRunner({

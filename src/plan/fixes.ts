@@ -3,6 +3,8 @@ import { MOVE_ID } from '../../playbooks/range-settings.ts';
 import { UsageError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { checkIgnoredBy, ignoreValue } from '../cluster/ignore.ts';
+import { keyOf } from '../cluster/objects.ts';
+import { consentToReplace } from '../forecast/consent.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
 import type { AppliedFix, Remedy } from '../model/remedy.ts';
@@ -77,10 +79,13 @@ export function planFixes(
   const isOurs = ({ check }: { check: string }): boolean => !choice || check === checkIgnoredBy(choice);
   const [skipped, partial] = [upgrade.skipped.filter(isOurs), upgrade.partial.filter(isOurs)];
   const changing = new Set(stepsOf(stages).map(({ node }) => node));
+  const replaced = new Set(stepsOf(stages).flatMap(({ moves }) => moves ?? []));
+  const pods = (snapshot.resources.pods ?? []).filter((pod) => replaced.has(keyOf(pod)));
   return {
     ...planOf('fix', from, to, stages, notes),
     verdict: fixes.length === 0 && refusals(findings, choice).length > 0 ? 'blocked' : 'ready',
     ...{ cluster, skipped, partial, complete: skipped.length + partial.length === 0 },
+    consent: consentToReplace(pods, snapshot.resources, settings),
     nodes: nodes.map((node) => ({ ...node, changes: changing.has(node.name) })),
   };
 }

@@ -8,7 +8,18 @@ const RANK: Record<Severity, number> = { blocker: 0, warning: 1, info: 2 };
 
 function inputFor(hop: PlannedHop, later: readonly PlannedHop[]): PreflightInput {
   const { snapshot, api, to, chosen, toDrain, settings, calico } = hop;
-  return { snapshot, from: api, to, chosen, toDrain, settings, calico, maintenance: maintenanceFrom(hop, later) };
+  const drainedLater = later.flatMap((each) => each.toDrain);
+  return {
+    snapshot,
+    from: api,
+    to,
+    chosen,
+    toDrain,
+    drainedLater,
+    settings,
+    calico,
+    maintenance: maintenanceFrom(hop, later),
+  };
 }
 
 /** The same fault, said again for another version. */

@@ -1,9 +1,14 @@
+import { uniqueConsent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
 import { inChosenOrder } from '../cluster/node-versions.ts';
 import { clusterIdOf } from '../cluster/objects.ts';
 import { addressRanges } from '../cluster/ranges/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { stepsOf } from '../model/stage.ts';
+import { savedSettings } from '../settings/stored.ts';
+import { compareWithApproval } from './approval/compare.ts';
+import { nodeFactsOf, withApprovedOffers } from './approval/nodes.ts';
+import { changesOf } from './changes.ts';
 import { estimate } from './estimate.ts';
 import { oldestVersion } from './hops.ts';
 import { judge } from './judge.ts';
@@ -12,20 +17,23 @@ import { type PlanRequest, planSteps } from './steps.ts';
 
 /** The pure heart of the tool: from a snapshot to findings and steps. */
 export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
-  const planned = planSteps(snapshot, request);
+  const { approval } = request;
+  const planned = planSteps(approval ? withApprovedOffers(snapshot, approval) : snapshot, request);
   const { path, first, later, stages } = planned;
   const changing = new Set(stepsOf(stages.filter(({ kind }) => kind !== 'backup')).map((step) => step.node));
-  const nodes = inChosenOrder(path.nodeVersions, path.chosen).map(
-    ({ name, controlPlane, kubelet }): Plan['nodes'][number] => ({
-      name,
-      role: controlPlane ? 'control-plane' : 'worker',
-      version: kubelet ?? 'unknown',
-      changes: changing.has(name),
-    }),
+  const upgraded = new Set(
+    stepsOf(stages).flatMap(({ restarts, action, node }) => (restarts || action.type === 'uncordon' ? [node] : [])),
   );
+  const nodes = inChosenOrder(path.nodeVersions, path.chosen).map((each): Plan['nodes'][number] => ({
+    name: each.name,
+    role: each.controlPlane ? 'control-plane' : 'worker',
+    version: each.kubelet ?? 'unknown',
+    changes: changing.has(each.name),
+    facts: upgraded.has(each.name) ? nodeFactsOf(snapshot, each, path.to, first.settings) : undefined,
+  }));
   const preflight = judge(first, later);
   const expected = estimate(stages, first);
-  return {
+  const plan: Plan = {
     formatVersion: 1,
     cluster: clusterName(snapshot),
     clusterId: clusterIdOf(snapshot),
@@ -44,8 +52,14 @@ export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
       nodes.filter((node) => node.changes).map(({ name }) => name),
     ),
     notes: notesOn(planned, expected),
+    settings: savedSettings(first.settings),
+    changes: changesOf(planned),
+    consent: uniqueConsent(preflight.findings.flatMap(({ consent }) => consent ?? [])),
     estimate: expected,
     stages,
     steps: stepsOf(stages),
   };
+  // `stage` restarts nothing, and has steps of its own.
+  if (!approval || request.ahead) return plan;
+  return { ...plan, comparison: compareWithApproval(approval, plan, first.settings, snapshot) };
 }

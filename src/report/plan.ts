@@ -1,6 +1,6 @@
 import { count, duration, listOf } from '../base/words.ts';
 import type { Finding, Severity, SkippedCheck, WorkloadRisk } from '../model/finding.ts';
-import type { Plan } from '../model/plan.ts';
+import type { Comparison, Plan } from '../model/plan.ts';
 import { onlyMaintains } from '../model/stage.ts';
 import {
   aside,
@@ -8,6 +8,7 @@ import {
   type Block,
   type Content,
   list,
+  momentOf,
   prose,
   type Report,
   section,
@@ -16,13 +17,13 @@ import {
 } from './document.ts';
 import { checksOf, findingCards } from './findings.ts';
 import { rangeChart } from './ranges.ts';
-import { backingOut, expectedDowntime, risks, whatChanges } from './review.ts';
+import { backingOut, consentTable, expectedDowntime, risks, settingsTable, whatChanges } from './review.ts';
 import { runbookOf } from './runbook.ts';
 import { type Detail, outlineOf, stepList } from './steps.ts';
 
 export const WORST_FIRST: readonly Severity[] = ['blocker', 'warning', 'info'];
 const MOST_RECAPPED = 6;
-const MOST_WORKLOADS = 8;
+const MOST_ROWS = 8;
 
 export const isRollback = (plan: Plan): boolean => plan.steps.some((step) => step.phase === 'rollback');
 const isFix = ({ purpose }: Plan): boolean => purpose === 'fix' || purpose === 'undo';
@@ -97,33 +98,56 @@ function workloadTable(shown: WorkloadRisk[], { workloads = [] }: Plan, where = 
 const headOf = (plan: Plan): Pick<Report, 'title' | 'cluster' | 'summary'> => ({
   title: titleOf(plan),
   cluster: plan.cluster,
-  summary: sizeOf(plan),
+  summary: [sizeOf(plan), plan.digest && `Digest of this plan: ${plan.digest}`],
 });
 
+/** The user has read the approved plan, so `apply FILE` shows only what is different. */
+function differencesOf(plan: Plan, { digest, savedAt, refused, accepted, newFindings }: Comparison): Content {
+  const name = `the approved plan ${digest ?? '(format 1, which has no digest)'} of ${momentOf(savedAt)}`;
+  const points = [
+    ...refused.map((text) => prose(text, { mark: 'bad' })),
+    ...accepted.map((text) => prose(text, { mark: 'info' })),
+  ];
+  return [
+    section(`Differences from ${name}`, points, findingCards(newFindings, WORST_FIRST.toReversed(), true)) ||
+      `Nothing differs from ${name}.`,
+    checksOf(plan, true),
+  ];
+}
+
 /** For a terminal, where the last lines are the ones on the screen: so the worst comes last. */
-export function planForTerminal(plan: Plan, view: Detail & { use: 'plan' | 'dry-run' | 'prompt' }): Report {
+export function planForTerminal(
+  plan: Plan,
+  view: Detail & { use: 'plan' | 'dry-run' | 'prompt'; step?: boolean },
+): Report {
   const { use, explain, verbose } = view;
   const showsSteps = use === 'dry-run' || isFix(plan) || verbose || (use === 'plan' && explain);
+  const [{ comparison }, isShort] = [plan, !verbose && !explain && !view.step];
   const hint =
     use === 'plan' &&
     plan.steps.length > 0 &&
     aside('`apply --dry-run` prints the commands, and --verbose every script.');
   const blockers = blockersOf(plan).map(({ check, message }) => `${check}: ${message}`);
   const stops = plan.verdict === 'blocked' ? ' A real run would stop before its first step.' : '';
-  const workloads = plan.workloads?.slice(0, verbose ? Infinity : MOST_WORKLOADS) ?? [];
+  const workloads = plan.workloads?.slice(0, verbose ? Infinity : MOST_ROWS) ?? [];
   const isInTable = (line: string): boolean =>
     workloads.some(({ object, summary }) => line.startsWith(`${object}\t`) && line.endsWith(summary));
   const withoutRepeats = (finding: Finding): Finding =>
     verbose ? finding : { ...finding, evidence: finding.evidence.filter((line) => !isInTable(line)) };
   return {
     ...headOf(plan),
-    body: [
-      showsSteps ? stepList(plan, view) : [outlineOf(plan), hint],
-      expectationsOf(plan),
-      checksOf(plan, !verbose),
-      workloadTable(workloads, plan),
-      findingCards(plan.findings.map(withoutRepeats), WORST_FIRST.toReversed(), !verbose),
-    ],
+    body:
+      isShort && comparison
+        ? differencesOf(plan, comparison)
+        : [
+            showsSteps ? stepList(plan, view) : [outlineOf(plan), hint],
+            // An upgrade's findings name these.
+            plan.findings.length === 0 && consentTable(plan),
+            expectationsOf(plan),
+            checksOf(plan, !verbose),
+            workloadTable(workloads, plan),
+            findingCards(plan.findings.map(withoutRepeats), WORST_FIRST.toReversed(), !verbose),
+          ],
     verdict: verdictOf(
       plan,
       // The findings may not all fit on the screen.
@@ -132,6 +156,24 @@ export function planForTerminal(plan: Plan, view: Detail & { use: 'plan' | 'dry-
     ),
   };
 }
+
+const reviewPages = (plan: Plan, most: number): Content => [
+  whatChanges(plan),
+  consentTable(plan),
+  settingsTable(plan),
+  risks(plan, most),
+  workloadTable(plan.workloads?.slice(0, most) ?? [], plan, 'in the appendix'),
+  expectedDowntime(plan),
+  expectationsOf(plan),
+  backingOut(plan),
+];
+
+/** Without the appendix, so its tables are whole. */
+export const planForReview = (plan: Plan): Report => ({
+  ...headOf(plan),
+  verdict: verdictOf(plan),
+  body: [reviewPages(plan, Infinity), section('Not checked', checksOf({ ...plan, passed: [] }))],
+});
 
 /** All of a plan. In Markdown it is a runbook; a page can keep each script a click away. */
 export function planForDocument(plan: Plan, format: 'markdown' | 'html'): Report {
@@ -144,20 +186,15 @@ export function planForDocument(plan: Plan, format: 'markdown' | 'html'): Report
   const workloads = plan.workloads ?? [];
   const isReviewed = !plan.purpose && !isRollback(plan);
   const review = [
-    whatChanges(plan),
-    risks(plan),
-    workloadTable(workloads.slice(0, MOST_WORKLOADS), plan, 'in the appendix'),
-    expectedDowntime(plan),
-    expectationsOf(plan),
-    backingOut(plan),
+    reviewPages(plan, MOST_ROWS),
     section('Appendix', 'From here on: each finding in full, the checks, the nodes, and every script.'),
   ];
   return {
     ...headOf(plan),
     verdict: verdictOf(plan),
     body: [
-      isReviewed ? review : expectationsOf(plan),
-      workloads.length > MOST_WORKLOADS && workloadTable(workloads, plan),
+      isReviewed ? review : [consentTable(plan), expectationsOf(plan)],
+      workloads.length > MOST_ROWS && workloadTable(workloads, plan),
       section('Findings', findingCards(plan.findings, WORST_FIRST)),
       format === 'html' && section('Address ranges', rangeChart(plan.ranges)),
       section('Checks', checksOf(plan)),

@@ -1,12 +1,12 @@
 /** The first pages of a plan: what someone who approves it needs, whatever the cluster's size. */
 import { groupBy } from '../base/collections.ts';
 import { count, duration, listOf } from '../base/words.ts';
+import { harmOf } from '../model/consent.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
-import { atMost, type Content, section, table } from './document.ts';
+import { describeSettings } from '../settings/stored.ts';
+import { atMost, type Content, list, section, table } from './document.ts';
 import { outlineOf } from './steps.ts';
-
-const MOST_RISKS = 8;
 
 export function whatChanges(plan: Plan): Content {
   const groups = groupBy(plan.nodes, ({ role, version, changes }) => [role, version, changes].join());
@@ -27,11 +27,31 @@ export function whatChanges(plan: Plan): Content {
     'What changes',
     table(['Nodes', 'Role', 'Now', 'After'], rows),
     `${count(drains.length, 'drain')}${moves > 0 ? `, with about ${count(moves, 'eviction')}` : ''}.`,
+    list(plan.changes ?? []),
     outlineOf(plan),
   );
 }
 
-export function risks({ findings }: Plan): Content {
+/** The run is held to this list, so none of it is left out. */
+export function consentTable({ consent = [] }: Plan): Content {
+  const rows = [...groupBy(consent, ({ kind, object }) => `${kind} ${object}`).values()].flatMap((alike) => {
+    const details = alike.flatMap(({ detail }) => detail ?? []).join(', ');
+    return alike.slice(0, 1).map(({ kind, object }) => [object, harmOf(kind) + (details && ` (${details})`)]);
+  });
+  return section('What you agree to', table(['Object', 'What happens'], rows));
+}
+
+export function settingsTable({ settings }: Plan): Content {
+  if (!settings) return undefined;
+  const rows = describeSettings(settings).map(({ typed, help }) => [typed, help]);
+  return section(
+    'Settings',
+    table(['Setting', 'Meaning'], rows),
+    `${rows.length > 0 ? 'All others' : 'All'} have their default values.`,
+  );
+}
+
+export function risks({ findings }: Plan, most: number): Content {
   const rowOf = ({ severity, check, message, lowered }: Finding): string[] => [
     lowered ? 'lowered blocker' : severity,
     check,
@@ -47,22 +67,24 @@ export function risks({ findings }: Plan): Content {
     'Risks',
     table(
       ['Kind', 'Check', 'Finding'],
-      atMost(MOST_RISKS, rows, (rest) => ['', '', `${rest}, in the appendix`]),
+      atMost(most, rows, (rest) => ['', '', `${rest}, in the appendix`]),
     ) || 'The checks found no blocker and no warning.',
   );
 }
 
-export function expectedDowntime({ estimate, workloads, steps, skipped, partial }: Plan): Content {
+export function expectedDowntime({ estimate, workloads, steps, skipped, partial, consent = [] }: Plan): Content {
   const outages = (workloads ?? []).filter(({ risk }) => risk === 'outage');
   const services = outages.map(({ object, seconds }) => (seconds ? `${object} (about ${duration(seconds)})` : object));
   const isKnown = ![...skipped, ...partial].some(({ check }) => check === 'service-outage');
-  const none = isKnown ? 'No Service is expected to lose all its endpoints.' : 'The Services were not wholly judged.';
+  const none = isKnown ? 'No Service is expected to lose all its endpoints.' : 'Not every Service could be checked.';
+  const tied = consent.filter(({ kind }) => kind === 'drain-blockers').map(({ object }) => object);
   const api = estimate.apiDowntimeSeconds;
   return (
     steps.length > 0 &&
     section(
       'Expected downtime',
       `${api > 0 ? `The API: about ${duration(api)} in all.` : 'The API stays up.'} ${services.length > 0 ? `Without a ready endpoint: ${listOf(services, 6)}.` : none}`,
+      tied.length > 0 && `Down until its node is back: ${listOf(tied, 6)}.`,
     )
   );
 }
@@ -75,7 +97,7 @@ export function backingOut({ steps, hops, nodes }: Plan): Content {
   return section(
     'How to back out',
     steps.length > 0 &&
-      `Ctrl-C stops the run at a safe point, and the same command carries on.${steps.some(({ phase }) => phase === 'backup') ? ' Nothing restarts before the backup.' : ''}`,
+      `Ctrl-C stops the run at a safe point, and the same command resumes it.${steps.some(({ phase }) => phase === 'backup') ? ' Nothing restarts before the backup.' : ''}`,
     worker &&
       'One worker goes back to its old kubelet, drained, and etcd is left alone:\n  upgrade rollback --node WORKER',
     plane &&

@@ -12,6 +12,8 @@ export type Settings = Values<typeof SETTINGS> & {
   kubeadm: KubeadmOptions;
   /** The objects of `--cni-manifest`. */
   cniManifest?: Record<string, unknown>[];
+  /** By the text of a local hook or gate, the scripts that it calls. */
+  calledFiles?: ReadonlyMap<string, [name: string, digest: string][]>;
 };
 
 /** The flags that were given, by the names of their rows. */

@@ -110,6 +110,13 @@ export const COMMAND = {
     commands: ['plan', 'status', 'report', 'snapshot'],
     main: ['plan'],
   }),
+  review: row({
+    flag: '--review',
+    type: yesOrNo,
+    help: 'print only the pages for a reviewer, as Markdown or with -o html',
+    commands: ['plan'],
+    main: ['plan'],
+  }),
   save: row({
     flag: '--save <file>',
     type: text,

@@ -46,14 +46,14 @@ test('a run may take fewer nodes than were approved, and no others', async () =>
   const { save, apply } = await site();
   await save('--node', 'cp,worker');
   expect((await apply('--node', 'cp')).code).toBe(0);
-  expect(await apply('--node', 'cp,worker2')).toMatchObject(refusal('step 1.33.4/worker2/drain: Drain worker2'));
+  expect(await apply('--node', 'cp,worker2')).toMatchObject(refusal('node worker2: not in the approved plan'));
 });
 
 test.each([
-  [['--force'], 'setting force: true; approved: false'],
-  [['--skip-gate', 'dns'], 'setting skipGates: ["dns"]; approved: []'],
-  [['--ignore', 'disk-space'], 'setting ignore: ["disk-space"]; approved: []'],
-  [['--patches', '/p'], 'setting patches: "/p"; approved: not set'],
+  [['--force'], 'setting: --force; approved: no --force'],
+  [['--skip-gate', 'dns'], 'setting: --skip-gate dns; approved: no --skip-gate'],
+  [['--ignore', 'disk-space'], 'setting: --ignore disk-space; approved: no --ignore'],
+  [['--patches', '/p'], 'setting: --patches /p; approved: no --patches'],
   [['--to', '1.34'], 'target 1.34; approved: 1.33.4'],
 ])('%s is refused', async (flags, difference) => {
   const { save, apply } = await site();
@@ -69,8 +69,8 @@ test('a hook is kept as a digest, which holds in another folder and not for othe
   expect((await saturday.apply()).code).toBe(0);
 
   saturday.write('upgrade.yaml', HOOK.replace('notify', 'wipe'));
-  expect(await saturday.apply()).toMatchObject(refusal('setting hooks: not as approved'));
-  expect(await saturday.apply('--config', '/dev/null')).toMatchObject(refusal('setting hooks: missing'));
+  expect(await saturday.apply()).toMatchObject(refusal('hook beforeDrain 1: not as approved'));
+  expect(await saturday.apply('--config', '/dev/null')).toMatchObject(refusal('hook beforeDrain 1: missing'));
 });
 
 test('another cluster of the same name is refused', async () => {
@@ -106,7 +106,7 @@ test('--ignore covers the blockers that the reviewer saw, and no later one', asy
   await save('--ignore', 'pdb-blockers');
   budget!.spec = { selector: budget!.spec!.selector, maxUnavailable: 0 };
   delete budget!.status;
-  expect(await apply()).toMatchObject(refusal('ignored blocker pdb-blockers PodDisruptionBudget/default/'));
+  expect(await apply()).toMatchObject(refusal('has a blocker of pdb-blockers, which is ignored'));
 
   await save('--ignore', 'pdb-blockers');
   expect((await apply()).code).toBe(0);
@@ -148,9 +148,10 @@ test('a file that Windows has saved opens, and a damaged one names its fault', a
   expect((await apply()).code).toBe(0);
 
   for (const [content, fault] of [
-    [whole.slice(0, 200), 'not whole JSON'],
-    ['{"formatVersion":1,"steps":[]}', 'JSON of another kind'],
-    [whole.replace('"formatVersion": 1', '"formatVersion": 2'), 'is in format 2'],
+    [whole.slice(0, 200), 'not valid JSON'],
+    ['{"formatVersion":1,"steps":[]}', 'is not a plan that'],
+    [whole.replace('"formatVersion": 2', '"formatVersion": 3'), 'is in format 3'],
+    [whole.replace('"force": false', '"force": true'), 'was edited after it was saved'],
     [whole.replace('"force": false', '"force": "no"'), 'settings.force: '],
   ] as const) {
     write('approved.json', content);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { readApproval } from '../../src/config/approval-file.ts';
+import { readApproval } from '../../src/cli/approval-file.ts';
 import { runSummary } from '../../src/model/history.ts';
 
 /** Each was written by the first release that had its format, from an example or the simulated cluster. */
@@ -12,7 +12,7 @@ const contentOf = (name: string) => JSON.parse(gunzipSync(readFileSync(file(name
 test('an approved plan of format 1 opens whole', async () => {
   const written = contentOf('approved-plan-1');
   const settings = { ...written.settings, rebootTimeoutSeconds: 1200 };
-  expect(await readApproval(file('approved-plan-1'))).toEqual({ ...written, settings });
+  expect(await readApproval(file('approved-plan-1'))).toMatchObject({ ...written, settings });
 });
 
 test('a summary of a run, of format 1, opens whole', () => {

@@ -153,6 +153,7 @@ function run(context: CheckContext): Draft[] {
       message: `kubeadm will overwrite a setting that the kubelet on ${on} depends on`,
       impact: unique(harmful.map(({ harm }) => harm)).join(' '),
       objects,
+      faults: harmful.map(({ node, path }) => ({ object: `Node/${node}`, detail: path })),
       ...keep,
     })),
     ...finding(harmless, (on) => ({

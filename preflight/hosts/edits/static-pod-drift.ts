@@ -78,6 +78,9 @@ function editFindings(seen: Seen[], config: ClusterConfiguration, context: Check
       onlyStopsNodes: true,
       message: `kubeadm will undo hand edits to ${component}.yaml on ${on}`,
       objects: [KUBEADM_CONFIG],
+      faults: all.flatMap(({ node, edit, harm }) =>
+        harm ? { object: `Node/${node}`, detail: `${component}: ${edit.kind} ${edit.name}` } : [],
+      ),
       impact: harms.join(' ') || undefined,
       ...keepEdits(context, component, edits, config),
     }));

@@ -5,10 +5,9 @@ import { isMirror, isReady, keyOf, nameOf, refOf } from '../../../src/cluster/ob
 import type { Cidr } from '../../../src/cluster/ranges/cidr.ts';
 import { livesIn } from '../../../src/cluster/ranges/pool-move.ts';
 import { isTooTight, managerOf, tallyBudgets, type Tally } from '../../../src/forecast/budgets.ts';
-import { describeLoss } from '../../../src/forecast/fate.ts';
+import { describeLoss, unconsentedLosses } from '../../../src/forecast/consent.ts';
 import { forecastDrains } from '../../../src/forecast/forecast.ts';
 import { isLive } from '../../../src/forecast/owners.ts';
-import { unconsentedLosses } from '../../../src/forecast/replacement.ts';
 import { describeRisk, forecastRisks } from '../../../src/forecast/risks.ts';
 import type { Pod } from '../../../src/model/objects/pod.ts';
 import type { CheckContext } from '../../check.ts';

@@ -1,9 +1,10 @@
 import { unique } from '../../base/collections.ts';
 import { EXIT, UpgradeError } from '../../base/errors.ts';
 import { duration, listOf } from '../../base/words.ts';
-import { ignoredBy } from '../../cluster/ignore.ts';
+import { ignoredBy, isIgnoredInRun } from '../../cluster/ignore.ts';
 import { keyOf, nameOf, refOf } from '../../cluster/objects.ts';
 import { managerOf } from '../../forecast/budgets.ts';
+import { consentTo, NOT_AGREED } from '../../forecast/consent.ts';
 import { checkFor, describeFate, type Obstacle, type PodFate } from '../../forecast/fate.ts';
 import { forecastDrains } from '../../forecast/forecast.ts';
 import { workloadRef } from '../../forecast/owners.ts';
@@ -11,6 +12,7 @@ import { describeRisk, forecastRisks } from '../../forecast/risks.ts';
 import { isSettling } from '../../forecast/settling.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { waitFor } from '../../kube/wait.ts';
+import { type Agreed, harmOf, hasConsent } from '../../model/consent.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { Settings } from '../../model/settings.ts';
 import { nodeIsGone } from './cordon.ts';
@@ -40,19 +42,29 @@ function patienceWith({ cause, culprits, declined, tallies }: Obstacle): number 
   return (cause === 'too-tight' || cause === 'several-budgets') && !tallies.some(managerOf) ? 0 : GRACE_SECONDS;
 }
 
-function objectionsTo(fate: PodFate, settings: Settings): Objection[] {
-  const { unconsented, obstacle, release } = fate;
+/** Adds why an `--ignore` of the whole check did not help. */
+const despiteIgnore = (reason: string, check: string, settings: Settings): string =>
+  ignoredBy(settings, check) ? `${reason}, ${NOT_AGREED}` : reason;
+
+function objectionsTo(fate: PodFate, settings: Settings & Agreed): Objection[] {
+  const { pod, unconsented, obstacle, release, tiedByVolume } = fate;
+  const { consent } = settings;
   if (unconsented.length > 0) {
     // The garbage collector is about to remove a pod whose DaemonSet is gone.
     const seconds = unconsented.every((loss) => loss === 'deleted-daemonset') ? GRACE_SECONDS : 0;
-    return [{ reason: describeFate(fate), seconds, check: 'drain-blockers' }];
+    return [{ reason: describeFate(fate, settings), seconds, check: 'drain-blockers' }];
+  }
+  if (tiedByVolume && consent && !consentTo('drain-blockers', pod).every((each) => hasConsent(consent, each))) {
+    return [
+      { reason: `pod ${keyOf(pod)} ${harmOf('drain-blockers')}, ${NOT_AGREED}`, seconds: 0, check: 'drain-blockers' },
+    ];
   }
   if (obstacle) {
     const check = checkFor(obstacle);
     const budgets = obstacle.tallies.slice(0, 1).map(({ budget }) => refOf('PodDisruptionBudget', budget));
-    return (ignoredBy(settings, check, budgets) ?? ignoredBy(settings, check, [workloadRef(fate.pod)]))
+    return [...budgets, workloadRef(pod)].some((ref) => isIgnoredInRun(settings, check, ref))
       ? []
-      : [{ reason: describeFate(fate), seconds: patienceWith(obstacle), check }];
+      : [{ reason: despiteIgnore(describeFate(fate), check, settings), seconds: patienceWith(obstacle), check }];
   }
   if (!release?.holdsNow || release.operator.release?.when !== 'safe') return [];
   const { operator, tally } = release;
@@ -90,8 +102,12 @@ export async function awaitClearance(
     const objections = [
       ...fates.flatMap((fate) => objectionsTo(fate, settings)),
       ...forecastRisks(known, [node], settings, now)
-        .filter(({ blocks, check, object }) => blocks && !ignoredBy(settings, check, [object]))
-        .map((risk) => ({ reason: describeRisk(risk), seconds: risk.data ? 0 : GRACE_SECONDS, check: risk.check })),
+        .filter(({ blocks, check, object }) => blocks && !isIgnoredInRun(settings, check, object))
+        .map((risk) => ({
+          reason: despiteIgnore(describeRisk(risk), risk.check, settings),
+          seconds: risk.data ? 0 : GRACE_SECONDS,
+          check: risk.check,
+        })),
     ];
     if (objections.length === 0) return undefined;
 

@@ -5,8 +5,8 @@ import { listOf } from '../../base/words.ts';
 import { ignoredBy } from '../../cluster/ignore.ts';
 import { controllerOf, isFinished, isReady, keyOf } from '../../cluster/objects.ts';
 import { budgetsOver } from '../../forecast/budgets.ts';
-import { describeLoss } from '../../forecast/fate.ts';
-import { createFilter, isConsented } from '../../forecast/filters.ts';
+import { describeLoss, isConsented } from '../../forecast/consent.ts';
+import { createFilter } from '../../forecast/filters.ts';
 import { toleratesCordon } from '../../forecast/node-rules.ts';
 import { operatorOf } from '../../forecast/operators.ts';
 import { workloadRef } from '../../forecast/owners.ts';
@@ -51,8 +51,8 @@ function trackTargets(settings: Settings, orphans: ReadonlySet<string>): (pods: 
       if (toleratesCordon(pod) || cameLate.has(owner)) return false;
       cameLate.add(owner);
     }
-    const loss = losses.find((each) => !isConsented(each, settings));
-    if (loss) throw new UpgradeError(`pod ${keyOf(pod)} ${describeLoss(loss)}`, EXIT.blocked);
+    const loss = losses.find((each) => !isConsented(each, pod, settings));
+    if (loss) throw new UpgradeError(`pod ${keyOf(pod)} ${describeLoss(loss, settings)}`, EXIT.blocked);
     return true;
   }
 

@@ -3,9 +3,8 @@ import { agentPods, findCni } from '../../cluster/cni/agent.ts';
 import { isReady, keyOf } from '../../cluster/objects.ts';
 import { livesIn, rangeOf, tunnelsIn } from '../../cluster/ranges/pool-move.ts';
 import { listResource } from '../../collect/resources.ts';
-import { describeLoss } from '../../forecast/fate.ts';
+import { describeLoss, unconsentedLosses } from '../../forecast/consent.ts';
 import { isLive, workloadRef } from '../../forecast/owners.ts';
-import { unconsentedLosses } from '../../forecast/replacement.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { objects, objectsOnce } from '../../kube/objects.ts';
 import { waitFor, WaitTimeout } from '../../kube/wait.ts';
@@ -79,7 +78,7 @@ export async function movePods({ from }: { from: string }, context: StepContext)
     const targets = pods.filter(isOld);
     for (const pod of targets) {
       const [loss] = lossesOf(pod);
-      if (loss) throw new UpgradeError(`Pod ${keyOf(pod)} ${describeLoss(loss)}.`, EXIT.blocked);
+      if (loss) throw new UpgradeError(`Pod ${keyOf(pod)} ${describeLoss(loss, settings)}.`, EXIT.blocked);
     }
     return targets;
   }

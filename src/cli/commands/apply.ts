@@ -11,7 +11,7 @@ export async function run(given: Flags, file?: string): Promise<ExitCode> {
   const until = flags.until === undefined ? undefined : (await import('../../config/time.ts')).parseUntil(flags.until);
   if (flags.dryRun) {
     const plan = await obtainPlan(invocation);
-    if (plan.verdict === 'ready') requireApprovedPlan(invocation.scope.approval, plan);
+    requireApprovedPlan(plan);
     return dryRun(plan, flags);
   }
   requireLive(invocation);

@@ -69,7 +69,7 @@ describe('workers with apt, dnf and plain binaries', () => {
   });
 
   test('a run beyond the approval, or with too little time, restarts nothing', async () => {
-    expect(expectExit(await lab.upgrade(['apply', PLAN, '--force']), 3).stderr).toContain('setting force');
+    expect(expectExit(await lab.upgrade(['apply', PLAN, '--force']), 3).stderr).toContain('setting: --force');
     const events = await eventsOf(['apply', PLAN, '--until', new Date(Date.now() + 150_000).toISOString()], 6);
 
     expect(events.find(({ type }) => type === 'rehearsal').rehearsal).toHaveProperty('reused');

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { calicoRoute, namedRelease } from '../../../preflight/network/calico-move/route.ts';
 import { CALICO_RELEASES } from '../../../preflight/network/facts/calico.ts';
-import { approvalOf, requireApprovedPlan } from '../../../src/plan/approval.ts';
+import { unapprovedSteps } from '../../../src/plan/approval/compare.ts';
+import { approvalOf } from '../../../src/plan/approval/save.ts';
 import { toPlanJson } from '../../../src/report/json.ts';
 import { Site } from './site.ts';
 import {
@@ -117,9 +118,7 @@ it('plans the same steps offline, says what it did not compare, and holds a run 
   site.settings.calicoManifests = releasesFolder(OLD, NEW, '3.31.9');
   const approved = await site.plan({ approval });
   expect(approved.steps.map(({ id }) => id)).toEqual(offline.steps.map(({ id }) => id));
-  await expect(site.plan().then((plan) => requireApprovedPlan(approval, plan))).rejects.toThrow(
-    'step calico-3.31.9/roll',
-  );
+  expect(unapprovedSteps(approval, (await site.plan()).stages)).toContainEqual(expect.stringContaining('3.31.9'));
 });
 
 it.each([

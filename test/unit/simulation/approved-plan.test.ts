@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { approvalOf } from '../../../src/plan/approval.ts';
+import { approvalOf } from '../../../src/plan/approval/save.ts';
 import { APPLY, NEW, OLD, scenario } from './scenario.ts';
 
 /** The plan that a run shows first, without letting it begin. */
@@ -29,6 +29,6 @@ scenario('one file serves a canary, a run that is killed, and the rest', HA, asy
 scenario('a run beyond the approval begins no step', {}, async (cluster, run) => {
   const { code, message, steps } = await run(await approved(cluster, { nodes: ['cp'] }));
   expect([code, steps]).toEqual([3, []]);
-  expect(message).toContain(`step ${NEW}/worker/drain`);
+  expect(message).toContain('node worker: not in the approved plan');
   expect(cluster.machine('cp').kubelet).toBe(OLD);
 });

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { parseRecord } from '../base/format.ts';
+import { type Approval, APPROVAL_FORMAT, APPROVAL_KIND } from '../model/approval.ts';
+import { fromFormat1 } from '../plan/approval/format-1.ts';
+import { approvalDigest } from '../plan/approval/save.ts';
+import { savedSettingsSchema } from '../settings/stored.ts';
+import { displayName, readTextFile } from '../system/decode.ts';
+import { whyNotWritten, writeWhole } from '../system/write-file.ts';
+
+const [text, maybe, texts] = [z.string(), z.string().optional(), z.array(z.string())];
+const release = z.string().regex(/^1\.\d+(\.\d+)?$/);
+const step = z.object({ id: text, node: maybe, title: text, commands: texts });
+
+const common = {
+  kind: z.literal(APPROVAL_KIND),
+  cluster: z.object({
+    id: maybe,
+    context: maybe,
+    server: maybe,
+    host: maybe,
+    time: text,
+    offline: z.boolean().optional(),
+  }),
+  from: text,
+  to: release,
+  hops: z.array(release),
+  nodes: texts.optional(),
+  selector: maybe,
+  settings: savedSettingsSchema(),
+  fromFlags: texts,
+  digests: z.record(text, text),
+};
+
+const schema: z.ZodType<Approval> = z.discriminatedUnion('formatVersion', [
+  z
+    .object({ ...common, formatVersion: z.literal(1), ignoredBlockers: texts, steps: z.array(step) })
+    .transform(fromFormat1),
+  z.object({
+    ...common,
+    formatVersion: z.literal(APPROVAL_FORMAT),
+    digest: text,
+    scripts: text,
+    consent: z.array(z.object({ kind: text, object: text, detail: maybe })),
+    reviewed: texts,
+    nodeFacts: z.record(text, z.record(text, text)),
+    steps: z.array(step.extend({ installs: z.object({ name: text, version: text, digest: maybe }).optional() })),
+  }),
+]);
+
+export async function readApproval(path: string): Promise<Approval> {
+  const [name, content] = [displayName(path), await readTextFile(path)];
+  try {
+    if (!content.includes(APPROVAL_KIND)) throw new Error(`${name} is not a plan that "upgrade plan --save" wrote.`);
+    const approval = parseRecord({ version: APPROVAL_FORMAT, schema, ifDamaged: 'save the plan again' }, content, name);
+    if (approval.digest !== undefined && approval.digest !== approvalDigest(JSON.parse(content) as Approval))
+      throw new Error(`${name} was edited after it was saved, so its digest is wrong. Save the plan again.`);
+    return approval;
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
+/** Reviewers must be able to read it, and it holds no secret. */
+export async function writeApproval(path: string, approval: Approval): Promise<void> {
+  await writeWhole(path, `${JSON.stringify(approval, undefined, 2)}\n`, 0o666).catch((error: unknown) => {
+    throw new UsageError(`The plan cannot be saved to ${path}: ${whyNotWritten(error)}.`);
+  });
+}

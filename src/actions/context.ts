@@ -17,6 +17,8 @@ export interface RunContext {
   emit: Emit;
   /** Aborts the steps that can be given up without harm. */
   signal: AbortSignal;
+  /** Aborts only at Ctrl-C. */
+  interrupt: AbortSignal;
   /** The nodes that the gates do not answer for just now. */
   outOfService: Set<string>;
   /** Each control plane's last rehearsal in this run. */

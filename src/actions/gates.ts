@@ -2,7 +2,8 @@ import { EXIT, UpgradeError } from '../base/errors.ts';
 import { redactText } from '../base/redact.ts';
 import { script } from '../base/script.ts';
 import { lines } from '../base/shell.ts';
-import { listOf } from '../base/words.ts';
+import { clockTime, listOf } from '../base/words.ts';
+import { describeReboot } from '../gates/diagnose/causes.ts';
 import type { Host } from '../host/host.ts';
 import { pause } from '../kube/retry.ts';
 import type { Emit } from '../model/events.ts';
@@ -27,22 +28,31 @@ export function withHistory(
   );
 }
 
-function judge({ emit, step }: StepContext, results: GateResult[], consequence?: string, cause?: string): void {
+export async function readBootId(host: Host): Promise<string | undefined> {
+  const { stdout } = await host.run(script('maintenance/boot'), { timeoutSeconds: 30 });
+  return /^(\S+) \d+$/m.exec(stdout)?.[1];
+}
+
+async function judge(context: StepContext, results: GateResult[], consequence?: string, cause?: string): Promise<void> {
+  const { emit, step, gates, host, node } = context;
   emit({ type: 'gates', step: step.id, results });
   const failed = failedGates(results);
   if (failed.length === 0) return;
   const message = `The ${listOf(failed)} gate${failed.length > 1 ? 's' : ''} failed${consequence ? `, so ${consequence}` : ''}.`;
-  throw new UpgradeError(lines(message, cause), EXIT.gate);
+  const rebooted = await (await gates()).findReboots(node, async (name) => readBootId(host(name)));
+  throw new UpgradeError(lines(message, rebooted.length > 0 && describeReboot(rebooted).summary, cause), EXIT.gate);
 }
 
 export async function runGates(action: Omit<GatesAction, 'type'>, context: StepContext): Promise<void> {
   const { gates: wanted, first, consequence, leaveOut = [] } = action;
-  const { gates, node, signal, onWait, history } = context;
+  const { gates, node, step, onWait, history } = context;
+  // A run that is stopping still needs the answer, to bring its node back.
+  const signal = step.restoresService ? undefined : context.signal;
   const outOfService = [...context.outOfService, ...leaveOut];
   const results = await (await gates()).cluster(wanted, { focus: node ? [node] : [], outOfService, signal, onWait });
   const unanswered = wanted.filter((gate) => !results.some((result) => result.gate === gate));
   if (unanswered.length > 0) throw new Error(`There is no cluster gate named ${listOf(unanswered)}.`);
-  judge(context, withHistory(results, await history?.(first ? failedGates(results) : undefined)), consequence);
+  await judge(context, withHistory(results, await history?.(first ? failedGates(results) : undefined)), consequence);
 }
 
 export async function runSoak(
@@ -57,7 +67,7 @@ export async function runSoak(
   };
   const action = { gates, consequence: `the run stops after ${node}` };
   while (Date.now() < end) {
-    onWait(`the end of the soak, at ${new Date(end).toISOString().slice(11, 19)} UTC`);
+    onWait(`the end of the soak, at ${clockTime(end)}`);
     await runGates(action, { ...context, emit: quiet });
     await pause(Math.min(SOAK_ROUND_MS, end - Date.now()), signal);
     signal.throwIfAborted();
@@ -88,5 +98,5 @@ export async function runNodeGate(
     result.diagnosis = { summary: `The kubelet on ${node} logs errors.`, ...known, quotes: [...logged, ...quotes] };
   }
   const cause = errors.length > 0 ? `Its kubelet's last error:\n  ${errors.at(-1)}` : undefined;
-  judge(context, [result], consequence ?? `${node} stays cordoned`, cause);
+  await judge(context, [result], consequence ?? `${node} stays cordoned`, cause);
 }

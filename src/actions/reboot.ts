@@ -1,13 +1,11 @@
 import { UpgradeError } from '../base/errors.ts';
-import { script } from '../base/script.ts';
-import { duration, listOf } from '../base/words.ts';
-import { isReady, nameOf } from '../cluster/objects.ts';
-import { runningSince } from '../cluster/pod-state.ts';
-import { type Host, HostError } from '../host/host.ts';
-import { objectsOnce } from '../kube/objects.ts';
+import { clockTime, duration } from '../base/words.ts';
+import { HostError } from '../host/host.ts';
 import { waitFor, WaitTimeout } from '../kube/wait.ts';
 import type { StepResult } from '../model/stage.ts';
+import { unlessAborted } from '../system/abort.ts';
 import type { StepContext } from './context.ts';
+import { readBootId } from './gates.ts';
 import { failureOf } from './shell.ts';
 
 /** As maintenance/reboot.sh says it. */
@@ -15,64 +13,55 @@ const NOT_NEEDED = 'No reboot is needed.';
 /** A booting host refuses logins for a while, and some count each attempt against us. */
 const POLL_SECONDS = 5;
 
-interface Boot {
-  id: string;
-  /** The node's own time, in milliseconds. */
-  now: number;
-}
+/** Returns the ID of the new boot. */
+async function awaitNewBoot(before: string, seconds: number, context: StepContext): Promise<string> {
+  const { host, node, interrupt, onWait, emit } = context;
+  const deadline = clockTime(Date.now() + seconds * 1000);
+  let [id, last] = [before, ''];
 
-async function readBoot(host: Host): Promise<Boot | undefined> {
-  const { stdout } = await host.run(script('maintenance/boot'), { timeoutSeconds: 30 });
-  const [, id, now] = /^(\S+) (\d+)$/m.exec(stdout) ?? [];
-  return id ? { id, now: Number(now) * 1000 } : undefined;
-}
-
-async function awaitNewBoot(old: Boot, seconds: number, { host, node, onWait }: StepContext): Promise<void> {
-  let last = '';
   async function poll(): Promise<string | undefined> {
     try {
-      if (((await readBoot(host(node)))?.id ?? old.id) !== old.id) return undefined;
+      id = (await unlessAborted(readBootId(host(node)), interrupt)) ?? before;
       last = 'It still answers, and has not gone down.';
-      return `${node} to go down`;
+      return id === before ? `${node} to go down, until ${deadline}` : undefined;
     } catch (error) {
       if (!(error instanceof HostError) || error.kind === 'host-key') throw error;
       last = error.message;
-      return `${node} to come back`;
+      return `${node} to come back, until ${deadline}. Last error: ${last}`;
     }
   }
-  await waitFor(poll, { seconds, onWait, pollSeconds: POLL_SECONDS }).catch((error: unknown) => {
-    if (!(error instanceof WaitTimeout)) throw error;
-    throw new UpgradeError(`${node} has not come back from its reboot within ${duration(seconds)}. ${last}`);
-  });
-}
 
-/** Until the kubelet reports again, the API shows the last boot's pods as Ready, and a gate would believe it. */
-function awaitFreshPods(old: Boot, { kube, node, settings, onWait }: StepContext): Promise<void> {
-  async function poll(): Promise<string | undefined> {
-    const pods = await objectsOnce(kube).list('pods', { fieldSelector: `spec.nodeName=${node}` });
-    const stale = pods.filter((pod) => isReady(pod) && Date.parse(runningSince(pod) ?? '') <= old.now);
-    return stale.length > 0 ? `the kubelet to report on ${listOf(stale.map(nameOf), 2)}` : undefined;
+  try {
+    await waitFor(poll, { seconds, signal: interrupt, onWait, pollSeconds: POLL_SECONDS });
+    return id;
+  } catch (error) {
+    if (error instanceof WaitTimeout)
+      throw new UpgradeError(`${node} has not come back from its reboot within ${duration(seconds)}. ${last}`);
+    const message = `${node} is rebooting, and stays cordoned. Run the same command again to finish it.`;
+    if (interrupt.aborted) emit({ type: 'notice', level: 'warning', message });
+    throw error;
   }
-  return waitFor(poll, { seconds: settings.gateTimeoutSeconds, onWait }).catch((error: unknown) => {
-    // The node gate comes next, and says why a kubelet is silent.
-    if (!(error instanceof WaitTimeout)) throw error;
-  });
 }
 
 export async function runReboot(
   { timeoutSeconds }: { timeoutSeconds: number },
   context: StepContext,
 ): Promise<StepResult> {
-  const { step, node, onOutput } = context;
+  const { step, node, interrupt, onOutput, emit } = context;
   const host = context.host(node);
-  const old = await readBoot(host);
-  if (!old) throw new UpgradeError(`${node} does not say which boot it is in, so it was not rebooted.`);
+  const before = await readBootId(host);
+  if (!before) throw new UpgradeError(`The boot ID of ${node} could not be read, so it was not rebooted.`);
+  if (interrupt.aborted) {
+    const message = `${node} was not rebooted, because the run is stopping. The next run does that, if it is needed.`;
+    emit({ type: 'notice', level: 'warning', message });
+    return 'already-done';
+  }
   const result = await host.run(step.command, { timeoutSeconds: 120, onOutput }).catch((error: unknown) => {
     if (!(error instanceof HostError && error.kind === 'dropped')) throw error;
   });
   if (result && result.code !== 0) throw new UpgradeError(failureOf(step, node, result));
   if (result?.stdout.includes(NOT_NEEDED)) return 'already-done';
-  await awaitNewBoot(old, timeoutSeconds, context);
-  await awaitFreshPods(old, context);
+  const after = await awaitNewBoot(before, timeoutSeconds, context);
+  (await context.gates()).noteReboot(node, { before, after });
   return 'done';
 }

@@ -13,7 +13,6 @@ import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';
 import { runGates } from './gates.ts';
 import { promptingKubelet } from './prompt-kubelet.ts';
-import { Interrupted } from '../executor/stop.ts';
 
 const KUBEADM_ATTEMPTS = 4;
 const TELLING_LINES = 12;
@@ -76,12 +75,12 @@ export function scriptFor(command: string, doneWhen: string | undefined): string
 
 function runOnce(action: ShellAction, context: StepContext): Promise<RunResult> {
   const { timeoutSeconds, doneWhen, detached, printsMirrors } = action;
-  const { step, onWait, signal } = context;
+  const { step, onWait, interrupt } = context;
   const host = context.host(context.node);
   const job = { id: step.id, script: scriptFor(step.command, doneWhen), timeoutSeconds };
   const show = (text: string): void => context.onOutput(text.replace(`${ALREADY_DONE}\n`, ''));
   // Ctrl-C lets a running command end, but does not wait for a node that has gone.
-  const givesUp = (): boolean => signal.reason instanceof Interrupted;
+  const givesUp = (): boolean => interrupt.aborted;
   const run = (onOutput: Show): Promise<RunResult> =>
     detached
       ? runDetached(host, job, { onOutput, onWait, givesUp })

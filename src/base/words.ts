@@ -17,3 +17,6 @@ export function duration(seconds: number): string {
     Object.entries(parts).reduce((text, [unit, amount]) => (amount ? `${text}${amount}${unit}` : text), '') || '0s'
   );
 }
+
+/** `13:05:00 UTC`. */
+export const clockTime = (milliseconds: number): string => `${new Date(milliseconds).toISOString().slice(11, 19)} UTC`;

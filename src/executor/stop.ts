@@ -10,6 +10,7 @@ export class Interrupted extends UpgradeError {
 /** Asks a run to end. The first cause is the one reported; later ones are usually its echoes. */
 export class Stop {
   readonly #controller = new AbortController();
+  readonly #interrupt = new AbortController();
   #atOnce = false;
   #cause: unknown;
   #windDown?: Error;
@@ -22,6 +23,11 @@ export class Stop {
   /** Aborts the waits that can be given up without harm. */
   get signal(): AbortSignal {
     return this.#controller.signal;
+  }
+
+  /** Aborts only at Ctrl-C, which also ends the wait for a node that is down. */
+  get interrupt(): AbortSignal {
+    return this.#interrupt.signal;
   }
 
   get requested(): boolean {
@@ -51,6 +57,7 @@ export class Stop {
   request(cause: unknown): void {
     if (cause !== this.#windDown) this.#cause ??= cause;
     this.#controller.abort(cause);
+    if (cause instanceof Interrupted) this.#interrupt.abort(cause);
   }
 
   demand(cause: unknown): void {

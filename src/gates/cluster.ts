@@ -3,6 +3,7 @@ import { pathOf } from '../kube/objects.ts';
 import type { GateId, GateResult } from '../model/gate.ts';
 import { observeCluster, requireClusterGate, type ClusterGateId, type ClusterObservation } from './observe.ts';
 import type { GateContext, WaitOptions } from './context.ts';
+import { describeReboot } from './diagnose/causes.ts';
 import { diagnoseCluster } from './diagnose/index.ts';
 import { isTrafficGate } from './probes/targets.ts';
 import { settle, type Watched } from './settle.ts';
@@ -16,7 +17,8 @@ export interface ClusterOptions extends WaitOptions {
 }
 
 async function run(context: GateContext, gates: ClusterGateId[], options: ClusterOptions): Promise<GateResult[]> {
-  const question = { gates, focus: options.focus, outOfService: options.outOfService ?? [], signal: options.signal };
+  const { focus, outOfService = [], signal } = options;
+  const question = { gates, focus, outOfService, signal, askedAt: Date.now() };
   const watched: Watched<ClusterObservation> = {
     observe: (last) => observeCluster(context, question, last),
     problemsOf: ({ verdicts }) => [...new Set([...verdicts.values()].flatMap(({ problems }) => problems))],
@@ -35,9 +37,13 @@ async function run(context: GateContext, gates: ClusterGateId[], options: Cluste
   if (results.some(({ status }) => status === 'failed')) {
     return diagnoseCluster(context, outcome.observation, results, options.signal);
   }
-  if (gates.some(isTrafficGate))
-    for (const node of outcome.observation.scope.probed) context.unproven.delete(nameOf(node));
-  return results;
+  const { judged, probed } = outcome.observation.scope;
+  if (!gates.some(isTrafficGate)) return results;
+  for (const node of probed) context.unproven.delete(nameOf(node));
+  const rebooted = context.history.rebooted(judged);
+  context.history.acceptBoots(judged);
+  const warning = rebooted.length > 0 && describeReboot(rebooted).summary;
+  return results.map((result, index) => (warning && index === 0 ? { ...result, warning } : result));
 }
 
 /** The gates pass together, in one observation: one that passed a minute ago says nothing about now. */

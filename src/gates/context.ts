@@ -31,6 +31,6 @@ export interface GateContext extends GatesOptions {
   unproven: Set<string>;
 }
 
-/** The reads of one gate, which looks again by itself after a failure. */
-export const createReader = (kube: Kube, signal?: AbortSignal): Objects =>
-  objects({ kube, signal, retrySeconds: 0, useMirror: true });
+/** The reads of one gate, which looks again by itself after a failure. They show every change before `since`. */
+export const createReader = (kube: Kube, signal?: AbortSignal, since = Date.now()): Objects =>
+  objects({ kube, signal, retrySeconds: 0, mirrorSince: since });

@@ -1,3 +1,4 @@
+import { isControlPlane, nameOf } from '../cluster/objects.ts';
 import type { Kube } from '../kube/kube.ts';
 import { retrying } from '../kube/retry.ts';
 import type { GateId, GateResult } from '../model/gate.ts';
@@ -21,6 +22,10 @@ export interface Gates {
   /** May be called again before an earlier call has ended. */
   cluster(gates: GateId[], options: ClusterOptions): Promise<GateResult[]>;
   node(name: string, options: NodeOptions): Promise<GateResult>;
+  /** Gives the boot IDs around a reboot that this run has ordered. */
+  noteReboot(node: string, ids: { before: string; after: string }): void;
+  /** Asks the control planes and one more node for their boot IDs, which works while the API or a kubelet is down. */
+  findReboots(node: string, readBootId: (node: string) => Promise<string | undefined>): Promise<string[]>;
   /** Removes the probes. Throws if the API stays away. */
   close(): Promise<void>;
 }
@@ -31,7 +36,7 @@ export function createGates(kube: Kube, options: GatesOptions): Gates {
     ...options,
     kube,
     probes,
-    history: new History(),
+    history: new History(options.snapshot.resources.nodes),
     baseline: new BaselineStore(kube),
     restarts: new Map(),
     unproven: new Set(),
@@ -41,6 +46,14 @@ export function createGates(kube: Kube, options: GatesOptions): Gates {
       retrying(() => context.baseline.take(afresh), { seconds: options.settings.gateTimeoutSeconds }),
     cluster: (gates, each) => clusterGates(context, gates, each),
     node: (name, each) => nodeGate(context, name, each),
+    noteReboot: (node, ids) => context.history.noteReboot(node, ids),
+    async findReboots(node, readBootId) {
+      const nodes = (options.snapshot.resources.nodes ?? []).filter(
+        (each) => isControlPlane(each) || nameOf(each) === node,
+      );
+      const ids = await Promise.all(nodes.map(nameOf).map((name) => readBootId(name).catch(() => undefined)));
+      return nodes.map(nameOf).filter((name, index) => context.history.isUnexpectedBoot(name, ids[index]));
+    },
     close: () => retrying(() => probes.close(), { seconds: CLOSE_SECONDS }),
   };
 }

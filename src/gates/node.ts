@@ -5,7 +5,7 @@ import type { LivePod } from '../model/objects/live.ts';
 import { type GateContext, type WaitOptions, createReader } from './context.ts';
 import { diagnoseNode } from './diagnose/index.ts';
 import { memberName } from './judge/control-plane.ts';
-import { isAgentPod, judgeNode, type NodeState } from './judge/node.ts';
+import { isAgentPod, judgeNode, type KubeletView, type NodeState } from './judge/node.ts';
 import { nodeOf, runningSince } from '../cluster/pod-state.ts';
 import { readNode } from './read/node.ts';
 import { COMPONENTS } from './read/plane.ts';
@@ -29,8 +29,9 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
   const reader = createReader(kube, signal);
   const podsAtStart = (snapshot.resources.pods ?? []).filter((pod) => nodeOf(pod) === name);
   const nodeAtStart = snapshot.resources.nodes?.find((node) => nameOf(node) === name);
-  const member = `static pods on ${name}`;
+  const member = `system pods on ${name}`;
   let first: NodeState | undefined;
+  let firstProbes: KubeletView['passedProbes'];
   history.noteFault(member, performance.now());
 
   const observe = async (): Promise<NodeObservation> => {
@@ -38,18 +39,22 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
     const isPlane = isControlPlane(node);
     const state = await readNode(reader, node, isPlane);
     first ??= state;
+    firstProbes ??= state.kubelet?.passedProbes;
 
     // A pod that the restart has taken away for the moment is still expected.
     const known = [...podsAtStart, ...first.pods, ...state.pods];
     const hasEtcd = componentPods(known, 'etcd').length > 0;
     const { agent } = state;
     const now = performance.now();
-    const instances = JSON.stringify(state.pods.filter(isMirror).map(instanceOf));
+    const watched = state.pods.filter((pod) => isMirror(pod) || (agent && isAgentPod(pod, agent)));
+    const instances = JSON.stringify(watched.map(instanceOf));
     const expected = {
       version,
       components: isPlane ? COMPONENTS.filter((component) => component !== 'etcd' || hasEtcd) : [],
       hasAgent: agent !== undefined && known.some((pod) => isAgentPod(pod, agent)),
       firstHeartbeat: first.heartbeat?.spec?.renewTime,
+      firstProbes,
+      endedBoot: history.endedBootOf(name),
       quietSeconds: Math.min(
         history.secondsSeenHealthy(member, instances, now),
         history.secondsSinceFault(member, now),
@@ -77,6 +82,10 @@ export async function nodeGate(context: GateContext, name: string, options: Node
   const result = resultOf('node', outcome.observation.verdict);
   // Whatever its pod's times say, the next control-plane gate watches this API server for itself.
   context.history.noteFault(memberName('kube-apiserver', name), performance.now());
-  if (result.status === 'passed') return result;
-  return { ...result, diagnosis: await diagnoseNode(context, outcome.observation.state, options.signal) };
+  const { state } = outcome.observation;
+  if (isControlPlane(state.node)) context.history.noteRestart(performance.now());
+  if (result.status === 'failed') return { ...result, diagnosis: await diagnoseNode(context, state, options.signal) };
+  // A hook may have rebooted the drained node.
+  context.history.acceptBoots([state.node]);
+  return result;
 }

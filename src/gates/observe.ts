@@ -30,6 +30,8 @@ export interface ClusterQuestion {
   focus: readonly string[];
   outOfService: readonly string[];
   signal?: AbortSignal;
+  /** Nothing that was read before this time counts. */
+  askedAt: number;
 }
 
 export interface ClusterObservation {
@@ -122,7 +124,7 @@ function stampOf(node: Node, { plane, cni }: ClusterState, { restarts }: GateCon
 async function gather(context: GateContext, question: ClusterQuestion, last: boolean): Promise<Facts> {
   const { kube, chosen, snapshot, settings, unproven } = context;
   const { gates, outOfService, signal } = question;
-  const reader = createReader(kube, signal);
+  const reader = createReader(kube, signal, question.askedAt);
   const atStart = snapshot.resources.nodes ?? [];
 
   const asked = performance.now();

@@ -2,12 +2,13 @@ import { nameOf } from '../cluster/objects.ts';
 import { EXIT, UpgradeError } from '../base/errors.ts';
 import type { Node } from '../model/objects/node.ts';
 
-function why(before: Node | undefined): string {
-  const general = 'A cloud controller deletes a Node whose instance it cannot find while the kubelet is down';
+/** Kubernetes does not record who deleted a Node, so this only lists what to check. */
+function whatToCheck(before: Node | undefined): string {
+  const general = 'A person, an autoscaler or a cloud controller may have done that';
   return before?.spec?.providerID
-    ? `${general}; so do autoscalers, and people. Check that the instance ${before.spec.providerID} still exists`
-    : `${general}, and this Node had no provider ID, so it could be looked up only by its name. ` +
-        "Make the Node's name match the cloud's, or give the kubelet a --provider-id";
+    ? `${general}. Check that the instance ${before.spec.providerID} still exists`
+    : `${general}. This Node had no provider ID, so a cloud controller can find it only by its name. ` +
+        "If you run one, make the Node's name match the cloud's, or give the kubelet a --provider-id";
 }
 
 /** Stops the run if a Node is no longer the object that it was when the run began. */
@@ -18,7 +19,7 @@ export function stillThere(name: string, node: Node | undefined, before: Node | 
     ? [', and has registered again without its labels, taints or cordon', 'put those back']
     : ['', 'restart its kubelet so that it registers again'];
   throw new UpgradeError(
-    `The Node ${name} was deleted during the run${what}. ${why(before)}; then ${next}. ` +
+    `The Node ${name} was deleted during the run${what}. ${whatToCheck(before)}; then ${next}. ` +
       'More: upgrade explain node-identity',
     EXIT.gate,
   );

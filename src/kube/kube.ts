@@ -19,6 +19,8 @@ export interface ListOptions<Item> extends RequestOptions {
   onPage?: (read: number, resourceVersion?: string) => void;
   /** Lets a run answer from its mirror of a list with no selector. Calls that give one name must `keep` alike. */
   mirrorAs?: string;
+  /** The mirror must have every change before this time. */
+  mirrorSince?: number;
 }
 
 export interface WatchOptions extends RequestOptions {

@@ -21,6 +21,8 @@ interface Mirror<Item> {
   resourceVersion?: string;
   /** No change before this time is missing. */
   wholeAt: number;
+  /** Ends with the present watch. */
+  watching?: Promise<unknown>;
 }
 
 /**
@@ -46,9 +48,9 @@ export function mirroring(kube: Kube, signal: AbortSignal): Kube {
     try {
       while (!signal.aborted && mirrors.get(key) === mirror) {
         const options = { query: { resourceVersion: mirror.resourceVersion }, timeoutSeconds: WATCH_SECONDS, signal };
-        const began = Date.now();
-        await Promise.all([kube.watch(path, onEvent, options), pause(LEAST_WATCH_MS, signal)]);
-        mirror.wholeAt = began;
+        mirror.watching = Promise.all([kube.watch(path, onEvent, options), pause(LEAST_WATCH_MS, signal)]);
+        await mirror.watching;
+        mirror.wholeAt = Date.now();
       }
     } catch {
       // The next list meets the same fault, if it lasts, and reports it.
@@ -57,11 +59,13 @@ export function mirroring(kube: Kube, signal: AbortSignal): Kube {
   }
 
   async function list<Item>(path: string, options: ListOptions<Item> = {}): Promise<Item[]> {
-    const { mirrorAs, keep = (raw) => raw as Item } = options;
+    const { mirrorAs, mirrorSince = 0, keep = (raw) => raw as Item } = options;
     if (!mirrorAs) return kube.list(path, options);
     const key = `${mirrorAs} ${path}`;
     let mirror = mirrors.get(key) as Mirror<Item> | undefined;
-    if (!mirror || Date.now() - mirror.wholeAt > MOST_AGE_MS) {
+    if (mirror && mirror.wholeAt < mirrorSince)
+      await Promise.race([mirror.watching?.catch(() => undefined), pause((WATCH_SECONDS + 1) * 1000, signal)]);
+    if (!mirror || mirror.wholeAt < Math.max(mirrorSince, Date.now() - MOST_AGE_MS)) {
       let resourceVersion: string | undefined;
       const entries = await kube.list(path, {
         ...options,

@@ -38,8 +38,8 @@ export interface ObjectsOptions {
   retrySeconds?: number;
   /** The time limit of one request. */
   requestSeconds?: number;
-  /** Whole lists may come from the run's mirror. */
-  useMirror?: boolean;
+  /** Whole lists may come from the run's mirror, once that has every change before this time. */
+  mirrorSince?: number;
 }
 
 /** Long enough for the only API server of a cluster to restart. */
@@ -85,7 +85,7 @@ export class Objects {
   /** Reads every page, through the best version that the cluster serves. */
   list<Of extends Kind, Item = LiveObject<Of>>(resource: Of, request: ListRequest<Item> = {}): Promise<Item[]> {
     const { namespace, labelSelector, fieldSelector, keep, query, ...rest } = request;
-    const { kube, signal, requestSeconds, useMirror } = this.#options;
+    const { kube, signal, requestSeconds, mirrorSince } = this.#options;
     const { apiVersions, custom } = infoOf(resource);
     const isWhole = !namespace && !labelSelector && !fieldSelector && !keep;
     return this.#retry(async () => {
@@ -93,7 +93,7 @@ export class Objects {
         try {
           return await kube.list<Item>(pathOf({ resource, namespace }, apiVersion), {
             ...(requestSeconds && { timeoutSeconds: requestSeconds }),
-            mirrorAs: useMirror && isWhole ? 'whole' : undefined,
+            ...(mirrorSince !== undefined && isWhole && { mirrorAs: 'whole', mirrorSince }),
             ...rest,
             query: { labelSelector, fieldSelector, ...query },
             keep: keep && ((object) => keep(object, apiVersion)),

@@ -34,7 +34,16 @@ export interface ProbePath {
 export interface Diagnosis {
   /** The known cause that fits the evidence, if any. */
   cause?:
-    'overlap' | 'rbac' | 'cni-not-initialised' | 'kube-proxy' | 'bgp' | 'dns-cache' | 'probe-refused' | 'probe-image';
+    | 'reboot'
+    | 'node-down'
+    | 'overlap'
+    | 'rbac'
+    | 'cni-not-initialised'
+    | 'kube-proxy'
+    | 'bgp'
+    | 'dns-cache'
+    | 'probe-refused'
+    | 'probe-image';
   summary: string;
   /** Events and log lines, each with where it came from. */
   quotes: { source: string; text: string }[];

@@ -107,6 +107,7 @@ export class Run {
     const hostOf = hostsByName(hosts, nodes);
     const runner = clusterRunner({
       ...{ kube: this.#kube, settings, emit, history, signal: stop.signal, outOfService: this.outOfService },
+      interrupt: stop.interrupt,
       rehearsals: this.#rehearsals,
       host: (name) => {
         this.#hosts.add(hostOf(name));

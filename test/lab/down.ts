@@ -2,7 +2,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { bundleOf } from './container.ts';
 import { running } from './layout.ts';
 import { GATEWAY, IN_LAB, PREFIX, idOf, isInsideLab } from './network.ts';
-import { powerOff } from './power.ts';
+import { powerOff, removeContainer } from './power.ts';
 import { attempt } from './shell.ts';
 import { TOPOLOGY_FILE } from './topology.ts';
 
@@ -15,7 +15,7 @@ export async function down(): Promise<void> {
   const hosts = await namesIn(running('hosts'));
   await Promise.all(hosts.map(powerOff));
   const containers = ours(await attempt`runc list --quiet`.lines());
-  await Promise.all(containers.map((id) => attempt`runc delete --force ${id}`));
+  await Promise.all(containers.map(removeContainer));
   for (const host of hosts) await attempt`umount --lazy ${bundleOf(host)}/rootfs`;
 
   // A deleted namespace gives up its link only later, by when the next cluster may want the name.

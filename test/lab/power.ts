@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readFile, rm } from 'node:fs/promises';
+import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { retry } from 'zx';
 import { messageOf } from '../../src/base/errors.ts';
@@ -47,13 +47,20 @@ export async function powerOn(host: string): Promise<void> {
 /** The host runs on, but stays off after its next shutdown or reboot, until `powerOn`. */
 export const failNextBoot = (host: string): Promise<void> => rm(join(bundleOf(host), MAY_BOOT), { force: true });
 
+/** On cgroup v1 a frozen process ignores even SIGKILL, and runc thaws only the host's top cgroup. */
+export async function removeContainer(id: string): Promise<void> {
+  const states = attempt`find /sys/fs/cgroup/freezer/ -path ${`*/${id}/*`} -name freezer.state`;
+  for (const file of await states.lines()) await writeFile(file, 'THAWED').catch(() => undefined);
+  await attempt`runc delete --force ${id}`;
+}
+
 /** Ends a host at once, and waits for its supervisor to end. */
 export async function powerOff(host: string): Promise<void> {
   const lock = join(bundleOf(host), LOCK);
   await failNextBoot(host);
   // Between two boots there is no container to delete yet.
   await retry(60, async () => {
-    await attempt`runc delete --force ${idOf(host)}`;
+    await removeContainer(idOf(host));
     if (existsSync(lock)) await attempt({ nothrow: false })`flock --verbose --wait 1 ${lock} true`;
   });
 }

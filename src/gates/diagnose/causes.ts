@@ -19,17 +19,39 @@ export interface Evidence {
   usesKubeProxy: boolean;
   /** The nodes whose kube-proxy is not Ready. */
   proxyDown: string[];
+  /** The nodes that have rebooted since the gates last passed, and those whose kubelet has stopped reporting. */
+  rebooted?: string[];
+  down?: string[];
   /** Why no traffic could be sent from some nodes. */
   silences?: string[];
   policies?: Policies;
 }
 
-type Cause = Omit<Diagnosis, 'quotes'>;
+export type Cause = Omit<Diagnosis, 'quotes'>;
 
 const said = ({ quotes }: Evidence, parts: Part[], pattern: RegExp): string[] =>
   quotes.filter(({ part, text }) => parts.includes(part) && pattern.test(text)).map(({ text }) => text);
 
 const failingNodes = (paths: ProbePath[]): string[] => unique(paths.filter(({ ok }) => !ok).map(({ from }) => from));
+
+export const describeReboot = (nodes: readonly string[]): Cause => ({
+  cause: 'reboot',
+  summary: `${listOf(nodes)} rebooted, and this run did not order that: the boot ID has changed.`,
+  advice:
+    'Find out why with journalctl --boot=-1 --pager-end on that node. ' +
+    'Its pods may still be starting. When they are Ready, run the same command again.',
+});
+
+/** A node that rebooted or is down explains most other symptoms. */
+export function nodeFault({ rebooted = [], down = [] }: Pick<Evidence, 'rebooted' | 'down'>): Cause | undefined {
+  if (rebooted.length > 0) return describeReboot(rebooted);
+  if (down.length === 0) return undefined;
+  return {
+    cause: 'node-down',
+    summary: `The kubelet on ${listOf(down)} has stopped reporting.`,
+    advice: 'Check that the machine is up and can reach the API, and read journalctl -u kubelet on it.',
+  };
+}
 
 function refusedIn(evidence: Evidence, parts: Part[]): Cause | undefined {
   const refusals = said(evidence, parts, /cannot \w+ resource|is forbidden|connection is unauthorized/i);
@@ -71,22 +93,21 @@ function bgp(evidence: Evidence): Cause | undefined {
   };
 }
 
-const proxyCause = (summary: string): Cause => ({
-  cause: 'kube-proxy',
-  summary,
-  advice: "Read kube-proxy's log on that node, and look for firewall rules that come before its own.",
-});
-
 function kubeProxy({ paths, proxyDown, usesKubeProxy }: Evidence): Cause | undefined {
-  if (proxyDown.length > 0) return proxyCause(`kube-proxy is not running on ${listOf(proxyDown)}.`);
+  if (proxyDown.length > 0) {
+    const summary = `kube-proxy is not Ready on ${listOf(proxyDown)}.`;
+    return { cause: 'kube-proxy', summary, advice: "Read the log and the events of kube-proxy's pod on that node." };
+  }
   const nodes = failingNodes(paths.filter(({ to }) => to.startsWith(DNS_SERVICE))).filter((node) => {
     const direct = paths.filter(({ from, to }) => from === node && to.startsWith(COREDNS_POD));
     return direct.length > 0 && direct.every(({ ok }) => ok);
   });
   if (nodes.length === 0 || !usesKubeProxy) return undefined;
-  return proxyCause(
-    `Pods on ${listOf(nodes)} reach CoreDNS directly but not through its Service, which is kube-proxy's work.`,
-  );
+  return {
+    cause: 'kube-proxy',
+    summary: `Pods on ${listOf(nodes)} reach CoreDNS directly but not through its Service, which kube-proxy provides.`,
+    advice: "Read kube-proxy's log on that node, and look for firewall rules that come before its own.",
+  };
 }
 
 function dnsCache({ paths }: Evidence): Cause | undefined {
@@ -209,8 +230,18 @@ function unknown({ paths, usesKubeProxy }: Evidence): Cause {
 
 /** The most specific evidence is tried first: an overlap can lie harmless beside another fault. */
 export function diagnose(evidence: Evidence): Diagnosis {
-  const found = [rbac, cniNotInitialised, bgp, kubeProxy, dnsCache, overlap, probeObstacle, policy, rbacOfReadyAgent]
-    .map((rule) => rule(evidence))
-    .find(Boolean);
+  const rules = [
+    nodeFault,
+    rbac,
+    cniNotInitialised,
+    bgp,
+    kubeProxy,
+    dnsCache,
+    overlap,
+    probeObstacle,
+    policy,
+    rbacOfReadyAgent,
+  ];
+  const found = rules.map((rule) => rule(evidence)).find(Boolean);
   return { ...(found ?? unknown(evidence)), quotes: evidence.quotes.map(({ source, text }) => ({ source, text })) };
 }

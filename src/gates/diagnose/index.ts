@@ -1,4 +1,4 @@
-import { isMirror, nameOf } from '../../cluster/objects.ts';
+import { conditionOf, isControlPlane, isMirror, nameOf } from '../../cluster/objects.ts';
 import { unique } from '../../base/collections.ts';
 import type { Objects } from '../../kube/objects.ts';
 import { podsOf } from '../../kube/rollout.ts';
@@ -12,7 +12,7 @@ import { nodeTrouble } from '../judge/cni.ts';
 import { isAgentPod, type NodeState } from '../judge/node.ts';
 import { isServing, nodeOf } from '../../cluster/pod-state.ts';
 import { isTrafficGate } from '../probes/targets.ts';
-import { diagnose, type Evidence, type Part } from './causes.ts';
+import { type Cause, diagnose, type Evidence, nodeFault, type Part } from './causes.ts';
 import { readPolicies } from './policies.ts';
 import { quoteOf, quotesOf, warnings } from './quotes.ts';
 
@@ -34,6 +34,11 @@ function hearNodes(nodes: Node[]): Evidence['quotes'] {
   const troubled = nodes.filter(nodeTrouble).slice(0, WITNESSES);
   return troubled.map((node) => ({ ...quoteOf(`Node ${nameOf(node)}`, nodeTrouble(node) ?? ''), part: 'node' }));
 }
+
+const nodeEvidence = ({ history }: GateContext, nodes: Node[]): Pick<Evidence, 'rebooted' | 'down'> => ({
+  rebooted: history.rebooted(nodes),
+  down: nodes.filter((node) => conditionOf(node, 'Ready')?.status === 'Unknown').map(nameOf),
+});
 
 async function networkEvidence(
   context: GateContext,
@@ -62,6 +67,7 @@ async function networkEvidence(
   const alive = new Set(scope.judged.filter((node) => !nodeTrouble(node)).map(nameOf));
   return {
     quotes: [...hearNodes(scope.judged), ...heard.flat()],
+    ...nodeEvidence(context, scope.judged),
     paths,
     silences,
     policies: await readPolicies(reader, state),
@@ -102,18 +108,26 @@ export async function diagnoseCluster(
   const reader = createReader(context.kube, signal);
   const failed = results.filter(({ status }) => status === 'failed');
   const firstOfNetwork = failed.find(({ gate }) => gate === 'cni' || isTrafficGate(gate));
-  const explain = async (result: GateResult): Promise<GateResult> => {
-    if (result === firstOfNetwork)
-      return { ...result, diagnosis: diagnose(await networkEvidence(context, reader, observation)) };
-    if (result.status !== 'failed') return result;
+  const { state, scope, verdicts } = observation;
+  const faultOf = (nodes: Node[]): Cause | undefined => nodeFault(nodeEvidence(context, nodes));
+
+  async function diagnosisOf(result: GateResult): Promise<Diagnosis | undefined> {
+    if (result === firstOfNetwork) return diagnose(await networkEvidence(context, reader, observation));
+    if (result.gate === 'control-plane')
+      return { ...(await diagnosePlane(reader, state.plane.pods)), ...faultOf(state.nodes.filter(isControlPlane)) };
     if (result.gate === 'workloads')
       return {
-        ...result,
-        diagnosis: await diagnoseWorkloads(reader, observation.verdicts.get('workloads')?.unready ?? []),
+        ...(await diagnoseWorkloads(reader, verdicts.get('workloads')?.unready ?? [])),
+        ...faultOf(scope.judged),
       };
-    if (result.gate !== 'control-plane') return result;
-    return { ...result, diagnosis: await diagnosePlane(reader, observation.state.plane.pods) };
-  };
+    const fault = result.gate === 'custom' ? faultOf(scope.judged) : undefined;
+    return fault && { ...fault, quotes: [] };
+  }
+
+  async function explain(result: GateResult): Promise<GateResult> {
+    const diagnosis = failed.includes(result) && (await diagnosisOf(result));
+    return diagnosis ? { ...result, diagnosis } : result;
+  }
   return Promise.all(results.map(explain));
 }
 
@@ -126,6 +140,13 @@ export async function diagnoseNode(context: GateContext, state: NodeState, signa
   ]);
   const quotes = [...hearNodes([node]), ...heard.flat()];
   const ranges = addressRanges(context.snapshot);
-  const diagnosis = diagnose({ quotes, paths: [], ranges, usesKubeProxy: false, proxyDown: [] });
+  const diagnosis = diagnose({
+    ...nodeEvidence(context, [node]),
+    quotes,
+    paths: [],
+    ranges,
+    usesKubeProxy: false,
+    proxyDown: [],
+  });
   return { advice: `On ${nameOf(node)}, read journalctl -u kubelet.`, ...diagnosis };
 }

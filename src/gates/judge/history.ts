@@ -1,3 +1,5 @@
+import { nameOf } from '../../cluster/objects.ts';
+import type { Node } from '../../model/objects/node.ts';
 import type { Lease } from '../../model/objects/live.ts';
 
 /** When a read was sent and answered, in milliseconds on our own monotonic clock. */
@@ -27,12 +29,51 @@ function follow(before: LeaseSighting | undefined, now: LeaseSighting): LeaseSig
   return { ...now, offset: Math.max(offset ?? -Infinity, before.moment.asked - now.renewTime) };
 }
 
+export const bootIdOf = (node: Node): string | undefined => node.status?.nodeInfo?.bootID;
+
 /** What earlier looks showed. Only the rates of different clocks are ever compared, never their readings. */
 export class History {
   private readonly leases = new Map<string, LeaseSighting>();
   private readonly healthy = new Map<string, { instance: string; since: number }>();
   private readonly faults = new Map<string, number>();
+  private readonly boots = new Map<string, string | undefined>();
+  private readonly endedBoots = new Map<string, string>();
   private lastOutage = -Infinity;
+  private lastRestart = -Infinity;
+
+  constructor(nodes: readonly Node[] = []) {
+    this.acceptBoots(nodes);
+  }
+
+  /** A later reboot of these nodes is news. */
+  acceptBoots(nodes: readonly Node[]): void {
+    for (const node of nodes) this.boots.set(nameOf(node), bootIdOf(node));
+  }
+
+  /** For a reboot that this run has ordered. */
+  noteReboot(node: string, ids: { before: string; after: string }): void {
+    this.endedBoots.set(node, ids.before);
+    this.boots.set(node, ids.after);
+  }
+
+  endedBootOf(node: string): string | undefined {
+    return this.endedBoots.get(node);
+  }
+
+  /** Whether this boot began without an order from this run. */
+  isUnexpectedBoot(node: string, id: string | undefined): boolean {
+    const known = this.boots.get(node);
+    return Boolean(id && known) && id !== known && id !== this.endedBoots.get(node);
+  }
+
+  rebooted(nodes: readonly Node[]): string[] {
+    return nodes.filter((node) => this.isUnexpectedBoot(nameOf(node), bootIdOf(node))).map(nameOf);
+  }
+
+  /** A control plane has restarted, so earlier renewals of the leader leases no longer count. */
+  noteRestart(now: number): void {
+    this.lastRestart = now;
+  }
 
   noteOutage(now: number): void {
     this.lastOutage = now;
@@ -55,7 +96,7 @@ export class History {
     return (now - since) / 1000;
   }
 
-  /** Records a sighting, and tells the most seconds that can have passed since a renewal after the last outage. */
+  /** Records a sighting, and tells the most seconds that can have passed since a renewal after the last outage or restart. */
   leaseAge(name: string, lease: Lease, moment: Moment): number {
     const renewTime = Date.parse(lease.spec?.renewTime ?? '');
     if (Number.isNaN(renewTime)) return Infinity;
@@ -63,6 +104,6 @@ export class History {
     this.leases.set(name, latest);
 
     const renewedAt = latest.renewTime + (latest.offset ?? -Infinity);
-    return renewedAt < this.lastOutage ? Infinity : (moment.answered - renewedAt) / 1000;
+    return renewedAt < Math.max(this.lastOutage, this.lastRestart) ? Infinity : (moment.answered - renewedAt) / 1000;
   }
 }

@@ -1,4 +1,4 @@
-import { conditionOf, isMirror, isReady, kubeletVersion, nameOf } from '../../cluster/objects.ts';
+import { conditionOf, isMirror, isReady, keyOf, kubeletVersion, nameOf } from '../../cluster/objects.ts';
 import type { LivePod, LiveWorkload, Lease } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { compareVersions } from '../../cluster/versions.ts';
@@ -7,6 +7,7 @@ import type { Readiness } from '../state.ts';
 import { isServing, troubleOf } from '../../cluster/pod-state.ts';
 import { combine, verdict, type Verdict } from '../verdict.ts';
 import { nodeTrouble } from './cni.ts';
+import { bootIdOf } from './history.ts';
 
 /** What the running kubelet says of itself, as opposed to what some kubelet once told the API. */
 export interface KubeletView {
@@ -14,6 +15,10 @@ export interface KubeletView {
   startedAt?: number;
   /** Read only on a control plane. */
   staticPods?: LivePod[];
+  /** What the container runtime runs now. Undefined where the kubelet's debugging handlers are off. */
+  running?: LivePod[];
+  /** How many readiness probes this kubelet has seen succeed, by `pod UID/container`. */
+  passedProbes?: ReadonlyMap<string, number>;
   /** Why it did not answer. */
   silence?: string;
 }
@@ -37,11 +42,15 @@ export interface NodeExpectation {
   hasAgent: boolean;
   /** The node's heartbeat at the first observation, which came after the restart. */
   firstHeartbeat?: string;
-  /** For how long the static pods have been seen Ready and unchanged. */
+  /** The counts in the kubelet's first answer, which came after the restart too. */
+  firstProbes?: KubeletView['passedProbes'];
+  /** The ID of a boot that this run has ended. */
+  endedBoot?: string;
+  /** For how long the static pods and the CNI's agent have been seen Ready and unchanged. */
   quietSeconds: number;
 }
 
-/** Where the kubelet cannot be asked, only time tells whether the static pods are about to restart. */
+/** Where the kubelet cannot be asked, only time shows whether a Ready pod is about to restart or fail. */
 export const QUIET_SECONDS = 30;
 
 const HASH = 'kubernetes.io/config.hash';
@@ -53,9 +62,29 @@ function hasFreshHeartbeat({ node, heartbeat, kubelet }: NodeState, { firstHeart
   return renewed !== firstHeartbeat || [renewed, posted].some((time) => Date.parse(time ?? '') > startedAt);
 }
 
+/** The API keeps a pod's last status over a restart, so Ready counts only with a probe that has passed since. */
+function awaitsProbe({ metadata, spec }: LivePod, { kubelet }: NodeState, { firstProbes }: NodeExpectation): boolean {
+  const hasPassed = (key: string): boolean =>
+    ![undefined, 0, firstProbes?.get(key)].includes(kubelet?.passedProbes?.get(key));
+  const probed = spec?.containers.filter(({ readinessProbe }) => readinessProbe) ?? [];
+  return kubelet?.passedProbes !== undefined && !probed.every(({ name }) => hasPassed(`${metadata.uid}/${name}`));
+}
+
+const NOT_PROBED = 'has not passed a readiness probe since the restart';
+
+const runningCopies = (pod: LivePod, running: readonly LivePod[] = []): LivePod[] =>
+  running.filter((each) => keyOf(each) === keyOf(pod) && each.spec?.containers?.length);
+
+/** After a reboot, the API shows the last boot's pods as Ready until the kubelet has reported on each. */
+function judgeReadyPods({ pods, kubelet: { running } = {} }: NodeState): Verdict {
+  const stale = pods.filter((pod) => running && isServing(pod) && runningCopies(pod, running).length === 0);
+  return verdict({ problems: stale.map((pod) => `pod ${keyOf(pod)} is shown as Ready, but is not running`) });
+}
+
 // A new kubelet may hash the same manifest differently, and then replaces the pod. Until it has, the API still shows
-// the old pod as Ready. So the mirror pod must carry the hash that the running kubelet computed.
-function staticPodProblem(component: string, { pods, kubelet }: NodeState): string | undefined {
+// the old pod as Ready, and the old process answers the new pod's probes.
+function staticPodProblem(component: string, state: NodeState, expected: NodeExpectation): string | undefined {
+  const { pods, kubelet } = state;
   const isComponent = (pod: LivePod): boolean =>
     pod.metadata.namespace === 'kube-system' && pod.metadata.labels?.component === component;
   const mirror = pods.filter(isMirror).find(isComponent);
@@ -63,35 +92,46 @@ function staticPodProblem(component: string, { pods, kubelet }: NodeState): stri
   if (kubelet) {
     const own = kubelet.staticPods?.find(isComponent);
     if (!own) return `the kubelet has not loaded the manifest of ${component}`;
-    if (own.metadata.annotations?.[HASH] !== mirror.metadata.annotations?.[HASH]) return `${component} is restarting`;
+    const oldOneRuns = runningCopies(own, kubelet.running).some(({ metadata }) => metadata.uid !== own.metadata.uid);
+    if (oldOneRuns || own.metadata.annotations?.[HASH] !== mirror.metadata.annotations?.[HASH])
+      return `${component} is restarting`;
     if (!isReady(own)) return `${component} is not Ready: ${troubleOf(own)}`;
+    if (awaitsProbe(own, state, expected)) return `${component} ${NOT_PROBED}`;
   }
   return isServing(mirror) ? undefined : `${component} is not Ready: ${troubleOf(mirror)}`;
 }
 
-function judgeStaticPods(state: NodeState, { components, quietSeconds }: NodeExpectation): Verdict {
-  if (components.length === 0 || state.kubelet?.silence) return verdict();
-  const problems = components.flatMap((component) => staticPodProblem(component, state) ?? []);
+function judgeStaticPods(state: NodeState, expected: NodeExpectation): Verdict {
+  if (expected.components.length === 0 || state.kubelet?.silence) return verdict();
+  const problems = expected.components.flatMap((component) => staticPodProblem(component, state, expected) ?? []);
   if (state.readiness?.state === 'unready') problems.push(`kube-apiserver fails /readyz: ${state.readiness.detail}`);
-  const proven = ['its static pods are back'];
-  if (state.kubelet) return verdict({ problems, proven });
+  return verdict({ problems, proven: ['its static pods are back'] });
+}
 
-  if (quietSeconds < QUIET_SECONDS) problems.push(`the static pods have been steady for less than ${QUIET_SECONDS}s`);
-  const note = `The kubeconfig may not get nodes/proxy, so the static pods were watched for ${QUIET_SECONDS}s instead.`;
-  return verdict({ problems, proven, notes: [note] });
+function judgeByTime({ kubelet }: NodeState, { components, hasAgent, quietSeconds }: NodeExpectation): Verdict {
+  if (kubelet || (components.length === 0 && !hasAgent)) return verdict();
+  return verdict({
+    problems: quietSeconds < QUIET_SECONDS ? [`its system pods have been Ready for less than ${QUIET_SECONDS}s`] : [],
+    notes: [`The kubeconfig may not get nodes/proxy, so the node's pods were watched for ${QUIET_SECONDS}s instead.`],
+  });
 }
 
 export const isAgentPod = (pod: Pod, agent: LiveWorkload): boolean =>
   pod.metadata.namespace === agent.metadata.namespace &&
   (pod.metadata.ownerReferences ?? []).some(({ kind, name }) => kind === 'DaemonSet' && name === nameOf(agent));
 
-function judgeAgent({ pods, agent }: NodeState, { hasAgent }: NodeExpectation): Verdict {
+function judgeAgent(state: NodeState, expected: NodeExpectation): Verdict {
+  const { pods, agent } = state;
   if (!agent) return verdict({ notes: ['The CNI is not Calico, Cilium or Flannel, so its agent is not checked.'] });
   const name = nameOf(agent);
   const own = pods.filter((pod) => isAgentPod(pod, agent));
-  if (own.some(isServing)) return verdict({ proven: [`${name} is Ready`] });
+  const ready = own.find(isServing);
+  if (ready && awaitsProbe(ready, state, expected)) return verdict({ problems: [`${name} ${NOT_PROBED}`] });
+  if (ready) return verdict({ proven: [`${name} is Ready`] });
   if (own[0]) return verdict({ problems: [`${name} is not Ready: ${troubleOf(own[0])}`] });
-  return verdict(hasAgent ? { problems: [`${name} has no pod`] } : { notes: [`${name} does not run on this node.`] });
+  return verdict(
+    expected.hasAgent ? { problems: [`${name} has no pod`] } : { notes: [`${name} does not run on this node.`] },
+  );
 }
 
 function kubeletProblem(state: NodeState, expected: NodeExpectation): string | undefined {
@@ -99,6 +139,8 @@ function kubeletProblem(state: NodeState, expected: NodeExpectation): string | u
   if (compareVersions(running, expected.version) !== 0)
     return `the kubelet reports ${running}, not ${expected.version}`;
   if (state.kubelet?.silence) return `the kubelet does not answer: ${state.kubelet.silence}`;
+  if (expected.endedBoot && expected.endedBoot === bootIdOf(state.node))
+    return "the kubelet has not reported the node's status since its reboot";
   if (!hasFreshHeartbeat(state, expected)) return 'the kubelet has sent no heartbeat since its restart';
   return isReady(state.node) ? undefined : `the node is ${nodeTrouble(state.node)}`;
 }
@@ -110,6 +152,8 @@ export function judgeNode(state: NodeState, expected: NodeExpectation): Verdict 
     verdict({ problems: problem ? [problem] : [], proven: [`${name} is Ready on ${expected.version}`] }),
     judgeStaticPods(state, expected),
     judgeAgent(state, expected),
+    judgeReadyPods(state),
+    judgeByTime(state, expected),
   );
   return { ...whole, problems: whole.problems.map((each) => `${name}: ${each}`) };
 }

@@ -8,20 +8,35 @@ import { redactText } from '../../base/redact.ts';
 import type { KubeletView, NodeState } from '../judge/node.ts';
 import { askApiServer } from './plane.ts';
 
-async function readStaticPods(reader: Objects, proxy: string): Promise<LivePod[]> {
-  const { items } = JSON.parse(await reader.text(`${proxy}/pods`)) as { items: LivePod[] | null };
-  return (items ?? []).filter((pod) => pod.metadata.annotations?.['kubernetes.io/config.source'] === 'file');
+async function readPods(reader: Objects, path: string): Promise<LivePod[]> {
+  return (JSON.parse(await reader.text(path)) as { items: LivePod[] | null }).items ?? [];
+}
+
+const isStatic = (pod: LivePod): boolean => pod.metadata.annotations?.['kubernetes.io/config.source'] === 'file';
+
+function passedProbesIn(metrics: string): KubeletView['passedProbes'] {
+  const sample =
+    /^prober_probe_total\{container="(.*?)".*pod_uid="(.*?)",probe_type="Readiness",result="successful"\} (\S+)/gm;
+  return new Map(
+    [...metrics.matchAll(sample)].map(([, container, uid, count]) => [`${uid}/${container}`, Number(count)]),
+  );
 }
 
 async function askKubelet(reader: Objects, node: string, withStaticPods: boolean): Promise<KubeletView | undefined> {
   const proxy = `${pathOf({ resource: 'nodes', name: node })}/proxy`;
   try {
-    const [metrics, staticPods] = await Promise.all([
+    const [metrics, probes, pods, running] = await Promise.all([
       reader.text(`${proxy}/metrics`),
-      withStaticPods ? readStaticPods(reader, proxy) : undefined,
+      reader.text(`${proxy}/metrics/probes`),
+      withStaticPods ? readPods(reader, `${proxy}/pods`) : undefined,
+      readPods(reader, `${proxy}/runningpods/`).catch((error: unknown) => {
+        if (hasStatus(error, 404, 405)) return undefined;
+        throw error;
+      }),
     ]);
     const seconds = /^process_start_time_seconds (\S+)$/m.exec(metrics)?.[1];
-    return { startedAt: seconds ? Number(seconds) * 1000 : undefined, staticPods };
+    const startedAt = seconds ? Number(seconds) * 1000 : undefined;
+    return { startedAt, staticPods: pods?.filter(isStatic), running, passedProbes: passedProbesIn(probes) };
   } catch (error) {
     if (hasStatus(error, 403)) return undefined;
     throw error;

@@ -21,6 +21,7 @@ export async function startFront({ kube, kubeconfig: direct }: ApiServer, pods: 
   const server = createServer({ cert, key, keepAliveTimeout: 90_000 }, async (asked, answer) => {
     const { url = '', method, headers } = asked;
     counts.requests++;
+    if (url.includes('/runningpods')) standIn.objects.pods = [...pods.values()];
     if (url.includes('/proxy/')) return answer.end(await standIn.text(url));
     const onward = request(kube.server + url, { method, headers, agent }, (reply) => {
       answer.writeHead(reply.statusCode!, reply.headers).flushHeaders();

@@ -115,3 +115,15 @@ describe.each([-86_400, 0, 86_400])("a holder's clock that is %i s off", (skew) 
     expect(sight(history, 4, 4)).toBeLessThan(2);
   });
 });
+
+test('a renewal from before the restart of a control plane does not count', () => {
+  const history = new History();
+  const ageAt = (seconds: number, renewed: number) =>
+    history.leaseAge('scheduler', lease('kube-system', 'scheduler', new Date(renewed * 1000).toISOString()), {
+      asked: seconds * 1000,
+      answered: seconds * 1000,
+    });
+  expect([ageAt(0, 100), ageAt(2, 102)]).toEqual([Infinity, 2]);
+  history.noteRestart(2500);
+  expect([ageAt(3, 102), ageAt(5, 105)]).toEqual([Infinity, 2]);
+});

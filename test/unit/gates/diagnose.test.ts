@@ -21,6 +21,8 @@ test.each<[string | undefined, Partial<Evidence>]>([
   ['kube-proxy', { ranges, paths: serviceLost }],
   ['kube-proxy', { proxyDown: ['worker'] }],
   ['kube-proxy', { paths: serviceLost, ...said('ready-cni', REFUSAL) }],
+  ['reboot', { rebooted: ['worker'], proxyDown: ['worker'], paths: serviceLost, ...said('cni', REFUSAL) }],
+  ['node-down', { down: ['worker'], ranges, paths: apiLost, ...said('cni', 'BGP not established') }],
   ['rbac', said('ready-cni', REFUSAL)],
   [undefined, { ranges }],
   [undefined, { paths: apiLost }],

@@ -48,6 +48,9 @@ test('a kubelet that may not be asked is watched instead', () => {
     expect.stringContaining('less than 30s'),
   ]);
   expect(problems({ kubelet: undefined }, { firstHeartbeat: LONG_AGO, quietSeconds: 30 })).toEqual([]);
+  const worker = { firstHeartbeat: LONG_AGO, components: [] };
+  expect(problems({ kubelet: undefined }, worker)).toEqual([expect.stringContaining('less than 30s')]);
+  expect(problems({ kubelet: undefined }, { ...worker, hasAgent: false })).toEqual([]);
 });
 
 test.each<[Partial<NodeState>, string]>([
@@ -60,6 +63,41 @@ test.each<[Partial<NodeState>, string]>([
   [{ readiness: { state: 'unready', detail: 'shutdown' } }, 'kube-apiserver fails /readyz: shutdown'],
 ])('fault %#', (state, problem) => {
   expect(problems(state)).toEqual([`cp: ${problem}`]);
+});
+
+test('an agent that the API shows as Ready must pass a probe after the restart', () => {
+  const agent = agentPod(true);
+  agent.metadata.uid = 'uid';
+  agent.spec!.containers = [{ name: 'node', readinessProbe: {} }, { name: 'sidecar' }];
+  const counts = (count?: number) => new Map(count ? [['uid/node', count]] : []);
+  const judge = (first?: number, now?: number) =>
+    problems(
+      { pods: [...hashed('old'), agent], ...kubelet({ passedProbes: counts(now) }) },
+      { firstProbes: counts(first) },
+    );
+  const waiting = ['cp: calico-node has not passed a readiness probe since the restart'];
+  // A new kubelet counts from nothing. One that outlived a restart of containerd counts on.
+  expect([judge(), judge(70, 70), judge(70)]).toEqual([waiting, waiting, waiting]);
+  expect([judge(undefined, 1), judge(70, 71), judge(70, 1)]).toEqual([[], [], []]);
+});
+
+test('a static pod is not back while its old copy runs, and answers its probes', () => {
+  const running = [...hashed('old'), agentPod(true)];
+  expect(problems(kubelet({ running }))).toEqual([]);
+  const etcd = running.find(({ metadata }) => metadata.name === 'etcd-cp')!;
+  const old = { ...etcd, metadata: { ...etcd.metadata, uid: 'of-the-old-kubelet' } };
+  expect(problems(kubelet({ running: [...running, old] }))).toEqual(['cp: etcd is restarting']);
+  expect(problems(kubelet({ running: [...running, { ...old, spec: { containers: null } }] }))).toEqual([]);
+});
+
+test('after a reboot, nothing that the last boot reported counts', () => {
+  expect(problems(kubelet({ running: hashed('old') }))).toEqual([
+    'cp: pod kube-system/calico-node-x is shown as Ready, but is not running',
+  ]);
+  const rebooted = node('cp', { version: '1.33.4' });
+  rebooted.status!.nodeInfo!.bootID = 'first';
+  expect(problems({ node: rebooted }, { endedBoot: 'first' })).toEqual([expect.stringContaining('since its reboot')]);
+  expect(problems({ node: rebooted }, { endedBoot: 'earlier' })).toEqual([]);
 });
 
 test('a Node that was deleted and registered again is not the same Node', () => {

@@ -78,6 +78,15 @@ test('a watch that has fallen silent is not believed', async () => {
   expect(lists()).toBe(2);
 });
 
+test('a reader that follows a step gets the changes from before it, without a new list', async () => {
+  const { read, lists, watch } = await mirrorOf(100);
+  await read();
+  const { response } = await watch(0);
+  const reading = read({ mirrorAs: 'names', mirrorSince: Date.now() + 1 });
+  response.end(`${JSON.stringify({ type: 'MODIFIED', object: pod('pod-0', '8') })}\n`);
+  expect([(await reading)[0], lists()]).toEqual(['pod-0@8', 1]);
+});
+
 test('the end of the run closes the watch', async () => {
   const { read, watch, end } = await mirrorOf(100);
   await read();

@@ -2,37 +2,34 @@ import { expect, test } from 'vitest';
 import { runReboot } from '../../../src/actions/reboot.ts';
 import { HostError } from '../../../src/host/host.ts';
 
-const BEFORE = 1_800_000_000;
-
-const agentStartedAt = (seconds: number) => ({
-  metadata: { name: 'calico-node-x' },
-  status: {
-    phase: 'Running',
-    conditions: [{ type: 'Ready', status: 'True' }],
-    containerStatuses: [{ state: { running: { startedAt: new Date(seconds * 1000).toISOString() } } }],
-  },
-});
-
 /** `order` answers the reboot's own script, and `afterwards` each later question for the boot ID. */
-function reboot(order, afterwards, lists = [[]]) {
-  const waits: string[] = [];
-  const answers = [async () => ({ code: 0, stdout: `old ${BEFORE}\n` }), order];
+function reboot(order, afterwards) {
+  const [waits, noted, interrupt] = [[] as string[], [] as unknown[], new AbortController()];
+  const answers = [async () => ({ code: 0, stdout: 'old 1800000000\n' }), order];
   const context = {
-    ...{ node: 'worker', step: { title: 'Reboot worker' }, settings: { gateTimeoutSeconds: 30 } },
-    kube: { list: async () => lists.shift() },
-    onWait: (reason) => waits.push(reason),
+    ...{ node: 'worker', step: { title: 'Reboot worker' }, interrupt: interrupt.signal, emit: () => undefined },
+    gates: async () => ({ noteReboot: (...call) => noted.push(call) }),
+    host: () => ({ run: () => (answers.shift() ?? afterwards)() }),
+    onWait: (reason) => waits.push(reason) && interrupt.abort(new Error('Interrupted.')),
   };
-  const host = { run: () => (answers.shift() ?? afterwards)() };
-  return { waits, result: runReboot({ timeoutSeconds: 30 }, { ...context, host: () => host }) };
+  return { waits, noted, result: runReboot({ timeoutSeconds: 30 }, context) };
 }
 
 const ordered = async () => ({ code: 0, stdout: 'Rebooting, because you asked for it.\n' });
-const newBoot = async () => ({ code: 0, stdout: `new ${BEFORE + 60}\n` });
+const newBoot = async () => ({ code: 0, stdout: 'new 1800000060\n' });
 const failing = (kind: string) => () => Promise.reject(new HostError(kind, 'worker', `Fault: ${kind}.`));
 
-test('it waits until no pod of the last boot passes for Ready', async () => {
-  const { waits, result } = reboot(ordered, newBoot, [[agentStartedAt(BEFORE - 9)], [agentStartedAt(BEFORE + 70)]]);
-  expect([await result, waits]).toEqual(['done', ['the kubelet to report on calico-node-x']]);
+test('the gates learn which boot has ended', async () => {
+  const { noted, result } = reboot(ordered, newBoot);
+  expect([await result, noted]).toEqual(['done', [['worker', { before: 'old', after: 'new' }]]]);
+});
+
+test('the wait shows its deadline and the last error', async () => {
+  const { waits, result } = reboot(ordered, failing('connect'));
+  await expect(result).rejects.toThrow('Interrupted.');
+  expect(waits).toEqual([
+    expect.stringMatching(/^worker to come back, until [\d:]{8} UTC. Last error: Fault: connect.$/),
+  ]);
 });
 
 test('a connection that the reboot ends before its answer is no failure', async () => {

@@ -16,6 +16,7 @@ function runStep(step: object, host: object = {}) {
     settings: DEFAULT_SETTINGS,
     emit: (event: RunEventBody) => events.push(event),
     signal: new AbortController().signal,
+    interrupt: new AbortController().signal,
     outOfService: new Set(),
   };
   const whole = { id: 'x', node: 'cp', title: 'Try it', command: '', ...step } as Step;

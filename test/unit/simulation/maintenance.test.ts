@@ -147,7 +147,24 @@ scenario('a containerd that fails its trial stops the run before any drain', { w
 });
 
 scenario('--until says which nodes are left', ALWAYS, async (cluster, run) => {
-  const { code, message } = await run({ ...APPLY, until: new Date(Date.now() + 330_000) });
+  const { code, message } = await run({ ...APPLY, until: new Date(Date.now() + 230_000) });
   expect([code, message]).toEqual([6, expect.stringContaining('Still to be maintained: worker and worker2.')]);
+  expect([(await run(APPLY)).code, reboots(cluster)]).toEqual([0, [1, 1, 1]]);
+});
+
+scenario('one Ctrl-C ends the wait for a reboot', ALWAYS, async (cluster, run) => {
+  let pressedAt;
+  cluster.machine('worker').os.comesBack = false;
+  const press = (running) => setTimeout(() => ((pressedAt = Date.now()), running.interrupt()), 100_000);
+  const { code, notices } = await run(APPLY, { 'worker/reboot': press });
+  expect([code, notices]).toEqual([130, [expect.stringContaining('worker is rebooting, and stays cordoned')]]);
+  expect(Date.now() - pressedAt).toBeLessThan(10_000);
+  await cluster.setAlive('worker', true);
+  expect([(await run(APPLY)).code, reboots(cluster)]).toEqual([0, [1, 1, 1]]);
+});
+
+scenario('after Ctrl-C no reboot begins, and the node goes back into service', ALWAYS, async (cluster, run) => {
+  const { code } = await run(APPLY, { 'cp/drained': (running) => running.interrupt() });
+  expect([code, isCordoned(cluster, 'cp'), reboots(cluster)]).toEqual([130, false, [0, 0, 0]]);
   expect([(await run(APPLY)).code, reboots(cluster)]).toEqual([0, [1, 1, 1]]);
 });

@@ -68,3 +68,18 @@ test.runIf(process.platform === 'linux')(
     await expect(loadCopy(host, folder, options.passphrase)).rejects.toThrow('etcd.db.age could not be decrypted');
   },
 );
+
+test.runIf(process.platform === 'linux')('a copy that fb88ca0 wrote opens whole', async () => {
+  const [copy] = await findCopies(join(import.meta.dirname, '../../cli/releases/fb88ca0/stored'));
+  await rm(`${backup}.partial`, { recursive: true });
+  await mkdir(`${backup}.partial`);
+  const here = (text: string) => text.replaceAll(copy!.backup.path, backup);
+  const moved: Host = {
+    ...host,
+    run: (script) => host.run(here(script)),
+    upload: (path, from) => host.upload(here(path), from),
+  };
+  await loadCopy(moved, copy!.folder, options.passphrase);
+  expect(copy!.backup.manifest).toEqual(MANIFEST);
+  expect(await readFile(`${backup}.partial/etcd.db`, 'utf8')).toBe('a Secret '.repeat(5));
+});

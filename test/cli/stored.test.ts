@@ -1,0 +1,38 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { savedFieldsOf } from '../../src/actions/keep-fields.ts';
+import { BaselineStore } from '../../src/gates/workloads/baseline.ts';
+import { objects } from '../../src/kube/objects.ts';
+import { POOL_MOVE } from '../../src/model/pool-move.ts';
+import { SAVED_MOVE } from '../../src/state/calico.ts';
+import { readFixes } from '../../src/state/fixes.ts';
+import { claimOn } from '../../src/state/lease.ts';
+import { readRecord } from '../../src/state/record.ts';
+import { Store } from '../../src/state/store.ts';
+import { FakeKube } from '../support/fake-kube.ts';
+
+// Release fb88ca0 wrote these objects: the saved fields and the two moves against a stand-in, the rest on the lab.
+const stored = (name: string) =>
+  JSON.parse(readFileSync(join(import.meta.dirname, 'releases', 'fb88ca0', 'stored', name), 'utf8'));
+const configmaps = stored('config-maps.json');
+const kube = new FakeKube({ configmaps });
+const api = objects({ kube });
+
+const READERS = {
+  'kubeadm-upgrade': () => readRecord(kube),
+  'kubeadm-upgrade-fixes': async () => ({ formatVersion: 1, fixes: await readFixes(kube) }),
+  'kubeadm-upgrade-workloads': () => new BaselineStore(kube).read(api),
+  'kubeadm-upgrade-calico': () => SAVED_MOVE.read(api),
+  'kubeadm-upgrade-pool-move': () => new Store(POOL_MOVE).read(api),
+  'kubeadm-upgrade-saved-coredns': () => savedFieldsOf('coredns').read(api),
+};
+
+test.each(configmaps)('the ConfigMap $metadata.name of fb88ca0 opens whole', async ({ metadata, data }) => {
+  expect(await READERS[metadata.name]()).toMatchObject(JSON.parse(Object.values<string>(data)[0]!));
+});
+
+test('the lock of fb88ca0 names its holder', () => {
+  const lease = stored('lease.json');
+  expect(claimOn(lease)).toEqual(JSON.parse(lease.metadata.annotations['kubeadm-upgrade/holder']));
+});

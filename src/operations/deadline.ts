@@ -9,7 +9,7 @@ import { secondsFor, soakSecondsOf } from '../plan/estimate.ts';
 
 /** Work that has not been timed on this cluster gets twice the lab's time, and no less than a minute. */
 const UNTIMED = { factor: 2, leastSeconds: 60 };
-/** These finish what was begun, so leaving them out would be no safe point. */
+/** These finish what was begun, so it is not safe to stop before them. */
 const ALWAYS_RUN: readonly StageKind[] = ['recover', 'last-gates', 'after-run', 'fix'];
 
 export class OutOfTime extends UpgradeError {
@@ -20,12 +20,12 @@ export class OutOfTime extends UpgradeError {
 
 const nodesIn = (steps: readonly Step[]): number => Math.max(1, unique(steps.flatMap(({ node }) => node ?? [])).length);
 
-/** Times each turn into `pace`, and with `until` winds the run down before one that would not end by then. */
+/** Records each turn's time in `pace`. With `until`, stops the run before a turn that would not end by then. */
 export function turnTimer(pace: MeasuredPace, stop: Stop, until?: Date): TurnTimer {
   function expected(steps: readonly Step[], stage: Stage): number {
     const measured = pace[stage.name];
     const inLab = secondsFor(steps, stage.pace, true);
-    // A turn whose steps were mostly done already says too little of the next.
+    // A turn whose steps were mostly done already says little about the next one.
     if (measured !== undefined) return Math.max(inLab, measured * nodesIn(steps));
     return Math.max(UNTIMED.leastSeconds, UNTIMED.factor * inLab);
   }
@@ -46,7 +46,7 @@ export function turnTimer(pace: MeasuredPace, stop: Stop, until?: Date): TurnTim
   };
 }
 
-/** Gives up what outlasts its pace, such as a drain that a budget holds. Returns a function that calls this off. */
+/** At `until`, aborts what is still waiting, such as a blocked drain. Returns a function that cancels this. */
 export function stopAt(until: Date | undefined, stop: Stop): () => void {
   const giveUp = (): void => stop.windDown(new OutOfTime('Stopped for --until: the time ran out.'), { abort: true });
   const alarm = until && setTimeout(giveUp, until.getTime() - Date.now());

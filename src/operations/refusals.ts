@@ -24,9 +24,11 @@ export function refuseIfUnrunnable({ steps }: Plan, settings: Settings): void {
       `pkgs.k8s.io serves nothing before ${OLDEST_PACKAGED}, so apply cannot reach ${unpackaged}; make that hop by hand, or give --binaries.`,
     );
   }
-  const vague = hops.find((hop) => hop === minorOf(hop));
-  if (vague)
-    throw new UsageError(`No patch release of ${vague} was found for every node; name one, as in --to ${vague}.0.`);
+  const withoutPatch = hops.find((hop) => hop === minorOf(hop));
+  if (withoutPatch)
+    throw new UsageError(
+      `No patch release of ${withoutPatch} was found for every node; name one, as in --to ${withoutPatch}.0.`,
+    );
 }
 
 /** Whether the plan restarts control planes over an external etcd that this tool cannot back up. */

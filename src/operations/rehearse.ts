@@ -9,9 +9,9 @@ import { Run } from './run.ts';
 import type { HostSession } from './session.ts';
 import { survey } from './survey.ts';
 
-const goAhead = (): Promise<void> => Promise.resolve();
+const alwaysAgree = (): Promise<void> => Promise.resolve();
 
-/** Runs the rehearsal stage alone, and afresh. It holds the lock, so that no upgrade moves what it is copying. */
+/** Runs the rehearsal stage alone, and never reuses a result. It holds the lock, so that no upgrade moves what it is copying. */
 export async function rehearse(
   session: HostSession,
   request: Scope,
@@ -24,7 +24,7 @@ export async function rehearse(
   if (!stage) return { to: path.to, rehearsals };
 
   const ui: RunUi = {
-    ...{ stop, stepwise: false, review: goAhead, consent: goAhead, beforeStep: goAhead },
+    ...{ stop, stepwise: false, review: alwaysAgree, consent: alwaysAgree, beforeStep: alwaysAgree },
     emit(event) {
       if (event.type === 'rehearsal') rehearsals.push(event.rehearsal);
       emit(event);

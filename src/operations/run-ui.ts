@@ -5,7 +5,7 @@ import type { Plan } from '../model/plan.ts';
 import type { Step } from '../model/stage.ts';
 import type { StageDisplay } from '../report/progress/stage-list.ts';
 
-/** The person, or the program, that a run answers to. */
+/** The person, or the program, that a run reports to and asks. */
 export interface RunUi {
   emit: Emit;
   stop: Stop;

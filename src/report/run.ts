@@ -48,7 +48,7 @@ const longestFirst = ({ services = [] }: Downtime): NonNullable<Downtime['servic
   services.toSorted((one, other) => secondsIn(other.outages) - secondsIn(one.outages));
 
 export function downtimeInShort(downtime: Downtime): string {
-  const api = downtime.api.length > 0 ? `The API was away for ${totalOf(downtime.api)}.` : 'The API was never away.';
+  const api = downtime.api.length > 0 ? `The API was down for ${totalOf(downtime.api)}.` : 'The API was not seen down.';
   if (!downtime.services) return `${api} The Services could not be watched.`;
   const services = longestFirst(downtime).map(({ service, outages }) => `${service} (${totalOf(outages)})`);
   return `${api} ${services.length > 0 ? `Without a ready endpoint: ${listOf(services, 4)}.` : 'No Service was seen without a ready endpoint.'}`;

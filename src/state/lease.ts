@@ -11,7 +11,7 @@ export const LEASE = { resource: 'leases', namespace: 'kube-system', name: STATE
 export const LEASE_SECONDS = 90;
 const HOLDER = `${STATE_NAME}/holder`;
 
-/** `token` tells this run from any other. */
+/** `token` identifies the run. */
 const schema = z.object({
   ...{ formatVersion: z.literal(1), token: z.string() },
   ...{ machine: z.string(), pid: z.int().positive(), began: z.string().optional() },

@@ -28,13 +28,13 @@ export interface LockOptions {
 }
 
 /** How many renewals an expired holder may still miss before its lock is taken. */
-const RENEWALS_OF_GRACE = 5;
+const GRACE_RENEWALS = 5;
 
 function heldError(lease: Lease): UpgradeError {
   const { identity, since } = holderOf(lease);
   return new UpgradeError(
     `Another run holds the lock: ${identity}${since ? `, since ${since.replace(/\.\d+Z$/, 'Z')}` : ''}. ` +
-      `Wait for it; if it has died, its lock expires within ${LEASE_SECONDS} s.`,
+      `Wait for it; if it was killed, its lock expires within ${LEASE_SECONDS} s.`,
     EXIT.locked,
   );
 }
@@ -58,11 +58,11 @@ export class Lock {
   async acquire(): Promise<void> {
     await retrying(() => this.#claimLease(), { seconds: 60, signal: this.#options.signal });
     this.#renewedAt = Date.now();
-    // A renewal that fails is no loss: while the API is away, nobody else can take the lock either.
+    // A failed renewal does not lose the lock: while the API is down, nobody else can take the lock either.
     this.#timer = setInterval(() => void this.#renew().catch(() => undefined), this.#renewMs).unref();
   }
 
-  /** Called before each step. After a long silence (an outage, a closed laptop) the lock may be someone else's. */
+  /** Called before each step. After a long time with no renewal (an outage, a closed laptop) the lock may be someone else's. */
   async confirm(seconds: number, onWait: (reason: string) => void): Promise<void> {
     if (!this.#timer || Date.now() - this.#renewedAt < (LEASE_SECONDS * 1000) / 2) return;
     await retrying(() => this.#renew(), { seconds, onWait, signal: this.#options.signal });
@@ -101,11 +101,11 @@ export class Lock {
   async #makeSureHolderIsGone(lease: Lease): Promise<void> {
     if (holderIsDead(lease)) return;
     if (!hasExpired(lease)) throw heldError(lease);
-    // It may look expired only because the API was away, or because our clocks differ. A live holder renews now.
+    // It may look expired only because the API was down, or because our clocks differ. A live holder renews now.
     this.#options.onNotice(
       `The lock of ${holderOf(lease).identity} has expired; waiting to see whether it is renewed.`,
     );
-    await sleep(this.#renewMs * RENEWALS_OF_GRACE, undefined, { signal: this.#options.signal });
+    await sleep(this.#renewMs * GRACE_RENEWALS, undefined, { signal: this.#options.signal });
   }
 
   #renew(): Promise<void> {

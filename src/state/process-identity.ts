@@ -3,14 +3,14 @@ import { hostname, userInfo } from 'node:os';
 
 /** Enough to tell later, on the same machine, whether a process still runs. */
 export interface ProcessIdentity {
-  /** Where `pid` has its meaning. */
+  /** The machine and namespace that `pid` belongs to. */
   machine: string;
   pid: number;
-  /** When the process began, so that a reused pid is not taken for it. Only Linux tells. */
+  /** When the process began, so that a reused pid is not mistaken for it. Only on Linux. */
   began?: string;
 }
 
-function orNothing(read: () => string | undefined): string | undefined {
+function unlessItFails(read: () => string | undefined): string | undefined {
   try {
     return read();
   } catch {
@@ -18,14 +18,14 @@ function orNothing(read: () => string | undefined): string | undefined {
   }
 }
 
-const contentOf = (path: string): string | undefined => orNothing(() => readFileSync(path, 'utf8').trim());
+const contentOf = (path: string): string | undefined => unlessItFails(() => readFileSync(path, 'utf8').trim());
 
 function thisMachine(): string {
   // Cloned machines share a name and an ID, but not a boot; containers share a boot, but not their pids.
   const parts = [
     hostname(),
     contentOf('/proc/sys/kernel/random/boot_id'),
-    orNothing(() => readlinkSync('/proc/self/ns/pid')),
+    unlessItFails(() => readlinkSync('/proc/self/ns/pid')),
   ];
   return parts.filter(Boolean).join(' ');
 }
@@ -43,10 +43,10 @@ export function thisProcess(): ProcessIdentity {
 }
 
 export function describeThisProcess(): string {
-  return `${orNothing(() => userInfo().username) ?? 'someone'}@${hostname()} (pid ${process.pid})`;
+  return `${unlessItFails(() => userInfo().username) ?? 'someone'}@${hostname()} (pid ${process.pid})`;
 }
 
-/** Whether a process is known to have ended. Of another machine's, nothing is known. */
+/** Whether a process is known to have ended. For a process on another machine, it is never known. */
 export function hasEnded({ machine, pid, began }: ProcessIdentity): boolean {
   if (machine !== thisMachine()) return false;
   try {

@@ -119,7 +119,7 @@ it('reports the measured downtime, the longest first, and claims nothing that wa
   const whole = report({ api: [outage(20), outage(5)], services });
   expect(whole).toContain('away for 25s. Without a ready endpoint: shop/web (1m10s, still down) and shop/db (3s).');
   expect(whole).toContain('| API | 25s | 20s from 09:31:05 and 5s from 09:31:05 |\n| Service shop/web |');
-  expect(report({ api: [], services: [] })).toContain('never away. No Service was seen without');
+  expect(report({ api: [], services: [] })).toContain('not seen down. No Service was seen without');
   expect(report({ api: [] })).toContain('could not be watched');
 });
 

@@ -1,5 +1,5 @@
-/** What `--with containerd,os,reboot` adds to a node's drain, and what is fetched and tried before it. */
-import type { ScriptValues } from '../src/base/script.ts';
+/** What `--with containerd,os,reboot` adds to a node's drain, and what is downloaded and tested before it. */
+import type { ScriptCall, ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
 import { ignoredBy } from '../src/cluster/ignore.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
@@ -14,7 +14,9 @@ import { HOLDS } from './packages.ts';
 import { commandOf, type Hop, MINUTES, onNode, stage, type Task, typed } from './step.ts';
 
 const STAGE = `${HOST_STATE_DIR}/containerd`;
-/** Guesses for a virtual machine. The lab's containers would flatter them. */
+/** Its name comes first, so the node's own drop-ins override it. */
+const DROP_IN = '/etc/systemd/system/containerd.service.d/00-kubeadm-upgrade.conf';
+/** Guesses for a virtual machine. */
 const EXPECTED_SECONDS = { containerd: 20, os: 2 * MINUTES, reboot: 90 };
 const PACKAGE_WORK = { detached: true, printsMirrors: true, timeoutSeconds: 60 * MINUTES };
 
@@ -29,6 +31,7 @@ const programValues = ({ program, config, version }: ContainerdMove): ScriptValu
   PROGRAM: program,
   CONFIG: config,
   VERSION: version,
+  DROP_IN,
 });
 
 const osValues = (tool: PackageTool): ScriptValues => ({
@@ -40,33 +43,53 @@ const osValues = (tool: PackageTool): ScriptValues => ({
 const named = ({ version }: ContainerdMove): string =>
   version === '*' ? 'the newest containerd' : `containerd ${version.replace('.*', '')}`;
 
-function fetchAndTryContainerd(node: string, tool: PackageTool, move: ContainerdMove): Task[] {
-  return [
-    onNode(node, {
-      name: 'download-containerd',
-      title: `Download ${named(move)} on ${node}`,
-      why: 'Nothing restarts here yet, so a missing package or a slow mirror costs nothing now.',
-      script: { name: 'maintenance/download-containerd', values: containerdValues(tool, move) },
-      doneWhen: { name: 'maintenance/containerd-downloaded', values: { STAGE, RELEASE: move.release } },
-      ...PACKAGE_WORK,
-    }),
-    onNode(node, {
-      name: 'try-containerd',
-      title: "Try the new containerd on this node's configuration",
-      why: 'One that refuses it would not come back after the drain. The trial has empty storage and no network.',
-      script: { name: 'maintenance/try-containerd', values: { STAGE, ...programValues(move) } },
-      check: 'maintenance',
-    }),
-  ];
+/** Also for a node that an earlier run drained, which may not have the package yet. */
+export function downloadContainerd({ maintenance }: Hop, node: string): Task[] {
+  const { tool, containerd: move } = maintenance?.get(node) ?? {};
+  if (!tool || !move || move.isInstalled) return [];
+  const download = onNode(node, {
+    name: 'download-containerd',
+    title: `Download ${named(move)} on ${node}`,
+    why: 'Nothing restarts here yet, so a missing package or a slow mirror costs nothing now.',
+    script: { name: 'maintenance/download-containerd', values: containerdValues(tool, move) },
+    doneWhen: { name: 'maintenance/containerd-downloaded', values: { STAGE, RELEASE: move.release } },
+    ...PACKAGE_WORK,
+  });
+  return [download];
+}
+
+const testScript = (move: ContainerdMove): ScriptCall => ({
+  name: 'maintenance/try-containerd',
+  values: { STAGE, ...programValues(move) },
+});
+
+const testContainerd = (node: string, move: ContainerdMove): Task =>
+  onNode(node, {
+    name: 'try-containerd',
+    title: "Test the new containerd on this node's configuration",
+    why: 'It must keep every setting, and start. The test has empty storage and no network.',
+    script: testScript(move),
+    check: 'maintenance',
+  });
+
+/** A hook, the OS's updates or a person may have changed the node since the first test. */
+function testAgain({ settings }: Hop, node: string, move: ContainerdMove): Task {
+  return onNode(node, {
+    name: 'compare-containerd',
+    title: `Compare the old and new containerd on ${node}`,
+    why: "This writes the configuration and the systemd drop-in that keep the node's settings and limits.",
+    script: testScript(move),
+    optional: Object.hasOwn(settings.ignore, 'maintenance'),
+  });
 }
 
 function downloadUpdates({ settings }: Hop, node: string, tool: PackageTool): Task {
-  const SPARES_SOURCES = ignoredBy(settings, 'maintenance', [`Node/${node}`]) !== undefined;
+  const IGNORES_FAILED_SOURCES = ignoredBy(settings, 'maintenance', [`Node/${node}`]) !== undefined;
   return onNode(node, {
     name: 'download-updates',
     title: `Download the OS's updates on ${node}`,
     why: 'The node is then out of service for their installation only.',
-    script: { name: 'maintenance/download-updates', values: { ...osValues(tool), SPARES_SOURCES } },
+    script: { name: 'maintenance/download-updates', values: { ...osValues(tool), IGNORES_FAILED_SOURCES } },
     guide: tool === 'apt' ? ['apt-get update'] : [],
     ...PACKAGE_WORK,
   });
@@ -74,10 +97,11 @@ function downloadUpdates({ settings }: Hop, node: string, tool: PackageTool): Ta
 
 export function prepareMaintenance(hop: Hop): Stage[] {
   const tasks = [...(hop.maintenance ?? [])].flatMap(([node, { tool, containerd, os }]) => [
-    ...(containerd && !containerd.isInstalled ? fetchAndTryContainerd(node, tool, containerd) : []),
+    ...downloadContainerd(hop, node),
+    ...(containerd && !containerd.isInstalled ? [testContainerd(node, containerd)] : []),
     ...(os ? [downloadUpdates(hop, node, tool)] : []),
   ]);
-  const title = 'Fetch and try what --with installs';
+  const title = 'Download and test the OS updates and containerd';
   return stage({ name: 'download-maintenance', title, kind: 'download', hop: hop.to, pace: 'together' }, tasks);
 }
 
@@ -88,7 +112,7 @@ function updateOs(node: string, tool: PackageTool): Task {
     why: 'Kubernetes and the container runtime are held, and a configuration file that you have edited stays.',
     script: { name: 'maintenance/update-os', values: osValues(tool) },
     guide: [
-      `${commandFor(tool)} upgrade${tool === 'apt' ? ' --with-new-pkgs' : ''}   # but Kubernetes and the runtime`,
+      `${commandFor(tool)} upgrade${tool === 'apt' ? ' --with-new-pkgs' : ''}   # except Kubernetes and the runtime`,
     ],
     ...PACKAGE_WORK,
   });
@@ -101,10 +125,11 @@ function installContainerd({ snapshot }: Hop, node: string, tool: PackageTool, m
   const install = onNode(node, {
     name: 'install-containerd',
     title: `Install ${named(move)} on ${node}`,
-    why: `The node's own configuration stays, whatever the package brings, and a copy is left in ${CONTAINERD_KEPT}.last.`,
+    why: `The node keeps its settings and limits, whatever the package has. Its old configuration is left in ${CONTAINERD_KEPT}.last.`,
     script: { name: 'maintenance/install-containerd', values: { ...values, ...programValues(move), HOLDS, SOCKET } },
     doneWhen: { name: 'maintenance/containerd-installed', values },
     guide: [
+      `# First copy what the new unit lacks, such as LimitNOFILE, to ${DROP_IN}`,
       `${commandFor(tool)} ${sh`install ${`${move.package}${tool === 'apt' ? '=' : '-'}${move.release}`}`}`,
       'systemctl restart containerd',
     ],
@@ -124,6 +149,7 @@ export function installMaintenance(hop: Hop, node: string): Task[] {
   const { tool, os, containerd } = work;
   return [
     ...(os ? [updateOs(node, tool)] : []),
+    ...(containerd && !containerd.isInstalled ? [testAgain(hop, node, containerd)] : []),
     ...(containerd ? [installContainerd(hop, node, tool, containerd)] : []),
   ];
 }
@@ -150,14 +176,14 @@ export function rebootIfDue(hop: Hop, { name: node, controlPlane }: NodeVersions
   ];
 }
 
-/** A cordon does not show whether its drain had ended, and only then may a rerun go straight on. */
+/** A cordon does not show whether its drain had ended, and only then may a rerun skip the drain. */
 export function markDrained(node: string, goingTo: string): Task {
   const value = goingTo + DRAINED_SUFFIX;
   return {
     name: 'drained',
     node,
-    title: `Note that ${node} is drained`,
-    why: 'If the run is cut short from here on, the next one finishes the node without another drain.',
+    title: `Record that ${node} is drained`,
+    why: 'If the run is interrupted after this, the next one finishes the node without another drain.',
     ...typed(sh`kubectl annotate --overwrite node ${node} ${`${UPGRADING_MARK}=${value}`}`),
     guide: [],
     action: { type: 'annotate', key: UPGRADING_MARK, value },

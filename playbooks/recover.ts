@@ -7,6 +7,7 @@ import type { Stage } from '../src/model/stage.ts';
 import { gateBeforeHooks } from './gates.ts';
 import { afterNodeHooks, dueHooks } from './hooks.ts';
 import { finishDrainedNode, uncordon } from './kubelet.ts';
+import { downloadContainerd } from './maintenance.ts';
 import { type Hop, stage, type Task } from './step.ts';
 
 /** An earlier run left it out of service, and its host cannot be reached to finish it. */
@@ -43,7 +44,8 @@ function recoverNode(hop: Hop, versions: NodeVersions): Task[] {
   const to = finishesAt(hop.snapshot, versions);
   if (!to && !maintenanceHadBegun(versions)) return [uncordon(versions), ...missedHooks(hop, versions)];
   const finishing = { ...hop, to: to ?? hop.to };
-  return [...finishDrainedNode(finishing, versions, !to), ...afterNodeHooks(finishing, versions.name)];
+  const download = downloadContainerd(hop, versions.name);
+  return [...download, ...finishDrainedNode(finishing, versions, !to), ...afterNodeHooks(finishing, versions.name)];
 }
 
 /**

@@ -10,9 +10,18 @@ export interface ContainerdFacts {
   package?: string;
   installed?: string;
   offers: string[];
-  /** An install was cut short. */
-  unfinished?: boolean;
+  /** An install was interrupted: its release, or true where that is not known. */
+  unfinished?: boolean | string;
+  /** When this tool last installed containerd here, by the host's clock. */
+  movedAt?: string;
+  /** What the node's containers use that containerd 2 has removed. */
+  removed?: { kind: RemovedFeature; detail: string }[];
+  /** The configuration changed after the daemon started. */
+  isEdited?: boolean;
 }
+
+export const REMOVED_FEATURES = ['schema-1', 'io-uring', 'shim', 'deprecation'] as const;
+export type RemovedFeature = (typeof REMOVED_FEATURES)[number];
 
 export const BOOT_HAZARDS = [
   'swap',
@@ -23,6 +32,13 @@ export const BOOT_HAZARDS = [
   'hostname',
   'passphrase',
   'mount',
+  'device',
+  'driver',
+  'hand-built',
+  'cgroup',
+  'edit',
+  'dhcp',
+  'address',
 ] as const;
 export type BootHazard = (typeof BOOT_HAZARDS)[number];
 
@@ -39,10 +55,10 @@ export interface BootFacts {
 
 /** What `--with` needs to know of a host. Each part is read only where it is asked for. */
 export interface MaintenanceFacts {
-  /** Absent where the host has no package tool that we can drive. */
+  /** Absent where the host has no package tool that we support. */
   tool?: PackageTool;
-  /** How many packages have updates, and the first few. */
-  updates?: { count: number; names: string[] };
+  /** How many packages have updates, the first few, and NVIDIA's driver if it is one of them. */
+  updates?: { count: number; names: string[]; gpuDriver?: string };
   /** Null where no unit named containerd runs a program. */
   containerd?: ContainerdFacts | null;
   boot?: BootFacts;
@@ -55,11 +71,11 @@ export interface ContainerdMove extends Pick<ContainerdFacts, 'program' | 'confi
   /** The package's version and containerd's own. Where the host was not read, both are patterns. */
   release: string;
   version: string;
-  /** An install that was cut short has brought the package already. */
+  /** An interrupted install has installed the package already. */
   isInstalled?: boolean;
 }
 
-/** What one node gets while it is drained, beside its kubelet. */
+/** What one node gets while it is drained, in addition to its kubelet. */
 export interface Maintenance {
   tool: PackageTool;
   containerd?: ContainerdMove;

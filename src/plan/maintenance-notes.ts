@@ -20,7 +20,7 @@ export function maintenanceNotes({ first, later, path, stages }: PlannedSteps): 
   );
   type Subject = (typeof nodes)[number];
 
-  /** Nodes of which the same is to be said share their part of one note. */
+  /** Nodes with the same text share one part of the note. */
   function note(subject: string, say: (each: Subject) => string | false | undefined): string[] {
     const groups = [...groupBy(nodes, (each) => say(each) || '')].filter(([text]) => text);
     const parts = groups.map(
@@ -41,11 +41,11 @@ export function maintenanceNotes({ first, later, path, stages }: PlannedSteps): 
     ...(nodes.some((each) => each.reboot) ? ['a reboot into a new kernel'] : []),
   ];
   const backup = onlyMaintains(stepsOf(stages)) ? ' Maintenance alone takes no backup.' : '';
-  const spared = reboot === 'always' && nodes.some((each) => each.facts?.boot?.rebootedAt && !each.reboot?.since);
+  const skipsSome = reboot === 'always' && nodes.some((each) => each.facts?.boot?.rebootedAt && !each.reboot?.since);
   return [
     ...note('containerd', ({ containerd, node, facts }) => {
       if (containerd) return `${runningContainerd(node)} to ${containerd.version.replace(/^\*$/, 'the newest')}`;
-      return movesRuntime && facts?.containerd?.package && !work?.size ? 'nothing to move to' : false;
+      return movesRuntime && facts?.containerd?.package && !work?.size ? 'no better version is on offer' : false;
     }),
     ...note('OS updates', ({ facts }) => {
       const { count: amount = 0, names = [] } = facts?.updates ?? {};
@@ -55,9 +55,9 @@ export function maintenanceNotes({ first, later, path, stages }: PlannedSteps): 
         : `${count(amount, 'package')} (${names.slice(0, 3).join(', ')}${amount > 3 ? ', …' : ''})`;
     }),
     ...note('A reboot is asked for already', ({ facts }) => facts?.boot?.reason),
-    ...(spared
+    ...(skipsSome
       ? [
-          `reboot=always spares a node that this tool has rebooted in this unfinished run or the last ${RERUN_HOURS} hours. To reboot it all the same, remove its ${REBOOT_MARK}.`,
+          `reboot=always skips a node that this tool has rebooted in this unfinished run or the last ${RERUN_HOURS} hours. To reboot it anyway, remove its ${REBOOT_MARK}.`,
         ]
       : []),
     ...(lasting.length > 0 ? [`A rollback does not undo ${listOf(lasting).replace(' and ', ' or ')}.${backup}`] : []),

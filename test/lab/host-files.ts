@@ -72,8 +72,8 @@ export function hostFiles(host: LabHost, topology: Topology): Record<string, str
     'etc/sudoers.d/student': 'student ALL=(ALL) NOPASSWD:ALL\n',
     ...(topology.cni ? {} : { 'etc/cni/net.d/10-lab.conflist': podNetwork(host) }),
     'etc/containerd/config.toml': CONTAINERD,
-    'etc/systemd/system/containerd.service.d/lab.conf':
-      '[Service]\nExecStartPre=\nOOMScoreAdjust=0\nLimitNOFILE=20000\n',
+    // Where containerd can be upgraded, its package's unit decides the limit, as at a real site.
+    'etc/systemd/system/containerd.service.d/lab.conf': `[Service]\nExecStartPre=\nOOMScoreAdjust=0\n${topology.updates ? '' : 'LimitNOFILE=20000\n'}`,
     'etc/systemd/journald.conf.d/lab.conf': '[Journal]\nReadKMsg=no\n',
   };
 }

@@ -1,9 +1,11 @@
 # Lists the distribution's updates and containerd's releases, as WANTS_OS and WANTS_CONTAINERD ask.
 # The package tool keeps its lists in a temporary folder.
-: "${MANAGER:?}" "${HELD:?}" "${WANTS_OS:?}" "${WANTS_CONTAINERD:?}" "${IGNORE_PINS?}" "${KEPT:?}"
+: "${MANAGER:?}" "${HELD:?}" "${WANTS_OS:?}" "${WANTS_CONTAINERD:?}" "${IGNORE_PINS?}" "${KEPT:?}" "${SOCKET:?}"
 source lib/collect-packages.sh
 source lib/os-updates.sh
 source lib/package-release.sh
+source lib/containerd-usage.sh
+source lib/edits.sh
 make_tmp
 compose_update "$tmp"
 
@@ -41,8 +43,14 @@ $WANTS_CONTAINERD || exit 0
 started=$(systemctl show containerd --property=ExecStart)
 program=$(readlink -e "$(sed -n 's/.* path=\([^ ]*\) .*/\1/p' <<<"$started")") || exit 0
 echo "program $program"
-sed -En 's/.*argv\[\]=[^;]* (-c|--?config)[= ]([^ ]+) .*/config \2/p' <<<"$started"
-[ ! -e "$KEPT" ] || echo 'unfinished yes'
+config=$(sed -En 's/.*argv\[\]=[^;]* (-c|--?config)[= ]([^ ]+) .*/\2/p' <<<"$started")
+echo "config ${config:=/etc/containerd/config.toml}"
+{
+  [ ! -e "$KEPT" ] || echo "unfinished $(cat "$KEPT/release" || echo yes)"
+  echo "moved $(stat -c %Y "$KEPT.last")"
+  print_edits containerd "$config"
+  print_removed_features "${program%/*}/ctr"
+} 2>/dev/null || true
 if [ "$MANAGER" = apt ]; then
   package=$(dpkg-query --search "$program" 2>/dev/null) || exit 0
   package=${package%%:*}

@@ -1,4 +1,4 @@
-# Fetches containerd's package and what it needs, and unpacks it for its trial.
+# Fetches containerd's package and what it needs, and unpacks it for its test.
 # It installs nothing. RELEASE is the package's own version.
 set -euo pipefail
 : "${STAGE:?}" "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${TOOL?}"
@@ -19,7 +19,9 @@ else
   file=$(find_package "$PACKAGE-[0-9]*")
   # A repository that is a folder on the host skips the cache.
   if [ -z "$file" ]; then
-    packages install --downloadonly "--downloaddir=$STAGE" "$PACKAGE-$RELEASE"
+    download=(install --downloadonly "--downloaddir=$STAGE")
+    if [ "$MANAGER" = dnf5 ]; then download=(download "--destdir=$STAGE"); fi
+    packages "${download[@]}" "$PACKAGE-$RELEASE"
     file=$(find_package "$PACKAGE-[0-9]*")
   fi
   rpm2cpio "$file" | cpio -idu --quiet

@@ -1,8 +1,8 @@
-# Installs containerd, keeps the node's configuration and holds, and restarts it.
-# KEPT has the configuration until the new daemon serves, so a rerun cannot take the package's for the node's.
+# Installs containerd with the configuration and the drop-in that its test left in STAGE/keep, and restarts it.
+# KEPT has them, and the old configuration, until the new daemon serves: a rerun must not use the package's file.
 set -euo pipefail
 : "${STAGE:?}" "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${TOOL?}" "${HOLDS:?}"
-: "${VERSION:?}" "${PROGRAM:?}" "${CONFIG:?}" "${SOCKET:?}" "${KEPT:?}"
+: "${VERSION:?}" "${PROGRAM:?}" "${CONFIG:?}" "${SOCKET:?}" "${KEPT:?}" "${DROP_IN:?}"
 SOURCE_FILE='' TIMEOUT=60
 source lib/apt.sh
 source lib/apt-holds.sh
@@ -12,8 +12,11 @@ source lib/containerd-config.sh
 
 # A package replaces a file that was never edited, and Docker's turns CRI off.
 use_kept_config() {
-  if [ -f "$KEPT/config.toml" ]; then
-    migrated "$KEPT/config.toml" >"$STAGE/config.toml"
+  local kept=$KEPT/new.toml
+  if [ ! -f "$kept" ]; then kept=$KEPT/config.toml; fi
+  if [ -f "$kept" ]; then
+    migrated "$kept" >"$STAGE/config.toml"
+    mkdir -p "${CONFIG%/*}"
     cp "$STAGE/config.toml" "$CONFIG"
   else
     rm -f "$CONFIG"
@@ -21,13 +24,20 @@ use_kept_config() {
 }
 
 if [ ! -d "$KEPT" ]; then
+  rm -rf "$KEPT.partial"
   install -d -m 700 "$KEPT.partial"
   if [ -f "$CONFIG" ]; then cp "$CONFIG" "$KEPT.partial/config.toml"; fi
+  for file in "$STAGE"/keep/{new.toml,unit.conf}; do
+    if [ -s "$file" ]; then cp "$file" "$KEPT.partial"; fi
+  done
   sync --file-system "$KEPT.partial"
   mv --no-target-directory "$KEPT.partial" "$KEPT"
 fi
 install -d -m 700 "$STAGE"
+echo "$RELEASE" >"$KEPT/release"
 use_kept_config
+# The package restarts containerd, so the drop-in comes first.
+if [ -f "$KEPT/unit.conf" ]; then install -D -m 644 "$KEPT/unit.conf" "$DROP_IN"; fi
 if [ "$MANAGER" = apt ]; then
   remember_holds
   patiently dpkg --force-confold --configure --pending || true

@@ -15,6 +15,7 @@ import { observeService } from '../support/observe.ts';
 
 const lab = useLab({ planes: 1, workers: 2, updates: true, managers: { worker2: 'dnf' } });
 const CONFIG = '/etc/containerd/config.toml';
+const WORKERS = ['worker', 'worker2'];
 const EVERYTHING = ['--with', 'containerd,os,reboot'];
 
 const onEach = (script: string) => Promise.all(lab.nodes().map(({ name }) => lab.ssh(name, script)));
@@ -42,11 +43,12 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     expect(notes).toContainEqual(
       expect.stringMatching(/^OS updates: .*lab-notes.* on cp and worker; .*kernel.* on worker2/),
     );
-    // The lab itself turns forwarding on at each boot, from outside.
+    // The lab itself turns forwarding on and sets the address at each boot, from outside.
     expect(own.flatMap(({ check, evidence }) => (check === 'reboot' ? evidence : []))).toEqual([
       'worker\t/swap.img in /etc/fstab',
       'worker\tkubelet',
-      'cp, worker and worker2\tnet.ipv4.ip_forward = 1',
+      'cp, worker and worker2\tnet.ipv4.ip_forward = 1 now, and 0 after a reboot',
+      ...['cp\t192.168.72.111', 'worker\t192.168.72.131', 'worker2\t192.168.72.132'],
     ]);
   });
 
@@ -88,9 +90,49 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     expect(found).toMatch(/^2\nKubernetes v1\.32\.3\n.* 1\.6\.20/);
   });
 
+  test("containerd 2 keeps a new pod's limits, and the mirror of a file in format 1", async () => {
+    const mirror = '[plugins.cri.registry.mirrors."mirror.test"]\n  endpoint = ["https://registry.k8s.io"]';
+    await lab.ssh(
+      'worker2',
+      `sed -i '/^version/d; s/"io.containerd.grpc.v1.cri"/cri/' ${CONFIG}; echo '${mirror}' >>${CONFIG}; systemctl restart containerd`,
+    );
+    const { image } = (await lab.get('deployment', 'web')).spec.template.spec.containers[0];
+    const command = ['cat', '/proc/self/limits', '/proc/sys/net/ipv4/ip_unprivileged_port_start'];
+    async function seenInPod(name: string, nodeName: string) {
+      const from = nodeName === 'worker2' ? image.replace('registry.k8s.io', 'mirror.test') : image;
+      const containers = [{ name, image: from, imagePullPolicy: 'Always', command }];
+      const spec = { nodeName, restartPolicy: 'Never', containers };
+      await lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec });
+      await lab.kubectl('wait', '--for=jsonpath={.status.phase}=Succeeded', '--timeout=90s', `pod/${name}`);
+      const seen = await lab.kubectl('logs', name);
+      await lab.kubectl('delete', 'pod', name);
+      return seen;
+    }
+    const inPods = (when: string) => Promise.all(WORKERS.map((node) => seenInPod(`${when}-${node}`, node)));
+
+    const before = await inPods('before');
+    const nodes = WORKERS.flatMap((node) => ['--node', node]);
+    expectExit(await lab.upgrade(['apply', '--to', '1.32.3', '--with', 'containerd', ...nodes, '--yes']), 0);
+    console.log(before[0], await lab.ssh('worker', `cat ${CONFIG} /etc/systemd/system/containerd.service.d/00-*`));
+    expect((await runtimes()).slice(1)).toEqual(Array(2).fill(expect.stringMatching(/^containerd:\/\/v?2\./)));
+    expect(before[0]).not.toMatch(/Max open files\s+1024/);
+    expect(await inPods('after')).toEqual(before);
+
+    // Without the drop-in, the lab has the fault.
+    await lab.ssh(
+      'worker',
+      'rm /etc/systemd/system/containerd.service.d/00-*; systemctl daemon-reload; systemctl restart containerd',
+    );
+    expect(await seenInPod('without', 'worker')).toMatch(/Max open files\s+1024/);
+  });
+
   test('an upgrade takes them all in one drain a node', async () => {
     await lab.kubectl('rollout', 'status', 'deployment/web');
-    const [before, configs, endObserving] = [await bootIds(), await onEach(`cat ${CONFIG}`), await observeService()];
+    const [before, configs, endObserving] = [
+      await bootIds(),
+      await onEach(`grep -v 'kept by' ${CONFIG}`),
+      await observeService(),
+    ];
     const command = ['apply', '--to', '1.33.4', ...EVERYTHING, '--yes', '-o', 'json'];
     const { stdout } = expectExit(await lab.upgrade(command), 0);
     console.log(stdout.match(/"step":"[^"]*(reboot|containerd|-os|node-gate)","result.*/g)!.join('\n'));
@@ -99,7 +141,7 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     expect((await endObserving()).leastReady).toBeGreaterThanOrEqual(3);
     expect(await rebootedSince(before)).toEqual([true, true, true]);
     expect(await runtimes()).toEqual(Array(3).fill(expect.stringMatching(/^containerd:\/\/v?2\./)));
-    expect(await onEach(`cat ${CONFIG}`)).toEqual(configs);
+    expect(await onEach(`grep -v 'kept by' ${CONFIG}`)).toEqual(configs.map((text) => expect.stringContaining(text)));
     expect(await onEach('cat /usr/share/lab-notes')).toEqual(['2', '2', '2']);
     await expectClusterAt(lab, '1.33.4');
     await expectHolds(lab, ['cp', 'worker']);

@@ -17,23 +17,42 @@ if [ -d /run/systemd/system ]; then
   systemctl restart containerd || true
 fi`;
 
+/** The settings of upstream's unit for 2.x. Unlike that for 1.x, it has no LimitNOFILE. */
+const UNIT_2 = `[Unit]
+After=network.target dbus.service
+[Service]
+ExecStartPre=-/sbin/modprobe overlay
+ExecStart=/usr/bin/containerd
+Type=notify
+Delegate=yes
+KillMode=process
+Restart=always
+RestartSec=5
+LimitNPROC=infinity
+LimitCORE=infinity
+TasksMax=infinity
+OOMScoreAdjust=-999
+[Install]
+WantedBy=multi-user.target
+`;
+
 function containerd(version: string, folder: string): Package {
-  const programs = Object.fromEntries(PROGRAMS.map((name) => [`usr/bin/${name}`, join(folder, name)]));
-  return { name: 'containerd', version, files: { ...programs, [UNIT]: cached('rootfs', UNIT) }, afterInstall: RESTART };
+  const files = Object.fromEntries(PROGRAMS.map((name) => [`usr/bin/${name}`, join(folder, name)]));
+  return { name: 'containerd', version, files, afterInstall: RESTART };
 }
 
 /** Debian's own, packed again. */
 async function oldContainerd(): Promise<Package> {
   const version = await $`chroot ${cached('rootfs')} dpkg-query --show --showformat '\${Version}' containerd`.text();
   const item = containerd(version, cached('rootfs/usr/bin'));
-  return { ...item, files: { ...item.files, [CONFIG]: cached('rootfs', CONFIG) } };
+  return { ...item, files: { ...item.files, [CONFIG]: cached('rootfs', CONFIG), [UNIT]: cached('rootfs', UNIT) } };
 }
 
 const RUNTIME_UPDATES: Package[] = [
   {
     ...containerd(`${CONTAINERD_VERSION}-1`, cached(containerd2.name)),
     // As in Docker's packages, so a node that takes this file in place of its own stops serving the kubelet.
-    texts: { [CONFIG]: 'disabled_plugins = ["cri"]\n' },
+    texts: { [CONFIG]: 'disabled_plugins = ["cri"]\n', [UNIT]: UNIT_2 },
   },
   { name: 'cri-tools', version: `${CRICTL_VERSION}-1`, files: { 'usr/bin/crictl': cached(crictl.name, 'crictl') } },
 ];

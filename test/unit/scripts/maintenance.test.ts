@@ -27,13 +27,15 @@ function stepsFor(tool: string, extras: object) {
   const maintenance = { tool, problems: [], containerd: { ...install, offers: ['2.1.5-1.1'] } };
   snapshot.hosts = { worker: { address: 'worker', maintenance } };
   const { steps } = planFor(snapshot, { to: '1.32.3' }, { with: extras });
-  return steps.filter(({ script, id }) => script?.name.startsWith('maintenance/') && !id.endsWith('try-containerd'));
+  return steps.filter(
+    ({ script, id }) => script?.name.startsWith('maintenance/') && !/(try|compare)-containerd$/.test(id),
+  );
 }
 
 describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout: 120_000 }, () => {
   test.each(['apt', 'dnf'])("containerd moves with %s, and keeps the node's configuration", (tool) => {
     const node = nodeWith({ [CONFIG]: configWith('runc.v1') });
-    const [download, install] = stepsFor(tool, { containerd: true });
+    const [download, install] = stepsFor(tool, { containerd: '2.1' });
     prove(node, download);
     expect(node.read('state/packages/containerd')).toBe('1.6.20\n');
     prove(node, install);
@@ -43,9 +45,29 @@ describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout
     if (tool === 'apt') expect(node.list('state/holds')).toEqual(['containerd']);
   });
 
+  test('the install takes the configuration and the drop-in from the test before it', () => {
+    const node = nodeWith({ [CONFIG]: 'old\n' });
+    const [download, install] = stepsFor('apt', { containerd: '2.1' });
+    runCleanly(node, download);
+    node.write('var/lib/kubeadm-upgrade/containerd/keep/new.toml', 'new\n');
+    node.write('var/lib/kubeadm-upgrade/containerd/keep/unit.conf', 'LimitNOFILE=infinity\n');
+    runCleanly(node, install);
+    const files = [CONFIG, `${CONTAINERD_KEPT}.last/config.toml`, install.script!.values.DROP_IN as string];
+    expect(files.map(node.read)).toEqual(['new\n', 'old\n', 'LimitNOFILE=infinity\n']);
+  });
+
+  test('an install that an earlier release began ends with the configuration that it saved', () => {
+    const node = nodeWith({
+      [CONFIG]: 'disabled_plugins = ["cri"]\n',
+      [`${CONTAINERD_KEPT}/config.toml`]: configWith('runc.v1'),
+    });
+    for (const step of stepsFor('apt', { containerd: '2.1' })) runCleanly(node, step);
+    expect(node.read(CONFIG)).toBe(configWith('runc.v2'));
+  });
+
   test("a node that had no configuration does not get the package's", () => {
     const node = nodeWith();
-    for (const step of stepsFor('apt', { containerd: true })) runCleanly(node, step);
+    for (const step of stepsFor('apt', { containerd: '2.1' })) runCleanly(node, step);
     expect(node.read(CONFIG)).toBeUndefined();
   });
 
@@ -57,6 +79,37 @@ describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout
     for (const step of stepsFor(tool, { os: true })) prove(node, step);
     expect(node.read(file)).toMatch(holds);
     expect(node.read('state/upgrade')).not.toContain('download');
+  });
+});
+
+describe.runIf(ON_LINUX)('what the kernel would lose at a reboot', () => {
+  const ON = 'net.ipv4.ip_forward = 1\n';
+  const LOST = 'kernel net.ipv4.ip_forward = 1 now, and 0 after a reboot\n';
+  const run = (files: object, name: string) =>
+    nodeWith({ 'proc/sys/net/ipv4/ip_forward': '1\n', ...files }).run(
+      `${script('lib/boot-kernel')}\nstarts_at_boot() { false; }\n${name}`,
+    ).stdout;
+
+  test.each([
+    [{ 'etc/sysctl.d/k8s.conf': ON }, ''],
+    [{ 'usr/lib/sysctl.d/k8s.conf': '-net/ipv4/conf/all/forwarding=1' }, ''],
+    [{}, LOST],
+    [{ 'etc/sysctl.conf': ON }, LOST],
+    [{ 'etc/sysctl.d/10-k8s.conf': ON, 'etc/sysctl.d/99-cis.conf': 'net.ipv4.ip_forward=0' }, LOST],
+    [
+      { 'etc/sysctl.d/k8s.conf': ON, 'etc/sysctl.conf': 'vm.max_map_count = 9', 'proc/sys/vm/max_map_count': '9\n' },
+      expect.stringContaining('vm.max_map_count = 9 is only in'),
+    ],
+  ])('with %j', (files, said) => expect(run(files, 'print_lost_sysctls')).toEqual(said));
+
+  test.each([
+    ['', 'systemd.unified_cgroup_hierarchy=0', true],
+    ['systemd.unified_cgroup_hierarchy=0', 'quiet', true],
+    ['systemd.unified_cgroup_hierarchy=1', 'systemd.unified_cgroup_hierarchy=1', false],
+    ['', 'quiet', false],
+  ])('booted with "%s", and "%s" in GRUB', (now, next, changes) => {
+    const files = { 'proc/cmdline': now, 'etc/default/grub': '', 'boot/grub/grub.cfg': `  linux vmlinuz ${next}\n` };
+    expect(run(files, 'print_cgroup_change').startsWith('cgroup')).toBe(changes);
   });
 });
 

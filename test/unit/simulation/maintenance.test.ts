@@ -24,7 +24,15 @@ scenario('the runtime, the OS and the reboot share the drain of an upgrade', { w
   const tasks = tasksOf(steps, 'worker');
   expect(tasks.indexOf('try-containerd')).toBeLessThan(tasks.indexOf('drain'));
   expect(tasks.slice(tasks.indexOf('drain'))).toEqual([
-    ...['drain', 'drained', 'update-os', 'install-containerd', 'install-kubelet', 'restart-kubelet'],
+    ...[
+      'drain',
+      'drained',
+      'update-os',
+      'compare-containerd',
+      'install-containerd',
+      'install-kubelet',
+      'restart-kubelet',
+    ],
     ...['reboot', 'node-gate', 'uncordon'],
   ]);
   expect(tasksOf(steps, 'cp').join(' ')).toContain('restart-kubelet restart-gate reboot-gate reboot node-gate');

@@ -43,7 +43,7 @@ export function consentTable({ consent = [] }: Plan): Content {
 
 export function settingsTable({ settings }: Plan): Content {
   if (!settings) return undefined;
-  const rows = describeSettings(settings).map(({ typed, help }) => [typed, help]);
+  const rows = describeSettings(settings).map(({ typed, help }) => [`\`${typed}\``, help.split(': ')[0] ?? help]);
   return section(
     'Settings',
     table(['Setting', 'Meaning'], rows),

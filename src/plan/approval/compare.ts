@@ -36,9 +36,9 @@ export function compareSettings(approval: Approval, settings: Settings): Differe
 export const beyondConsent = (given: readonly Consent[], { consent = [] }: Plan): string[] =>
   consent.filter((each) => !hasConsent(given, each)).map(describeConsent);
 
-/** Which of these a run has depends on the nodes that it takes. They only look, wait or steer. */
+/** Which of these a run has depends on the nodes that it takes. They only look, wait, steer or copy a backup. */
 const changesNothing = ({ action }: Step): boolean =>
-  ['gates', 'node-gate', 'soak', 'steer'].includes(action.type) ||
+  ['gates', 'node-gate', 'soak', 'steer', 'copy', 'rebuild-backup'].includes(action.type) ||
   (action.type === 'shell' && action.check !== undefined);
 
 /** Every release has these steps under the same IDs. The others may come and go around them. */
@@ -67,12 +67,13 @@ export function unapprovedSteps(approval: Approval, stages: readonly Stage[]): s
   const isSameRelease = approval.scripts === scriptsDigest();
 
   function judge(step: Step, { kind }: Stage): string[] {
-    const { id, node, title, script } = step;
+    const { id, node, title, script, action } = step;
     if (changesNothing(step)) return [];
     if (node && !nodes.has(node)) return [`node ${node}: not in the approved plan`];
     // To finish a node that a run left half done is part of that node's upgrade.
     if (kind === 'recover' && (!node || Object.hasOwn(approval.nodeFacts, node))) return [];
-    const isCompared = isSameRelease && script !== undefined && (kind === 'control-plane' || kind === 'kubelets');
+    const isCompared =
+      isSameRelease && script && action.type === 'shell' && (kind === 'control-plane' || kind === 'kubelets');
     const approved = byId.get(id);
     if (!approved)
       return isCompared || disrupts(step) || kind === 'recover' || kind === 'calico' ? [`step ${id}: ${title}`] : [];
@@ -129,6 +130,7 @@ export function compareWithApproval(
       ...(approval.scripts === scriptsDigest()
         ? []
         : ['Another release of this tool saved the plan, so the scripts differ.']),
+      ...(isOld ? ['A plan in format 1 does not record its notes and findings, so all of them follow.'] : []),
       ...plan.notes.filter((note) => !reviewed.has(note)),
     ],
     newFindings: plan.findings.filter(

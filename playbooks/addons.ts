@@ -9,11 +9,11 @@ import { type Hop, restoringService, type Task, typed } from './step.ts';
 
 const ADDONS = { coredns: 'deployments', 'kube-proxy': 'daemonSets' } as const;
 
-/** Puts kubeadm's tasks between saving the hand edits that `upgrade fix` has listed, and making them again. */
-export function keepingAddonEdits({ snapshot }: Hop, tasks: readonly Task[]): Task[] {
+/** Saves the hand edits that `upgrade fix` has listed just before one run of kubeadm, and restores them just after it. */
+export function keepingAddonEdits({ snapshot }: Hop, kubeadm: Task, suffix = ''): Task[] {
   const pairs = (Object.keys(ADDONS) as Addon[]).flatMap((name) => {
     const paths = keptFields(snapshot, name);
-    if (paths.length === 0 || tasks.length === 0) return [];
+    if (paths.length === 0) return [];
     const object: ObjectRef = { resource: ADDONS[name], namespace: 'kube-system', name };
     const get = sh`kubectl -n kube-system get ${KINDS[object.resource].kind.toLowerCase()} ${name} -o yaml`;
     const fields = listOf(
@@ -21,20 +21,20 @@ export function keepingAddonEdits({ snapshot }: Hop, tasks: readonly Task[]): Ta
       Infinity,
     );
     const save: Task = {
-      name: `save-${name}`,
+      name: `save-${name}${suffix}`,
       title: `Save the hand edits to ${name}`,
-      why: 'kubeadm is about to overwrite the object.',
+      why: 'kubeadm may now overwrite the object.',
       ...typed(`${get} >${name}.yaml`),
       action: { type: 'save-fields', object, paths },
     };
     const restore: Task = {
-      name: `restore-${name}`,
-      title: `Make the hand edits to ${name} again`,
-      why: `kubeadm has reset ${fields}. By hand, kubectl edit puts back what the diff shows of them.`,
+      name: `restore-${name}${suffix}`,
+      title: `Restore the hand edits to ${name}`,
+      why: `kubeadm may have reset ${fields}. By hand, kubectl edit puts back what the diff shows of them.`,
       ...typed(`${get} | diff - ${name}.yaml || true`),
       action: { type: 'restore-fields', object },
     };
     return { save, restore: restoringService(restore) };
   });
-  return [...pairs.map(({ save }) => save), ...tasks, ...pairs.map(({ restore }) => restore)];
+  return [...pairs.map(({ save }) => save), kubeadm, ...pairs.map(({ restore }) => restore)];
 }

@@ -54,13 +54,14 @@ export function controlPlaneMoves(hop: Hop): ControlPlaneMove[] {
   ];
 }
 
-function runKubeadm(hop: Hop, { plane: { name }, work }: ControlPlaneMove): Task[] {
+function runKubeadm(hop: Hop, { plane: { name }, work }: ControlPlaneMove, isFirst: boolean): Task[] {
+  const keepingEdits = (kubeadm: Task): Task[] => keepingAddonEdits(hop, kubeadm, isFirst ? '' : `-${name}`);
   return [
     installKubeadm(hop, name),
     ...workarounds(hop, name, 'beforeKubeadm'),
     ...(work === 'configure'
-      ? [configureKubelet(hop, name, true)]
-      : [controlPlaneGate(hop, name), upgradeComponents(hop, name, work)]),
+      ? keepingEdits(configureKubelet(hop, name, true))
+      : [controlPlaneGate(hop, name), ...keepingEdits(upgradeComponents(hop, name, work))]),
   ];
 }
 
@@ -75,11 +76,11 @@ export function upgradeControlPlanes(
 ): Stage[] {
   const hasOnePair = (plane: NodeVersions): boolean => plane === moves.at(-1)?.plane && plane === drained[0];
 
-  const components = moves.flatMap((move) => {
+  const components = moves.flatMap((move, index) => {
     const { name } = move.plane;
     const after = hasOnePair(move.plane) ? [] : afterNodeHooks(hop, name, { after: '-components' });
     const gate = after.length > 0 && move.work !== 'configure' ? [gateBeforeHooks(hop, name)] : [];
-    return [...beforeNodeHooks(hop, name), ...runKubeadm(hop, move), ...gate, ...after];
+    return [...beforeNodeHooks(hop, name), ...runKubeadm(hop, move, index === 0), ...gate, ...after];
   });
   const kubelets = drained.flatMap((plane) => {
     const isSecondPair = !hasOnePair(plane) && moves.some((move) => move.plane === plane);
@@ -96,7 +97,7 @@ export function upgradeControlPlanes(
   return [
     ...stage(
       { name: 'control-plane', title: 'Upgrade the control plane', kind: 'control-plane', hop: hop.to },
-      keepingAddonEdits(hop, components),
+      components,
     ),
     ...stage({ name: 'control-plane-kubelets', title, kind: 'kubelets', hop: hop.to }, kubelets),
   ];

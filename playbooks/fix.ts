@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { listOf } from '../src/base/words.ts';
-import { sh } from '../src/base/shell.ts';
+import { lines, sh } from '../src/base/shell.ts';
 import { commandsFor, inverseOf, refText } from '../src/cluster/changes.ts';
 import { refOf } from '../src/cluster/objects.ts';
 import type { Finding } from '../src/model/finding.ts';
@@ -30,7 +30,7 @@ export function recordOf(
   const recorded = changes.map((each) =>
     each.type === 'host' ? { type: each.type, node: each.node, files: each.files } : each,
   );
-  return { id, check, title, objects, temporary, appliedAt, changes: recorded };
+  return { id, check, title, objects, temporary, appliedAt, waiting: temporary, changes: recorded };
 }
 
 function onHost({ id, check }: AppliedFix, change: HostChange, position: number): Task {
@@ -68,6 +68,8 @@ function makeChange(setting: Setting, fix: AppliedFix, change: Change, position:
   ];
 }
 
+const asComment = ({ command }: Task): string => `A drain that needs it runs:\n${command}`.replace(/^(# )?/gm, '# ');
+
 export function fixStage(setting: Setting, finding: Fixable): Stage[] {
   const { move, title } = finding.remedy;
   if (move) return movePool({ ...setting, move }, `${title} (${finding.check})`);
@@ -83,7 +85,7 @@ export function fixStage(setting: Setting, finding: Fixable): Stage[] {
   const changes = finding.remedy.changes.flatMap((change, index) => makeChange(setting, fix, change, index + 1));
   return stage(
     { name: fix.id, title: `${fix.title} (${fix.check})`, kind: 'fix', hop: setting.to, prefix: `fix/${fix.id}` },
-    [record, ...changes],
+    fix.waiting ? [{ ...record, command: lines(record.command, ...changes.map(asComment)) }] : [record, ...changes],
   );
 }
 
@@ -106,8 +108,8 @@ function undoByHand(
 
 /** The newest fix first, and each one's changes in reverse. */
 export function undoStages(fixes: readonly AppliedFix[], hop: string): Stage[] {
-  return fixes.toReversed().flatMap(({ id, title, changes }) => {
-    const undos = changes.map((change, index): Task => ({
+  return fixes.toReversed().flatMap(({ id, title, changes, waiting }) => {
+    const undos = (waiting ? [] : changes).map((change, index): Task => ({
       name: `${index + 1}-undo`,
       title: `${change.type === 'create' ? 'Delete' : 'Put back'} ${targetOf(change)}`,
       why: 'What someone has changed since the fix is left as it is.',

@@ -12,7 +12,7 @@ export function patchBudget({ metadata }: Budget, spec: object): string {
   return sh`  kubectl -n ${metadata.namespace ?? 'default'} patch pdb ${metadata.name} --type merge -p ${JSON.stringify({ spec })}`;
 }
 
-/** Leaves `keep` pods protected until the upgrade ends. Never for a budget that an operator manages. */
+/** Leaves `keep` pods protected during a drain. Never for a budget that an operator manages. */
 export function relax({ budget: { metadata, spec } }: Tally, keep: number): Remedy {
   // A budget may set only one of the two.
   const fields = [
@@ -20,7 +20,7 @@ export function relax({ budget: { metadata, spec } }: Tally, keep: number): Reme
     { path: ['spec', 'maxUnavailable'], from: spec?.maxUnavailable },
   ];
   return {
-    title: 'Relax the budget until the upgrade ends',
+    title: 'Relax the budget during drains',
     changes: [{ type: 'edit', resource: 'budgets', namespace: metadata.namespace, name: metadata.name, fields }],
     price:
       keep > 0

@@ -16,8 +16,8 @@ const EDITED_SINCE = 3;
 
 export const NOT_UNDONE = 'That part of the fix was not undone.';
 
-/** Someone else has been at the object or the file. */
-class ChangedSince extends UpgradeError {}
+/** Someone else has changed the object or the file. */
+export class ChangedSince extends UpgradeError {}
 
 function refOfNew({ kind, metadata }: NewObject): ObjectRef {
   const resource = RESOURCE_NAMES.find((each) => KINDS[each].kind === kind);
@@ -38,7 +38,7 @@ export async function updateObject(
   return changed ? 'done' : 'already-done';
 }
 
-function edit(api: Objects, change: EditChange): Promise<StepResult> {
+export function edit(api: Objects, change: EditChange): Promise<StepResult> {
   const { key, fields } = change;
   return updateObject(api, change, (object) => {
     // Kubernetes reads YAML 1.1, in which `on` is not a string.

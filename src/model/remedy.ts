@@ -64,7 +64,7 @@ export interface Remedy {
   changes: Change[];
   /** What it costs, as a sentence. Such a remedy runs only when its check is named. */
   price?: string;
-  /** It is undone when the upgrade ends. */
+  /** It is only recorded. A drain that needs it makes the change and takes it back, until the upgrade ends. */
   temporary?: boolean;
   /** What else writes the objects or files, and may set them back: `the Helm release shop/web`. */
   managedBy?: string;
@@ -85,5 +85,7 @@ export interface AppliedFix extends Pick<Remedy, 'title' | 'temporary'> {
   /** The objects of its finding. */
   objects: string[];
   appliedAt: string;
+  /** A temporary fix whose change is not in the cluster just now. */
+  waiting?: boolean;
   changes: RecordedChange[];
 }

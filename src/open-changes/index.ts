@@ -14,7 +14,7 @@ import { rollback } from './kinds/rollback.ts';
 import { runningCommands } from './kinds/running-commands.ts';
 import { savedFields } from './kinds/saved-fields.ts';
 import { steeringTaints } from './kinds/steering-taints.ts';
-import { temporaryFixes } from './kinds/temporary-fixes.ts';
+import { relaxedBudgets, temporaryFixes } from './kinds/temporary-fixes.ts';
 
 /** In the order in which they are shown, finished and undone. */
 export const CHANGE_KINDS: readonly ChangeKind[] = [
@@ -25,6 +25,7 @@ export const CHANGE_KINDS: readonly ChangeKind[] = [
   savedFields,
   cordons,
   hooksDue,
+  relaxedBudgets,
   temporaryFixes,
   steeringTaints,
   probes,

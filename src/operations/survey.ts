@@ -8,6 +8,7 @@ import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { withRecordedSettings } from '../plan/recorded-settings.ts';
 import { findUpgradePath, type Request } from '../plan/target.ts';
+import { withRelaxedBudgets } from '../state/fixes.ts';
 import { readRecord } from '../state/record.ts';
 import { unlessAborted } from '../system/abort.ts';
 import type { Session } from './session.ts';
@@ -26,10 +27,11 @@ export interface Survey {
 async function read(session: Session, request: Request, patience: RetryOptions): Promise<Survey> {
   const { kube, hosts, onProgress } = session;
   const waiting = { ...patience, onWait: (reason: string) => onProgress(`Waiting: ${reason}`) };
-  const [listed, record] = await retrying(
-    () => Promise.all([collectCluster(kube, { settings: session.settings, onProgress }), readRecord(kube)]),
-    waiting,
-  );
+  const collect = async (): Promise<Snapshot> => {
+    const snapshot = await collectCluster(kube, { settings: session.settings, onProgress });
+    return { ...snapshot, resources: await withRelaxedBudgets(kube, snapshot.resources) };
+  };
+  const [listed, record] = await retrying(() => Promise.all([collect(), readRecord(kube)]), waiting);
   const cluster = await retrying(
     () => withCalico(listed, { ...request, record, settings: session.settings }, kube),
     waiting,

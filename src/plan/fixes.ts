@@ -49,7 +49,12 @@ function planOf(purpose: Plan['purpose'], from: string, to: string, stages: Stag
 
 function noteOn({ check, message, remedy: { price, managedBy, temporary } }: Fixable): string {
   const managed = managedBy && `It is managed by ${managedBy}, which may set it back: make the change there too.`;
-  const parts = [`Mends ${check}: ${message}.`, price, temporary && 'It is put back when the upgrade ends.', managed];
+  const parts = [
+    `Mends ${check}: ${message}.`,
+    price,
+    temporary && 'Nothing changes now: a drain that needs it makes the change, and takes it back.',
+    managed,
+  ];
   return parts.filter(Boolean).join(' ');
 }
 

@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import { asInDrain } from '../forecast/relaxed.ts';
 import type { Kube } from '../kube/kube.ts';
-import { objects, objectsOnce } from '../kube/objects.ts';
+import { objects, objectsOnce, unlessForbidden } from '../kube/objects.ts';
 import { STATE_NAME } from '../model/marks.ts';
+import type { Resources } from '../model/objects/catalog.ts';
 import { RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import { type AppliedFix, fieldPath } from '../model/remedy.ts';
 import { Store } from './store.ts';
@@ -35,6 +37,7 @@ const fix: z.ZodType<AppliedFix> = z.object({
   objects: z.array(text),
   temporary: z.boolean().optional(),
   appliedAt: text,
+  waiting: z.boolean().optional(),
   changes: z.array(change),
 });
 const schema = z.object({ formatVersion: z.literal(1), fixes: z.array(fix) });
@@ -44,13 +47,21 @@ const FIXES = new Store({
 });
 
 /** The fixes that are not undone, oldest first. */
-export const readFixes = async (kube: Kube): Promise<AppliedFix[]> =>
-  (await FIXES.read(objectsOnce(kube)))?.fixes ?? [];
+export const readFixes = async (kube: Kube, api = objectsOnce(kube)): Promise<AppliedFix[]> =>
+  (await FIXES.read(api))?.fixes ?? [];
 
 /** Replaces or removes one entry. The caller holds the lock. */
 export async function recordFix(kube: Kube, id: string, entry: AppliedFix | undefined): Promise<void> {
   const api = objects({ kube });
-  const others = (await FIXES.read(api))?.fixes.filter((each) => each.id !== id) ?? [];
-  const fixes = entry ? [...others, entry] : others;
+  const fixes = (await FIXES.read(api))?.fixes ?? [];
+  const place = fixes.findIndex((each) => each.id === id);
+  fixes.splice(place < 0 ? fixes.length : place, 1, ...(entry ? [entry] : []));
   await (fixes.length > 0 ? FIXES.write(api, schema.parse({ formatVersion: 1, fixes })) : FIXES.remove(api));
+}
+
+/** For a forecast: each budget as a drain will have it. */
+export async function withRelaxedBudgets(kube: Kube, resources: Resources): Promise<Resources> {
+  const { budgets } = resources;
+  const fixes = budgets?.length ? await unlessForbidden(readFixes(kube)) : undefined;
+  return fixes?.length ? { ...resources, budgets: budgets?.map((budget) => asInDrain(budget, fixes)) } : resources;
 }

@@ -10,6 +10,7 @@ import { createFilter } from '../../forecast/filters.ts';
 import { toleratesCordon } from '../../forecast/node-rules.ts';
 import { operatorOf } from '../../forecast/operators.ts';
 import { workloadRef } from '../../forecast/owners.ts';
+import { usualLimitsOf } from '../../forecast/relaxed.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { pathOf } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
@@ -23,9 +24,11 @@ import { guardedNamespaces, podsOn, readNamespace } from './fresh.ts';
 import { whyBudgetHolds, whyTerminating } from './holdups.ts';
 import type { DrainOptions, EvictionOptions } from './index.ts';
 import { identity, LastReadyGuard } from './last-ready.ts';
+import { putBudgetsBack, relaxBudget } from './relax.ts';
 
 const EVICTIONS_AT_ONCE = 10;
 const MOST_NAMED = 3;
+const PUT_BACK_SECONDS = 20;
 
 interface Held {
   pod: Pod;
@@ -129,6 +132,7 @@ export async function evictPods(
     if (answer.evicted) onEvicted?.(keyOf(pod));
     if (answer.evicted || !answer.reason) return [];
     guard.release(pod);
+    for (const budget of budgets.filter(usualLimitsOf)) await relaxBudget(kube, budget);
     const by = budgets.length > 0 ? ` by budget ${listOf(budgets.map(keyOf))}` : '';
     return [{ pod, reason: `pod ${keyOf(pod)} is held${by} (${answer.reason})` }];
   }
@@ -173,5 +177,8 @@ export async function evictPods(
     // Unless the last poll failed, as it does when the API is away.
     const isOurs = error instanceof WaitTimeout && held[0] && error.reason.startsWith(held[0].reason);
     throw isOurs ? new WaitTimeout(await withCauses(kube, held, signal), seconds) : error;
+  } finally {
+    // If this fails, the end of the run tries again, and says so.
+    if (known.budgets?.some(usualLimitsOf)) await putBudgetsBack(kube, PUT_BACK_SECONDS).catch(() => undefined);
   }
 }

@@ -6,6 +6,7 @@ import { unlessForbidden } from '../../kube/objects.ts';
 import type { Resource, ResourceName, Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Budget } from '../../model/objects/workloads.ts';
+import { withRelaxedBudgets } from '../../state/fixes.ts';
 
 const TRIMMED = 'trimmed';
 
@@ -50,5 +51,13 @@ export async function readDrainInputs(kube: Kube, signal?: AbortSignal): Promise
     listIfAllowed(kube, 'csiNodes', filter),
     readNamespace(kube, undefined, signal),
   ]);
-  return { nodes, daemonSets, persistentVolumes, namespaces, limitRanges, csiNodes, ...workloads };
+  return withRelaxedBudgets(kube, {
+    nodes,
+    daemonSets,
+    persistentVolumes,
+    namespaces,
+    limitRanges,
+    csiNodes,
+    ...workloads,
+  });
 }

@@ -63,7 +63,8 @@ export const CLUSTER_FAULTS: Fault[] = [
     check: 'pdb-blockers',
     mustBeNamed: true,
     plant: (lab) => lab.kubectl('patch', 'pdb/web', '--type=merge', '-p', '{"spec":{"maxUnavailable":0}}'),
-    state: budgetOf,
+    // The budget itself changes only within a drain.
+    state: async (lab) => [await budgetOf(lab), await inSystem(lab, 'get', 'configmaps', '-o', 'name')],
     async afterUpgrade(lab) {
       expect(await budgetOf(lab)).toEqual({ maxUnavailable: 0, selector: { matchLabels: { app: 'web' } } });
     },

@@ -184,6 +184,13 @@ describe('--surge', () => {
     expect([await remove(cluster), cluster.extras()]).toEqual([undefined, []]);
   });
 
+  it('does not keep it for the replica that an autoscaler has added, having counted the extra pod', async () => {
+    const cluster = await surged();
+    cluster.objects.deployments = [deployment('web', { replicas: 2 })];
+    cluster.pod('web-0-new')!.status = READY;
+    expect([await remove(cluster), cluster.extras()]).toEqual([undefined, []]);
+  });
+
   it('removes it when its Deployment has been scaled to nothing', async () => {
     const cluster = await surged();
     cluster.objects.deployments = [deployment('web', { replicas: 0 })];

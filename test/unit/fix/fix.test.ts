@@ -3,6 +3,7 @@ import { keepingAddonEdits } from '../../../playbooks/addons.ts';
 import { fixStage } from '../../../playbooks/fix.ts';
 import { addonDrift } from '../../../preflight/hosts/edits/addon-drift.ts';
 import { clusterRunner } from '../../../src/actions/index.ts';
+import { restoreFields, saveFields } from '../../../src/actions/keep-fields.ts';
 import { Stop } from '../../../src/executor/stop.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { DEFAULT_SETTINGS as settings } from '../../../src/model/settings.ts';
@@ -45,7 +46,7 @@ const edit = (resource: string, namespace: string, name: string, fields: object[
 });
 
 const relax = edit('budgets', 'default', 'web', [{ path: ['spec', 'minAvailable'], from: 2, to: 1 }]);
-const TIGHT = finding('pdb-blockers', [relax], { price: 'Fewer pods.', temporary: true });
+const TIGHT = finding('pdb-blockers', [relax], { price: 'Fewer pods.' });
 const ROLE = finding('cni-rbac-drift', [
   { type: 'create', object: { apiVersion: 'v1', kind: 'ClusterRole', metadata: { name: 'missing' } } },
 ]);
@@ -99,6 +100,15 @@ test('a bare fix asks once, leaves what has a price, and says what still blocks'
     undefined,
     undefined,
   ]);
+});
+
+test('a temporary fix is only recorded, and its undo leaves a later edit alone', async () => {
+  const temporary = { ...TIGHT, remedy: { ...TIGHT.remedy, temporary: true } };
+  findings = () => (named('configmaps', 'kubeadm-upgrade-fixes') ? [] : [temporary]);
+  expect(await runFix('pdb-blockers')).toContain('pdb-blockers passes.');
+  expect([budget(), await standing()]).toEqual([{ minAvailable: 2 }, ['pdb-blockers']]);
+  budget().minAvailable = 1;
+  expect([await undo(), budget(), await standing()]).toEqual(['Undid 1 fix.', { minAvailable: 1 }, []]);
 });
 
 test('without consent, or for another object, nothing changes', async () => {
@@ -235,14 +245,50 @@ describe('hand edits to CoreDNS', () => {
     snapshot.resources.configMaps.push(trim('configMaps', object));
     expect(judge(addonDrift, snapshot).said).toEqual([]);
 
-    const [save, , restore] = keepingAddonEdits({ snapshot }, [{ name: 'kubeadm' }]);
+    const [save, , restore] = keepingAddonEdits({ snapshot }, { name: 'kubeadm' });
     expect(JSON.stringify([object, save, restore])).not.toContain('hunter2');
     const runner = clusterRunner({ kube, emit: ui.emit });
     kube.objects.deployments = [edited(OLD)];
     await runner.run(save);
     kube.objects.deployments = [stock(NEW)];
-    expect([await runner.run(save), await runner.run(restore)]).toEqual(['already-done', 'done']);
+    for (const step of [save, restore]) await runner.run(step);
     expect(kube.objects.deployments).toEqual([edited(NEW)]);
     expect(kube.objects.configmaps).toHaveLength(1);
+  });
+
+  const object = { resource: 'deployments', namespace: 'kube-system', name: 'coredns' };
+  const paths = ['resources', 'env'].map((key) => ['spec', 'template', 'spec', 'containers', { name: 'coredns' }, key]);
+  const container = () => kube.objects.deployments[0].spec.template.spec.containers[0];
+  const ownerOf = (manager: string, resources: object) => ({
+    manager,
+    fieldsV1: {
+      'f:spec': {
+        'f:template': { 'f:spec': { 'f:containers': { 'k:{"name":"coredns"}': { 'f:resources': resources } } } },
+      },
+    },
+  });
+  const MEMORY = { 'f:limits': { 'f:memory': {} } };
+
+  test('an edit or a removal from before kubeadm wrote is newer than the saved values', async () => {
+    kube.objects.deployments = [edited(OLD)];
+    await saveFields({ object, paths }, { kube });
+    container().resources.requests.cpu = '200m';
+    delete container().env;
+    await saveFields({ object, paths }, { kube });
+    kube.objects.deployments = [stock(NEW)];
+    await restoreFields({ object }, { kube });
+    expect([container().resources, container().env]).toEqual([{ requests: { cpu: '200m' } }, undefined]);
+  });
+
+  test.each([
+    ['kubeadm', { requests: { cpu: '100m' } }],
+    ['kubectl-edit', { requests: { cpu: '100m' }, limits: { memory: '170Mi' } }],
+  ])('after kubeadm wrote, a limit that %s has set gives %j', async (manager, expected) => {
+    kube.objects.deployments = [edited(OLD)];
+    await saveFields({ object, paths }, { kube });
+    kube.objects.deployments = [stock(NEW)];
+    kube.objects.deployments[0].metadata.managedFields = [ownerOf(manager, MEMORY)];
+    await restoreFields({ object }, { kube });
+    expect([container().resources, container().env]).toEqual([expected, [{ name: 'API_TOKEN', value: 'hunter2' }]]);
   });
 });

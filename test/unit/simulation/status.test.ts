@@ -77,7 +77,7 @@ scenario('status lists each record of unfinished work, with its command', {}, as
   cluster.api.node('worker').metadata.annotations['kubeadm-upgrade/hooks-due'] = OLD;
   const { kinds, text } = await statusOf(cluster);
 
-  expect(kinds).toEqual(['addon', 'pool-move', 'saved-fields', 'hooks-due', 'temporary-fix']);
+  expect(kinds).toEqual(['addon', 'pool-move', 'saved-fields', 'hooks-due', 'relaxed-budget']);
   for (const part of ['Calico to 3.30.2 is unfinished', 'from 10.0.0.0/16 to 10.9.0.0/16', 'Budget/shop/web'])
     expect(text).toContain(part);
   expect(text.match(/^ +upgrade .*/gm)!.map((line) => line.trim())).toEqual([

@@ -117,7 +117,7 @@ function criDockerd(context: CheckContext, nodes: Node[]): Draft[] {
       ...STOPS,
       message: `From 1.36, exec into pods fails with the cri-dockerd of ${on}`,
       impact: 'cri-dockerd, up to 0.4.4 at least, cannot serve it over a WebSocket. The gates use exec too.',
-      fix: `Move to containerd. Or, once the cluster is at 1.35, add ${gate}=false to feature-gates in apiServer.extraArgs, which works up to 1.37:\n${EDIT_KUBEADM_CONFIG}\nIf your cri-dockerd has the fault mended, add --ignore runtime.`,
+      fix: `Move to containerd. Or, once the cluster is at 1.35, add ${gate}=false to feature-gates in apiServer.extraArgs, which works up to 1.37:\n${EDIT_KUBEADM_CONFIG}\nIf your cri-dockerd has the fix, add --ignore runtime.`,
     }),
   );
 }

@@ -49,7 +49,7 @@ function parseRequirement(text: string): Requirement {
     if (key) return { key, operator, values: values?.split(',').map((value) => value.trim()) };
   }
   throw new UsageError(
-    `${JSON.stringify(text)} is no part of a label selector; write it like pool=web,!gpu or "zone in (a,b)".`,
+    `${JSON.stringify(text)} is not valid in a label selector; write it like pool=web,!gpu or "zone in (a,b)".`,
   );
 }
 

@@ -4,8 +4,7 @@ import { groupBy, unique } from '../base/collections.ts';
 import { type Kind, objectsOnce } from '../kube/objects.ts';
 import { KINDS, groupOf } from '../model/objects/kinds.ts';
 import { atLeast } from '../cluster/versions.ts';
-import { usesInMetrics } from '../read/api-uses/metrics.ts';
-import type { Sightings } from '../read/api-uses/sightings.ts';
+import { type Sightings, usesInMetrics } from '../read/api-uses.ts';
 import type { Collector } from './collector.ts';
 
 interface Discovery {
@@ -16,7 +15,7 @@ interface Discovery {
 const HELM_QUERY = { labelSelector: 'owner=helm,status=deployed', limit: 50 };
 const COLLECTED_KINDS = new Set(Object.values(KINDS).map(({ kind }) => kind));
 
-/** Looks for uses of doomed API versions wherever the lists of the catalog do not show them. */
+/** Looks for uses of API versions that will be removed, wherever the lists of the catalog do not show them. */
 export async function gatherApiUses(collector: Collector, sightings: Sightings, serverVersion: string): Promise<void> {
   const { kube } = collector;
   const helm = collector.attempt('apiUses', 'Helm releases (Secrets) could not be listed', (options) =>

@@ -5,14 +5,14 @@ import { describeInput } from '../model/inputs.ts';
 import type { ResourceName, Resources } from '../model/objects/catalog.ts';
 import { KINDS, RESOURCE_NAMES } from '../model/objects/kinds.ts';
 import type { Settings } from '../model/settings.ts';
-import { SNAPSHOT_FORMAT, type Snapshot } from '../model/snapshot.ts';
-import { Sightings } from '../read/api-uses/sightings.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { Sightings } from '../read/api-uses.ts';
 import { cniObjectsOf } from '../read/trim/index.ts';
 import { reviewAccess } from './access.ts';
 import { gatherApiUses } from './api-uses.ts';
 import { Collector } from './collector.ts';
-import { listConfigMaps } from './config-maps.ts';
-import { listResource } from './resources.ts';
+import { listConfigMaps, listResource } from './resources.ts';
+import { emptySnapshot } from './versions.ts';
 
 export interface CollectOptions {
   settings: Settings;
@@ -26,7 +26,7 @@ const VERSION_SECONDS = 10;
 
 /** Reads all that planning needs from the API, and changes nothing. What is refused becomes a gap. */
 export async function collectCluster(kube: Kube, { settings, onProgress, signal }: CollectOptions): Promise<Snapshot> {
-  const takenAt = new Date().toISOString();
+  const snapshot = emptySnapshot();
   const serverVersion = await readServerVersion(kube, signal);
   const collector = new Collector(kube, signal);
   const sightings = new Sightings();
@@ -52,9 +52,7 @@ export async function collectCluster(kube: Kube, { settings, onProgress, signal 
   ]);
   const { apiUses, gaps } = sightings.result();
   return {
-    kind: 'UpgradeSnapshot',
-    formatVersion: SNAPSHOT_FORMAT,
-    takenAt,
+    ...snapshot,
     serverVersion,
     resources: Object.fromEntries(lists.filter(([, items]) => items)) as Resources,
     apiUses,

@@ -51,7 +51,7 @@ export class Collector {
 function isGap(input: Input, error: unknown): boolean {
   if (error instanceof MalformedObject) return true;
   if (!(error instanceof ApiError) || hasStatus(error, 0, 401)) return false;
-  // These may hang on a webhook or an add-on API server that is down for good, which must not stop a plan.
+  // These may depend on a webhook or an add-on API server that stays down, which must not stop a plan.
   const isAddOn = input === 'apiUses' || (input !== 'access' && input !== 'hosts' && KINDS[input].custom);
   return isAddOn || hasStatus(error, 403) || !isTransient(error);
 }

@@ -39,15 +39,10 @@ export async function readState(kube: Kube): Promise<{ state: ClusterState; plan
   ]);
   snapshot.resources.configMaps = configMaps.flat();
   const nodes = nodeVersionsOf(snapshot);
+  const kubelets = nodes.map(({ kubelet }) => kubelet);
   const versions = [
     ...COMPONENTS.map((name) => [name, tally(versionsOf(name, snapshot.resources.pods ?? []), 'pod')]),
-    [
-      'kubelet',
-      tally(
-        nodes.map(({ kubelet }) => kubelet),
-        'node',
-      ),
-    ],
+    ['kubelet', tally(kubelets, 'node')],
   ];
   const config = { kubeadm: clusterConfiguration(snapshot), kubelet: sharedKubeletConfig(snapshot)?.config };
   return {

@@ -14,7 +14,7 @@ export function emptySnapshot(): Snapshot {
   };
 }
 
-/** Just the nodes and kube-system's pods: enough to tell every version. */
+/** Just the nodes and kube-system's pods: enough to know every version. */
 export async function readVersions(kube: Kube): Promise<Snapshot> {
   const [nodes, pods] = await Promise.all([
     listResource(kube, 'nodes', {}),

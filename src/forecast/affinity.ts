@@ -25,7 +25,7 @@ function statedBy(pod: Pod, kind: 'podAffinity' | 'podAntiAffinity'): PodAffinit
   return pod.spec?.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
 }
 
-/** Reads every pod's terms, and returns how each pod stands to them. */
+/** Reads every pod's terms, and returns how each pod relates to them. */
 export function indexAffinities({ pods = [], namespaces = [] }: Resources): (pod: Pod) => Affinities {
   const namespaceLabels = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
   const labelsOf = (name: string): Labels => ({ 'kubernetes.io/metadata.name': name, ...namespaceLabels.get(name) });
@@ -81,13 +81,13 @@ export function brokenAffinity({ seeks, avoids, selectedBy }: Affinities, node: 
   };
   if (avoids.some((term) => present(term, term.selected))) return 'its pod anti-affinity';
   if (selectedBy.some((term) => present(term, term.repelling))) return "another pod's anti-affinity";
-  // The first of a group that seeks its own kind may start in any domain.
+  // The first of a group with affinity to its own labels may start in any domain.
   const isFirst = seeks.every((term) => term.selected.size === 0 && selectedBy.includes(term));
   const isMet = (term: Term): boolean => (isFirst ? domainOf(term, node) !== undefined : present(term, term.selected));
   return seeks.every(isMet) ? undefined : 'its pod affinity';
 }
 
-/** A node that refuses such a pod goes on refusing it until pods leave that very node. */
+/** A node that refuses such a pod goes on refusing it until pods leave that same node. */
 export function isNodeLocal({ seeks, avoids, selectedBy }: Affinities): boolean {
   return (
     seeks.length === 0 && [...avoids, ...selectedBy].every((term) => term.topologyKey === 'kubernetes.io/hostname')

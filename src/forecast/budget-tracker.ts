@@ -9,16 +9,16 @@ const READY_POD: Pod = {
   status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
 };
 
-/** Keeps the budgets' sums while pods leave and come back. A replacement is as healthy as the pod before it. */
+/** Keeps the budgets' counts while pods leave and come back. A replacement is as healthy as the pod before it. */
 export class BudgetTracker {
   private readonly tallies: Map<Pod, Tally[]>;
   private readonly onHealthChange?: (pod: Pod, change: 1 | -1) => void;
   private readonly turnedReady = new Set<Pod>();
-  /** Healthy pods that were evicted and are not replaced yet; of those, the ones that wait for room, or in vain. */
+  /** Healthy pods that were evicted and are not replaced yet; of those, the ones that wait for room, or never come back. */
   private readonly evicted = new Set<Pod>();
   private readonly unschedulable = new Map<Pod, string>();
   private readonly neverReplaced = new Set<Pod>();
-  /** Until the sums next change, every pod under a budget meets the same obstacle. */
+  /** Until the counts change, every pod under a budget meets the same obstacle. */
   private readonly obstacles = new WeakMap<Tally, Obstacle>();
 
   constructor(resources: Resources, onHealthChange?: (pod: Pod, change: 1 | -1) => void) {

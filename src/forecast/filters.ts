@@ -33,7 +33,7 @@ export function isAwaitedJob(pod: Pod, choices: DrainChoices): boolean {
   return !ignoredBy(choices, 'interrupted-jobs', [workloadRef(pod)]);
 }
 
-/** kubectl's filters, with --ignore-daemonsets. Where DaemonSets were not read, each is taken to exist. */
+/** kubectl's filters, with --ignore-daemonsets. Where DaemonSets were not read, each is assumed to exist. */
 export function createFilter(daemonSets: readonly Workload[] | undefined): (pod: Pod) => Filtered {
   const known = daemonSets && new Set(daemonSets.map(keyOf));
   const ownerExists = (pod: Pod): boolean => known?.has(`${pod.metadata.namespace}/${controllerOf(pod)?.name}`) ?? true;

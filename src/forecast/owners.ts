@@ -16,7 +16,7 @@ export interface Owner {
 /** An extra pod of `--surge`. It has no controller, but names its Deployment as an owner. */
 export const isExtraPod = (pod: Pod): boolean => pod.metadata.labels?.[SURGE_MARK] !== undefined;
 
-/** A pod's controller, or the Deployment behind its ReplicaSet, which the template's hash gives away. */
+/** A pod's controller, or the Deployment behind its ReplicaSet, found from the template's hash. */
 export function ownerOf(pod: Pod): Owner | undefined {
   const controller = isExtraPod(pod) ? pod.metadata.ownerReferences?.[0] : controllerOf(pod);
   if (!controller) return undefined;
@@ -30,7 +30,7 @@ export function ownerOf(pod: Pod): Owner | undefined {
 /** How a finding names a pod: by its owner, so that replicas share a line. */
 export const workloadRef = (pod: Pod): string => ownerOf(pod)?.ref ?? `Pod/${keyOf(pod)}`;
 
-/** The workload whose replicas stand in for one another. A Job's pods and a DaemonSet's do not. */
+/** The workload whose replicas can replace one another. A Job's pods and a DaemonSet's do not. */
 export function replicatedBy(pod: Pod): string | undefined {
   const owner = ownerOf(pod);
   return owner && !KINDS_WITHOUT_SCALE.has(owner.kind) ? owner.ref : undefined;
@@ -53,7 +53,7 @@ export interface Scale {
   missing: number;
 }
 
-/** Returns the scale of some pods' owners. An owner that was not read is taken to have all of its pods. */
+/** Returns the scale of some pods' owners. An owner that was not read is assumed to have all of its pods. */
 export function createScale(resources: Resources): (pods: Pod[]) => Scale {
   const workloads = indexWorkloads(resources);
   const refOf = (pod: Pod): string | undefined => ownerOf(pod)?.ref;

@@ -83,7 +83,7 @@ export class Quotas {
     return this.accounts.get(pod.metadata.namespace)?.filter(({ quota }) => isInScope(quota, pod)) ?? [];
   }
 
-  /** A pod can be older than its quota. Its replacement gets a LimitRange's defaults, so unread ones may mend it. */
+  /** A pod can be older than its quota. Its replacement gets a LimitRange's defaults, so unread ones may fix it. */
   private leavesOut(pod: Pod, name: string): boolean {
     const [, side, resource] = MUST_BE_STATED.exec(name) ?? [];
     if (!resource || !this.limitRanges || pod.spec?.resources) return false;

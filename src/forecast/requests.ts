@@ -25,7 +25,7 @@ export function addAmounts(total: Amounts, amounts: Amounts, sign: 1 | -1 = 1): 
   return total;
 }
 
-/** Containers and sidecars together, or the hungriest init container if that is more; then the runtime's overhead. */
+/** Containers and sidecars together, or the largest init container if that is more; then the runtime's overhead. */
 function podTotal({ spec = {} }: Pod, amountsOf: (holder: Pick<Container, 'resources'>) => Amounts): Amounts {
   const total: Amounts = {};
   const peaks: Amounts[] = [];

@@ -24,8 +24,8 @@ export class SelectorIndex<Item> {
   add(selector: LabelSelector | undefined, item: Item): void {
     if (!selector) return;
     // Filing under the rarest label keeps a label that every selector shares from making one long list.
-    const crowd = (labels: string[]): number => labels.reduce((sum, each) => sum + this.filed(each).length, 0);
-    const [labels] = anchorsOf(selector).sort((left, right) => crowd(left) - crowd(right));
+    const sizeOf = (labels: string[]): number => labels.reduce((sum, each) => sum + this.filed(each).length, 0);
+    const [labels] = anchorsOf(selector).sort((left, right) => sizeOf(left) - sizeOf(right));
     if (!labels) this.unanchored.push({ selector, item });
     for (const label of labels ?? []) this.byLabel.set(label, [...this.filed(label), { selector, item }]);
   }

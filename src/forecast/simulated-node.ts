@@ -6,7 +6,7 @@ import { addAmounts, parseAmounts, type Amounts } from './requests.ts';
 import { brokenSpread, countSpread, type Spreads } from './spread.ts';
 import type { CsiVolume } from './volumes.ts';
 
-/** A pod and its demands. The same object stands for its replacement, on another node. */
+/** A pod and its demands. The same object represents its replacement, on another node. */
 export interface SimulatedPod {
   pod: Pod;
   requests: Amounts;
@@ -21,7 +21,7 @@ export interface SimulatedPod {
 export interface SimulatedNode {
   node: Node;
   cordoned: boolean;
-  /** Undefined where the node does not say what it has, and so is taken to have enough. */
+  /** Undefined where the node does not say what it has, and so is assumed to have enough. */
   allocatable?: Amounts;
   used: Amounts;
   hostPorts: Set<string>;
@@ -88,7 +88,7 @@ function tooManyVolumes({ csiVolumes }: SimulatedPod, host: SimulatedNode): stri
   return undefined;
 }
 
-/** Why the node cannot take the pod as things stand. With `preempting`, pods of lower priority make way. */
+/** Why the node cannot take the pod now. With `preempting`, pods of lower priority are removed. */
 export function lackOfRoom(simulated: SimulatedPod, host: SimulatedNode, preempting = false): string | undefined {
   if (host.cordoned && !toleratesCordon(simulated.pod)) return 'cordoned';
   const used = preempting ? usedByPeers(simulated, host) : host.used;

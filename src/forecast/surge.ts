@@ -12,7 +12,7 @@ const SHAREABLE = ['ReadWriteMany', 'ReadOnlyMany'];
 
 /** Why a second copy of the pod must not run beside it. Undefined where one may. */
 export function whyNoSurge(pod: Pod, owner: Workload | undefined, volumes: Volumes): string | undefined {
-  if (!owner || ownerOf(pod)?.kind !== 'Deployment' || isExtraPod(pod)) return 'it is no Deployment';
+  if (!owner || ownerOf(pod)?.kind !== 'Deployment' || isExtraPod(pod)) return 'it is not a Deployment';
   const { strategy, template } = owner.spec ?? {};
   if (strategy?.type === 'Recreate') return 'its strategy is Recreate';
   if (Number.parseInt(String(strategy?.rollingUpdate?.maxSurge)) === 0) return 'its maxSurge is 0';
@@ -32,7 +32,7 @@ export function breaksBudget(tallies: readonly Tally[], node: Node): boolean {
   return countsReplicas && !atLeast(kubeletVersion(node) ?? '1.23', '1.23');
 }
 
-/** One more healthy pod would let one go. An operator's budget means what it says, and is not got round. */
+/** One more healthy pod would let one go. An operator's budget is never bypassed. */
 export function isLiftedBySurge([tally, ...others]: readonly Tally[]): boolean {
   if (!tally || others.length > 0 || tally.failure || managerOf(tally)) return false;
   return tally.healthy === tally.desired && tally.fullStrength === tally.desired;

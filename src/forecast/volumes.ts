@@ -20,7 +20,7 @@ export interface LocalData {
   certain: boolean;
 }
 
-/** The node's own files, sockets and logs, which a pod finds afresh wherever it runs. */
+/** The node's own files, sockets and logs, which a pod finds again wherever it runs. */
 const NODE_FILES = [
   /^\/(tmp\/?)?$/,
   /^\/(dev|proc|sys|run|etc|usr|lib|lib64|bin|sbin|boot|var\/run|opt\/cni)(\/|$)/,

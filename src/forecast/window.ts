@@ -19,7 +19,7 @@ function isRouteReflector({ metadata }: Node): boolean {
 
 function crossesZones({ nodes = [] }: Resources, window: string[]): string | undefined {
   const zones = new Set(nodes.filter((node) => window.includes(nameOf(node))).map(zoneOf));
-  return zones.size > 1 ? 'it is in another zone than the nodes under way' : undefined;
+  return zones.size > 1 ? 'it is in another zone than the nodes being upgraded' : undefined;
 }
 
 function takesAllDns({ pods = [] }: Resources, window: string[], candidate: string): string | undefined {
@@ -46,7 +46,7 @@ function stallsTogether(resources: Resources, window: string[], choices: DrainCh
   if (stuck) return describeFate(stuck);
   const guarded = fates.find(({ release }) => release?.operator.oneNodeAtATime)?.release;
   if (guarded) return `${guarded.operator.name} lets one node go at a time`;
-  if (fates.some(({ pod }) => isExtraPod(pod))) return 'it runs an extra pod that another drain counts on';
+  if (fates.some(({ pod }) => isExtraPod(pod))) return 'it runs an extra pod that another drain depends on';
   const unschedulable = fates.find((fate) => fate.unschedulable);
   return unschedulable && `pod ${keyOf(unschedulable.pod)} would fit on no other node (${unschedulable.unschedulable})`;
 }

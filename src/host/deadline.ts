@@ -1,4 +1,4 @@
-/** A time limit for the other machine. It does not run while the user is thinking about a question. */
+/** A time limit for the other machine. It pauses while the user answers a question. */
 export class Deadline {
   private readonly seconds: number;
   private readonly onExpiry: () => void;

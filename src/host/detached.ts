@@ -45,7 +45,7 @@ export async function runningJob(host: Host, signal?: AbortSignal): Promise<stri
     signal,
   });
   if (code !== 0)
-    throw new UpgradeError(`Could not tell whether a job is running on ${host.node}: ${lastWords(stderr)}`);
+    throw new UpgradeError(`Could not find out whether a job is running on ${host.node}: ${lastWords(stderr)}`);
   return stdout.startsWith('busy') ? holderIn(stdout) : undefined;
 }
 
@@ -59,12 +59,12 @@ function reconnecting(host: Host, options: DetachedOptions): Run {
         return await host.run(text(), { onOutput, signal });
       } catch (error) {
         if (!(error instanceof HostError) || !['dropped', 'connect', 'timeout'].includes(error.kind)) throw error;
-        // A node that has not answered in this run is dead or misnamed, and no link to it can come back.
+        // A node that has never answered in this run is down or has another name, so waiting does not help.
         if (host.reached === false || (failures > 0 && givesUp?.())) throw error;
-        // A drop means that we had got through again, so it begins a new outage.
+        // A lost connection had been working, so it begins a new outage.
         if (error.kind === 'dropped' || giveUpAt === Infinity) giveUpAt = Date.now() + reconnectSeconds * 1000;
         if (Date.now() >= giveUpAt) {
-          const message = `${host.node} has been out of reach for ${duration(reconnectSeconds)}. What was started there goes on: run the same command again to pick it up. ${error.message}`;
+          const message = `${host.node} has been unreachable for ${duration(reconnectSeconds)}. What was started there continues: run the same command again to follow it. ${error.message}`;
           throw new HostError('dropped', error.address, message, { cause: error });
         }
         onWait?.(`the connection to ${host.node} to come back`);
@@ -89,7 +89,7 @@ async function start(run: Run, node: string, token: string, job: Job, options: D
 async function follow(run: Run, node: string, token: string, job: Job, options: DetachedOptions): Promise<RunResult> {
   let log = '';
   let repeated = 0;
-  // Resuming by line, and dropping what we had of the last one, holds however the bytes decode.
+  // It resumes at a line and drops the part that we have, which works however the bytes decode.
   const fromLastLine = (): string => {
     const seen = log.split('\n');
     repeated = seen.at(-1)?.length ?? 0;
@@ -125,11 +125,11 @@ export async function runDetached(host: Host, job: Job, options: DetachedOptions
   const signal = AbortSignal.any([limit.signal, ...(options.signal ? [options.signal] : [])]);
   const run = reconnecting(host, { ...options, signal });
   const within = duration(job.timeoutSeconds);
-  let message = `${job.id} could not start on ${host.node} within ${within}: another job holds the node, or it is out of reach. Run the same command again later.`;
+  let message = `${job.id} could not start on ${host.node} within ${within}: another job holds the node, or it is unreachable. Run the same command again later.`;
   const timer = setTimeout(() => limit.abort(new HostError('timeout', host.node, message)), job.timeoutSeconds * 1000);
   try {
     await start(run, host.node, token, job, options);
-    message = `${job.id} did not finish on ${host.node} within ${within}, and was left running. Its log there is ${logPath(token)}. Run the same command again to pick it up.`;
+    message = `${job.id} did not finish on ${host.node} within ${within}, and was left running. Its log there is ${logPath(token)}. Run the same command again to follow it.`;
     return await follow(run, host.node, token, job, options);
   } finally {
     clearTimeout(timer);

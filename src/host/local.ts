@@ -38,7 +38,7 @@ export async function isLocal(node: HostAddress, target: Target, machine: Machin
 }
 
 export function localTransport(address: string): Transport {
-  // No more than a fresh login would have, so that the user's KUBECONFIG and the like cannot steer kubeadm.
+  // No more than a fresh login would have, so that the user's KUBECONFIG and the like cannot affect kubeadm.
   const env = Object.fromEntries(
     Object.entries(process.env).filter(([name]) => /^(PATH|HOME|USER|LOGNAME|[a-z]+_proxy)$/i.test(name)),
   );

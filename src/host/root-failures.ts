@@ -3,13 +3,13 @@ import { SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { HostError } from './host.ts';
 import type { Transport } from './transport.ts';
 
-/** Text from another machine, made fit for one line of a terminal. */
+/** Text from another machine, cleaned for one line of a terminal. */
 export const oneLine = (text: string): string =>
   stripVTControlCharacters(text)
     .replace(/[\p{Cc}\s]+/gu, ' ')
     .trim();
 
-/** The end of some output, where the complaint usually is. */
+/** The end of some output, where the error usually is. */
 export const lastWords = (text: string): string => oneLine(text.trim().split('\n').slice(-2).join(' ')).slice(0, 300);
 
 export const dropped = (node: string, address: string): HostError =>
@@ -22,7 +22,7 @@ export const dropped = (node: string, address: string): HostError =>
 export function noPassword(node: string, { user, address }: Transport, refused: boolean): HostError {
   const message = refused
     ? `sudo on ${node} refused the password of ${user}. Check what you typed, or ${SUDO_PASSWORD_VARIABLE}.`
-    : `sudo on ${node} wants a password for ${user}. Set ${SUDO_PASSWORD_VARIABLE}, or run in a terminal to be asked.`;
+    : `sudo on ${node} needs a password for ${user}. Set ${SUDO_PASSWORD_VARIABLE}, or run in a terminal to be asked.`;
   return new HostError('sudo', address, message);
 }
 
@@ -30,7 +30,7 @@ export function noPassword(node: string, { user, address }: Transport, refused: 
 export function noRootShell(node: string, { user, address }: Transport, said: string): HostError {
   const sudoError = (message: string): HostError => new HostError('sudo', address, message);
   if (/must have a tty/.test(said)) {
-    return sudoError(`sudo on ${node} insists on a terminal. Add "Defaults:${user} !requiretty" to its sudoers.`);
+    return sudoError(`sudo on ${node} requires a terminal. Add "Defaults:${user} !requiretty" to its sudoers.`);
   }
   if (/sudo: (command )?not found/.test(said)) {
     return sudoError(`${node} has no sudo. Install it, or log in as root with --ssh-user root.`);

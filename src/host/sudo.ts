@@ -19,7 +19,7 @@ export interface Login {
   sudoPasswords: Passwords;
 }
 
-/** The markers are put together on the node, so that an echo of our command line cannot pass for one. */
+/** The markers are put together on the node, so that an echo of our command line cannot be mistaken for one. */
 const markers = (nonce: string): { password: string; begin: string } => ({
   password: `${nonce}:password`,
   begin: `${nonce}:begin\n`,
@@ -36,7 +36,7 @@ function rootCommand(nonce: string): string {
     'if [ "$(id -u)" = 0 ]; then exec bash --norc -c "$2" bash "$1"; fi',
     'exec sudo -H -S -p "$1:password" bash --norc -c "$2" bash "$1"',
   ].join('; ');
-  // Whatever comes before the first NUL was meant for sudo. A script that lacks the second was cut short.
+  // Whatever comes before the first NUL was meant for sudo. A script without the second is incomplete.
   const readScript = [
     // Hardened hosts export it, and it makes `read` give up: here, or in the middle of a long command.
     'unset TMOUT',
@@ -49,7 +49,7 @@ function rootCommand(nonce: string): string {
 /** A script as the root shell reads it. */
 export const framed = (text: string): string => `\0${script('host/environment', { SYSTEM_PATH })}\n${text}\0`;
 
-/** Passes on what follows a marker. What the login printed before it is kept aside, to explain a failure. */
+/** Passes on what follows a marker. What the login printed before it is kept, to explain a failure. */
 export class AfterMarker extends Transform {
   private readonly marker: string;
   private skipped = Buffer.alloc(0);
@@ -157,7 +157,7 @@ export async function openRootShell(login: Login, signal?: AbortSignal): Promise
     });
     void channel.exit.then(async (code) => {
       if (code === undefined) return reject(dropped(node, transport.address));
-      // The last of the complaint can trail the exit code.
+      // The end of the error can arrive after the exit code.
       await finished(stderr, { readable: false }).catch(() => undefined);
       reject(dialogue.failure(said()));
     });

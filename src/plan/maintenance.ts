@@ -3,7 +3,7 @@ import { UsageError } from '../base/errors.ts';
 import { chooseRelease, isRecommended, runningContainerd, versionOfRelease } from '../cluster/containerd.ts';
 import { inChosenOrder, isBehind, kubeletsToMove, type NodeVersions } from '../cluster/node-versions.ts';
 import { nameOf } from '../cluster/objects.ts';
-import { guessPackageManager } from '../cluster/packages/guess.ts';
+import { guessPackageManager } from '../cluster/packages/tools.ts';
 import { minorOf } from '../cluster/versions.ts';
 import { forecastDrains } from '../forecast/forecast.ts';
 import type { ContainerdFacts, ContainerdMove, Maintenance, MaintenanceFacts } from '../model/maintenance.ts';

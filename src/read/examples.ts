@@ -19,15 +19,15 @@ const RECONSTRUCTION =
 export const EXAMPLES: readonly Example[] = [
   {
     id: 'healthy',
-    title: 'One control plane and two workers, with nothing in the way',
+    title: 'One control plane and two workers, with no blockers',
     story:
       'A small kubeadm cluster at 1.32.3 runs a web service under a disruption budget. Nothing blocks, so the plan shows an upgrade as it should go: stage, back up, move the control plane, then gates, drain and kubelet for each node in turn.',
     provenance:
-      "Recorded from the project's lab with `upgrade snapshot`. The lab runs the real kubeadm and Kubernetes, with the ptp plugin for a CNI. For size, the RBAC objects were left out, with UIDs and other fields that do not bear on the plan.",
+      "Recorded from the project's lab with `upgrade snapshot`. The lab runs the real kubeadm and Kubernetes, with the ptp plugin for a CNI. For size, the RBAC objects were left out, with UIDs and other fields that do not affect the plan.",
   },
   {
     id: 'ha',
-    title: 'Three control planes and two workers, with nothing in the way',
+    title: 'Three control planes and two workers, with no blockers',
     story:
       'The API stays up while each control plane moves in turn. Only the first runs `kubeadm upgrade apply`; the others run `kubeadm upgrade node`. No kubelet moves until every API server has, since a kubelet must never be newer than a server that it may talk to.',
     provenance:

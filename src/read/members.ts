@@ -4,7 +4,7 @@ import { pipeline, Readable, type Writable } from 'node:stream';
 import { UpgradeError, UsageError, messageOf } from '../base/errors.ts';
 import type { Bytes } from '../system/decode.ts';
 import { naming } from './parse/file.ts';
-import { BadInput, LIMITS, cutShort } from './parse/limits.ts';
+import { BadInput, LIMITS, truncated } from './parse/limits.ts';
 
 /** A file in a folder or an archive. */
 export interface Member {
@@ -51,7 +51,7 @@ export async function* tarMembers(path: string, bytes: Bytes): AsyncGenerator<Me
   const damaged = (error: unknown): unknown =>
     error instanceof UpgradeError
       ? error
-      : naming(path, new BadInput(`its tar data is damaged or cut short (${messageOf(error)}). Copy it again.`));
+      : naming(path, new BadInput(`its tar data is damaged or truncated (${messageOf(error)}). Copy it again.`));
   async function* contentOf(entry: AsyncIterable<unknown>): AsyncGenerator<Buffer> {
     try {
       yield* entry as Bytes;
@@ -81,6 +81,6 @@ export async function* tarMembers(path: string, bytes: Bytes): AsyncGenerator<Me
   } catch (error) {
     throw damaged(error);
   }
-  // Empty blocks end an archive. Without them, a cut between two files would go unseen.
-  if (size < lastEnd + TAR_BLOCK) throw naming(path, cutShort('between two of its files'));
+  // Empty blocks end an archive. Without them, an archive that ends between two files would look complete.
+  if (size < lastEnd + TAR_BLOCK) throw naming(path, truncated('between two of its files'));
 }

@@ -40,7 +40,7 @@ export class SavedReader {
   }
 
   item(value: unknown, list: string, head: RawObject): void {
-    // A newer format may shape its objects differently, and that must be what the user hears.
+    // A newer format may shape its objects differently, and that must be what the user is told.
     if ('formatVersion' in head) checkFormat(head.formatVersion);
     if (isResourceName(list)) this.store.put(list, validate(list, value));
   }

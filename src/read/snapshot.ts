@@ -3,15 +3,12 @@ import type { Settings } from '../model/settings.ts';
 import { SNAPSHOT_FORMAT, type Gap, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../base/words.ts';
 import { displayName } from '../system/decode.ts';
-import { dumpGaps, latestTime, undefinedKinds } from './dump-gaps.ts';
-import { DumpReader } from './dump.ts';
+import { dumpGaps, DumpReader, latestTime, undefinedKinds } from './dump.ts';
 import { walkPath } from './folder.ts';
 import { SavedReader, type SavedFacts } from './saved.ts';
 import { Store } from './store.ts';
 import { cniObjectsOf } from './trim/index.ts';
 import type { Visitor } from './walk.ts';
-
-export { writeSnapshot } from './write.ts';
 
 const NO_METRICS: Gap = {
   input: 'apiUses',
@@ -20,12 +17,12 @@ const NO_METRICS: Gap = {
 
 /**
  * One Snapshot from any mix of a saved snapshot, kubectl's output, manifests, folders and tar archives. `-` is standard
- * input. `onPassedOver` gets a line for each reason that files of a folder or an archive were left unread.
+ * input. `onSkipped` gets a line for each reason that files of a folder or an archive were left unread.
  */
 export async function readSnapshot(
   paths: string[],
   settings: Pick<Settings, 'cniManifest'> = {},
-  onPassedOver?: (line: string) => void,
+  onSkipped?: (line: string) => void,
 ): Promise<Snapshot> {
   if (paths.filter((path) => path === '-').length > 1) throw new UsageError('Give `--from -` only once.');
   const store = new Store();
@@ -39,7 +36,7 @@ export async function readSnapshot(
     snapshot: saved,
   };
   for (const path of paths) {
-    for (const line of await walkPath(path, visitor)) onPassedOver?.(line);
+    for (const line of await walkPath(path, visitor)) onSkipped?.(line);
   }
 
   if (!saved.facts && dump.seen.size === 0) {

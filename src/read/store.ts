@@ -6,7 +6,7 @@ import { LIMITS, beyondLimit } from './parse/limits.ts';
 
 type Stored = { metadata: Metadata };
 
-/** The objects of several files. Of two with one name, the later stands. */
+/** The objects of several files. Of two with the same name, the later one is kept. */
 export class Store {
   private readonly lists = new Map<ResourceName, Map<string, Stored>>();
   private count = 0;

@@ -3,7 +3,7 @@ import { KINDS } from '../model/objects/kinds.ts';
 import type { Gap } from '../model/snapshot.ts';
 import type { Bytes } from '../system/decode.ts';
 import { naming, parseFile } from './parse/file.ts';
-import { BadInput, KindMissing, NoObjects, cutShort } from './parse/limits.ts';
+import { BadInput, KindMissing, NoObjects, truncated } from './parse/limits.ts';
 import { fieldOf, isObject, textAt, type RawObject } from './trim/raw.ts';
 
 export interface KubeObject extends RawObject {
@@ -11,7 +11,7 @@ export interface KubeObject extends RawObject {
   apiVersion?: string;
 }
 
-/** Hears what a file holds, with lists taken apart. */
+/** Receives what a file holds, with lists taken apart. */
 export interface Visitor {
   object(object: KubeObject): void;
   /** A list of one kind, such as a PodList, was there, if perhaps empty. `whole` is false for one page of several. */
@@ -73,7 +73,7 @@ export async function walkFile(path: string, visitor: Visitor, options: WalkOpti
     if (kind === SNAPSHOT_KIND && visitor.snapshot) visitor.snapshot.end(document);
     else if (kind === 'Status') throw new BadInput(failedRequest(document));
     else if (isKubeObject(document)) visitor.object(document);
-    else if (endsAtKind(document)) throw cutShort(`before the metadata of a ${String(kind)}`);
+    else if (endsAtKind(document)) throw truncated(`before the metadata of a ${String(kind)}`);
     else if (visitor.version && (document.clientVersion || serverVersionIn(document)))
       visitor.version(serverVersionIn(document));
     else return;
@@ -101,7 +101,7 @@ const endsAtKind = (document: RawObject): boolean =>
 
 function failedRequest(status: RawObject): string {
   const message = JSON.stringify(textAt(status, 'message') ?? '');
-  return `it holds the API server's refusal (${message}) in place of objects. Mend that, and save it again.`;
+  return `it holds the API server's refusal (${message}) in place of objects. Fix that, and save it again.`;
 }
 
 /** `Pod` for a PodList; undefined for kubectl's mixed `List`. */

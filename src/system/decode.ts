@@ -16,7 +16,7 @@ const CAUSES: Record<string, string> = {
   ENOTDIR: 'there is no such file. Check the path.',
   EACCES: 'permission is denied. Check its owner and mode.',
   EISDIR: 'it is a folder. Name a file.',
-  Z_BUF_ERROR: 'its gzip data is cut short. Copy or save it again.',
+  Z_BUF_ERROR: 'its gzip data is truncated. Copy or save it again.',
   Z_DATA_ERROR: 'its gzip data is damaged. Copy or save it again.',
 };
 

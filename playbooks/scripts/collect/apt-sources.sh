@@ -4,7 +4,7 @@ source lib/collect-packages.sh
 main='' parts=''
 eval "$(apt-config shell main Dir::Etc::SourceList/f parts Dir::Etc::SourceParts/d)"
 for file in "$main" "$parts"*.list "$parts"*.sources; do
-  # apt passes over a file whose name has any other character.
+  # apt ignores a file whose name has any other character.
   if [[ -f $file && ${file##*/} != *[^A-Za-z0-9_.:-]* ]]; then
     # shellcheck disable=SC2094 # the first is only a name to print
     print_as "$file" <"$file"

@@ -1,5 +1,5 @@
 # Prints the kubelet's unit and the files that it reads. The running process is not asked:
-# an edit that awaits a restart takes effect in the upgrade.
+# an edit that needs a restart takes effect in the upgrade.
 unit=$(systemctl cat kubelet)
 echo '> unit'
 mark <<<"$unit"

@@ -1,4 +1,4 @@
-# Prints the interfaces, addresses, routes and name servers, which the cluster's ranges must keep clear of.
+# Prints the interfaces, addresses, routes and name servers, which the cluster's ranges must not overlap.
 set -o pipefail
 ip -o link | sed 's/^/link /'
 # kube-proxy's dummy device holds every Service's address.

@@ -1,4 +1,4 @@
-# Prints the rpm repositories. Passwords stand in these files too, so only the lines that we need leave the host.
+# Prints the rpm repositories. These files can hold passwords, so only the lines that we need leave the host.
 source lib/collect-packages.sh
 
 for file in /etc/{yum.repos.d,yum/repos.d,distro.repos.d}/*.repo; do

@@ -13,7 +13,7 @@ sed -n '2,$s/^\([^[:space:]]*\).*/swap \1/p' /proc/swaps || true
   [ ! -S "$socket" ] || echo "socket $socket"
 done
 
-# ctr goes round containerd's CRI plugin, and so misses its mirrors, logins, snapshotter and proxy.
+# ctr bypasses containerd's CRI plugin, and so misses its mirrors, logins, snapshotter and proxy.
 ctr_would_miss_settings() {
   local registries='registry\.(mirrors|configs|auths)\.'
   local snapshotter="snapshotter *= *[\"'](zfs|btrfs|native|devmapper|stargz|nydus|fuse|erofs)"

@@ -3,7 +3,7 @@
 set +euo pipefail
 export PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/opt/bin"
 
-# Runs `section` under `set -e`, and ends its output with its exit code and, for a failure, its last complaint.
+# Runs `section` under `set -e`, and ends its output with its exit code and, for a failure, its last error line.
 run_section() {
   local complaint code
   {
@@ -18,7 +18,7 @@ run_section() {
   printf '\n## %s: %s %s\n' "$1" "$code" "${complaint##*$'\n'}"
 }
 
-# Marks every line, so that no content can pass for framing, and leaves out private keys.
+# Marks every line, so that no content can be mistaken for framing, and leaves out private keys.
 mark() {
   head -c 262144 |
     tr -d '\000\r' |

@@ -24,7 +24,7 @@ reason_to_reboot() {
     echo 'a kernel was installed since it booted'
     return
   fi
-  # The exit code would not tell an answer from a missing plugin.
+  # The exit code is the same for an answer and a missing plugin.
   case $MANAGER in
     dnf | dnf5) said=$("$MANAGER" --cacheonly needs-restarting -r 2>&1) || true ;;
     yum) said=$(needs-restarting -r 2>&1) || true ;;

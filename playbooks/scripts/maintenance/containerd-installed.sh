@@ -1,4 +1,4 @@
-# Whether containerd's package is at RELEASE, and no install was cut short.
+# Whether containerd's package is at RELEASE, and no install was interrupted.
 set -euo pipefail
 : "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${KEPT:?}"
 source lib/package-release.sh

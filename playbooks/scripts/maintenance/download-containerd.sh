@@ -1,4 +1,4 @@
-# Fetches containerd's package and what it needs, and unpacks it for its test.
+# Downloads containerd's package and what it needs, and unpacks it for its test.
 # It installs nothing. RELEASE is the package's own version.
 set -euo pipefail
 : "${STAGE:?}" "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${TOOL?}"

@@ -7,7 +7,7 @@ source lib/os-updates.sh
 mkdir -p "$FOLDER"
 compose_update "$FOLDER"
 if [ "$MANAGER" = apt ]; then
-  # An install that was killed leaves packages half-way, and apt then refuses.
+  # An install that was killed leaves packages half-installed, and apt then refuses.
   patiently dpkg --force-confold --configure --pending
 fi
 patiently "${updating[@]}" upgrade

@@ -1,7 +1,7 @@
 import { EXIT, type ExitCode } from '../../base/errors.ts';
 import { count } from '../../base/words.ts';
 import { findUpgradePath } from '../../plan/target.ts';
-import { writeSnapshot } from '../../read/snapshot.ts';
+import { writeSnapshot } from '../../read/write.ts';
 import { clean } from '../../report/clean.ts';
 import { requireKubeadm } from '../../collect/versions.ts';
 import { survey } from '../../operations/survey.ts';

@@ -24,7 +24,7 @@ function holdsPods(snapshot: Snapshot, cidr: Cidr): boolean {
 }
 
 /**
- * A pool that gives out no addresses counts only while pods live in it. Such pools are also how one tells Calico
+ * A pool that gives out no addresses counts only while pods use it. Such pools are also how one tells Calico
  * not to masquerade traffic to the node network, and what an uninstalled Calico leaves behind.
  */
 function poolRanges(snapshot: Snapshot, cni: Cni | undefined): ClusterRange[] {

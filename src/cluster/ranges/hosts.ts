@@ -9,7 +9,7 @@ import { nodePodCidrs } from './pods.ts';
 /** Devices that a CNI or kube-proxy makes. Their addresses lie in the cluster's ranges because they should. */
 const CLUSTER_DEVICE =
   /^(lo$|cali|tunl|vxlan|wireguard\.cali|wg-v6\.cali|bpf(in|out)\.cali|cilium|lxc(?!br)|flannel|cni|cbr|veth|kube-|nodelocaldns|weave|datapath|antrea|ovn|genev|tun-)/;
-/** Wider than this, a route is a default route in disguise, as VPN clients set them. */
+/** Wider than this, a route is really a default route, as VPN clients set them. */
 const WIDEST_ROUTE = 8;
 
 export interface NodeAddress {

@@ -15,7 +15,7 @@ type HostRow = Omit<AddressRange, 'overlaps'> & { meets: ClusterRange[] };
 
 const subnetOf = ({ network, address }: NodeAddress): Cidr => network ?? address;
 
-/** By subnet where that is known; else, or where there are too many, by ever wider neighbourhoods. */
+/** By subnet where that is known; else, or where there are too many, by wider and wider blocks. */
 function groupNodes(nodes: NodeAddress[]): NodeAddress[][] {
   let groups = groupBy(nodes, (node) => (node.network ?? widen(node.address, node.address.bits * 0.75)).text);
   for (const share of [0.5, 0.25, 0]) {

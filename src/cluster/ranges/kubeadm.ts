@@ -11,7 +11,7 @@ export function podSubnets(snapshot: Snapshot): Cidr[] {
   return parseCidrs(clusterConfiguration(snapshot)?.networking?.podSubnet);
 }
 
-/** What the API server runs with or, failing that, what kubeadm was told. */
+/** What the API server runs with or, if that is unknown, what kubeadm was told. */
 export function serviceRanges(snapshot: Snapshot): ClusterRange[] {
   const base = { use: 'services', owner: 'kubeadm' } as const;
   for (const pod of componentPods(snapshot.resources.pods ?? [], 'kube-apiserver')) {

@@ -7,7 +7,7 @@ import { hostNetworks, nodeAddresses, type HostNetwork, type NodeAddress } from 
 import { serviceRanges } from './kubeadm.ts';
 import { podRanges } from './pods.ts';
 
-/** Every address that the cluster and its hosts lay claim to. */
+/** Every address that the cluster and its hosts use. */
 export interface Layout {
   ranges: ClusterRange[];
   nodes: NodeAddress[];
@@ -46,7 +46,7 @@ export function rangesCollide(left: ClusterRange, right: ClusterRange): boolean 
 const IPV4_CHOICES = ['10.244.0.0/16', '172.20.0.0/16', '10.200.0.0/16', '172.28.0.0/16', '100.64.0.0/16'];
 const IPV6_CHOICES = ['fd00:10:244::/56', 'fd00:10:200::/56', 'fd44:10:244::/56'];
 
-/** kubeadm's podSubnet says where pools belong, and so is in no pool's way. */
+/** kubeadm's podSubnet says where pools belong, so it does not conflict with a pool. */
 const isSetAside = (other: ClusterRange, range: ClusterRange): boolean =>
   other !== range && range.use === 'pods' && other.use === 'pods' && other.owner === 'kubeadm';
 

@@ -9,13 +9,13 @@ import { configMapOf, isFinished, keyOf, nameOf } from '../objects.ts';
 import { contains, overlapTest, parseCidr, parseCidrs, widen, type Cidr } from './cidr.ts';
 import { nodeAddresses } from './hosts.ts';
 
-// Who lives in a pool that is being left, and what keeps them connected meanwhile.
+// What uses the old pool, and what keeps it connected during the move.
 
 const TUNNEL_ADDRESSES = ['IPv4IPIPTunnelAddr', 'IPv4VXLANTunnelAddr', 'IPv4WireguardInterfaceAddr'];
 
 export const blockSizeOf = ({ spec }: IpPool): number => spec?.blockSize || 26;
 
-/** For a range that a schema or a plan vouches for. */
+/** For a range that a schema or a plan has validated. */
 export function rangeOf(text: string): Cidr {
   const range = parseCidr(text);
   if (!range) throw new Error(`${text} is no range.`);

@@ -2,8 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { unique } from '../../base/collections.ts';
 import { messageOf } from '../../base/errors.ts';
 import { socketPath } from '../../cluster/kubeadm/kubelet.ts';
-import { HELD_PACKAGES } from '../../cluster/packages/held.ts';
-import { IGNORE_PINS } from '../../cluster/packages/rpm-tools.ts';
+import { HELD_PACKAGES, IGNORE_PINS } from '../../cluster/packages/tools.ts';
 import { type Host, HostError } from '../../host/host.ts';
 import type { HostFacts } from '../../model/host-facts.ts';
 import {

@@ -23,7 +23,7 @@ export function withoutCredentials(text: string): string {
   return redactText(shortened);
 }
 
-/** Whether an address or a name speaks of Kubernetes itself. CRI-O's repositories also lived on pkgs.k8s.io. */
+/** Whether an address or a name refers to Kubernetes itself. CRI-O's repositories also lived on pkgs.k8s.io. */
 export function looksLikeKubernetes(text: string): boolean {
   return OFFICIAL_LAYOUT.test(text) || (/kubernetes|k8s/i.test(text) && !/cri-?o|addons|helm/i.test(text));
 }

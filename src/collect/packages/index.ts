@@ -25,7 +25,7 @@ export async function collectPackageFacts(host: Host, minors: string[], settings
     if (Array.isArray(answer)) available[minor] = answer;
     else if (answer) {
       failures[minor] = answer;
-      // The later minors would only wait out the same fault.
+      // The later minors would only wait for the same failure.
       break;
     }
   }

@@ -1,7 +1,7 @@
 import type { Host } from '../../host/host.ts';
 import type { Repository } from '../../model/package-facts.ts';
 import { repositoryFor, switchExpression } from '../../cluster/packages/repositories.ts';
-import { IGNORE_PINS, type RpmTool } from '../../cluster/packages/rpm-tools.ts';
+import { IGNORE_PINS, type RpmTool } from '../../cluster/packages/tools.ts';
 import { describeAddress, looksLikeKubernetes } from './address.ts';
 import { answerFor, type Answer, type Source } from './lookup.ts';
 import { filesIn, keyExpiry, labelled, read } from './read.ts';

@@ -2,8 +2,7 @@ import type { AnyAuthMethod, ParsedKey, Prompt, SigningRequestOptions } from 'ss
 import type { Passwords } from '../passwords.ts';
 import { oneLine } from '../root-failures.ts';
 import type { Prompts } from '../transport.ts';
-import { findIdentities, type Identity, SingleKeyAgent } from './identities.ts';
-import type { Keyring } from './keyring.ts';
+import { findIdentities, type Identity, type Keyring, SingleKeyAgent } from './keyring.ts';
 import { describe, isOff, isOn, option, type Target } from './target.ts';
 
 const KEYWORDS: Record<string, string> = {
@@ -18,7 +17,7 @@ export interface Credentials {
   keyring: Keyring;
 }
 
-/** The login that is under way. */
+/** The login that is in progress. */
 export interface Attempt {
   /** Stops its clock while the user is asked. */
   waitFor<Answer>(question: Promise<Answer>): Promise<Answer>;
@@ -26,7 +25,7 @@ export interface Attempt {
   giveUp(): void;
 }
 
-/** Yields the ways to log in, one at a time. Being asked for another means that the last did not get us in. */
+/** Yields the ways to log in, one at a time. Being asked for another means that the last did not log us in. */
 export class Authenticator {
   /** What the server last said that it takes. */
   offered: string[] = [];

@@ -70,7 +70,7 @@ export class Connection implements Transport {
         opening.then((channel) => discard(channel)).catch(() => undefined);
         signal?.throwIfAborted();
         if (link.wire.destroyed || !link.wire.writable) throw dropped(this.target.name, this.address);
-        // The server allows fewer sessions than we thought, or has yet to clear away the last one.
+        // The server allows fewer sessions than we thought, or has not closed the last one yet.
         if (this.sessions.size > 1) this.mostSessions = this.sessions.size - 1;
         else if (++refusals > MOST_REFUSALS) throw this.refusal(error as Error);
         await sleep(10 * 2 ** refusals);

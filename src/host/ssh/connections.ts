@@ -7,7 +7,7 @@ import { dial, type Dialer, type Link } from './dial.ts';
 import type { Target } from './target.ts';
 import { commandWire, directWire, jumpWire } from './wire.ts';
 
-/** A ProxyCommand usually logs in to one bastion, whose sshd turns away more than 10 logins at once. */
+/** A ProxyCommand usually logs in to one bastion, whose sshd refuses more than 10 logins at once. */
 const MOST_PROXY_LOGINS = 8;
 
 function identify(target: Target | undefined): unknown {
@@ -35,7 +35,7 @@ export class Connections {
     return connection;
   }
 
-  /** Says goodbye, but does not wait for an answer that a dead node would never give. */
+  /** Does not wait for an answer, since a node that is down never gives one. */
   async close(): Promise<void> {
     this.closed = true;
     for (const connection of this.connections.values()) connection.close();

@@ -1,11 +1,40 @@
 import type { Duplex } from 'node:stream';
-import ssh2, { type AuthHandlerMiddleware, type Client, type ClientErrorExtensions } from 'ssh2';
+import ssh2, { type Algorithms, type AuthHandlerMiddleware, type Client, type ClientErrorExtensions } from 'ssh2';
 import { Deadline } from '../deadline.ts';
-import { algorithmsFor } from './algorithms.ts';
 import { type Attempt, Authenticator, type Credentials } from './authenticator.ts';
 import { connectionFailure, loginFailure, unreachable } from './failures.ts';
+import { keyType, type Known, lookUp, type Trust } from './trust.ts';
 import { option, type Target } from './target.ts';
-import { type Known, lookUp, type Trust } from './trust.ts';
+
+const HOST_KEYS = 'ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,rsa-sha2-512,rsa-sha2-256';
+
+/** Given as patterns, names that ssh2 lacks are ignored and cause no error. */
+function only(names: string[] | undefined): object | undefined {
+  return names && { remove: [/./], append: names.map((name) => new RegExp(`^${name.replace(/\W/g, '\\$&')}$`)) };
+}
+
+function preferring(names: string[] | undefined, preferred: (name: string) => boolean): string[] | undefined {
+  return names && [...names.filter(preferred), ...names.filter((name) => !preferred(name))];
+}
+
+/** The algorithms that the SSH config allows, as far as ssh2 has them. */
+function algorithmsFor(target: Target, known: Known): Algorithms {
+  const listed = (keyword: string): string[] | undefined => {
+    const list = option(target, keyword);
+    // Only ssh can compute a change to its own defaults.
+    return list && !/^[-+^]/.test(list) ? list.split(',') : undefined;
+  };
+  const isKnown = (name: string): boolean =>
+    known.keys.some(({ key }) => keyType(key) === name.replace(/^rsa-sha2-.*/, 'ssh-rsa'));
+  return {
+    kex: only(listed('kexalgorithms')),
+    // Node has AES-GCM in native code, which matters for an etcd snapshot.
+    cipher: only(preferring(listed('ciphers'), (name) => name.includes('gcm'))),
+    hmac: only(listed('macs')),
+    // A host has several keys. Ask for one that we can check.
+    serverHostKey: only(preferring(listed('hostkeyalgorithms') ?? HOST_KEYS.split(','), isKnown)),
+  } as Algorithms;
+}
 
 const CONNECT_SECONDS = 20;
 /** A ProxyCommand may be waiting for the user, and we cannot tell. */
@@ -51,7 +80,7 @@ function authHandler(authenticator: Authenticator, attempt: Attempt): AuthHandle
   };
 }
 
-/** Undefined if the server tired of waiting while the user was being asked something. */
+/** Undefined if the server stopped waiting while the user was being asked something. */
 function handshake(target: Target, known: Known, wire: Duplex, dialer: Dialer): Promise<Link | undefined> {
   return new Promise((resolve, reject) => {
     const client = new ssh2.Client();
@@ -72,8 +101,8 @@ function handshake(target: Target, known: Known, wire: Duplex, dialer: Dialer): 
       if (question) abandon(() => question.then(() => undefined));
       else fail(connectionFailure(target, error));
     };
-    const patience = target.proxyCommand && dialer.prompts ? ASKING_PROXY_SECONDS : CONNECT_SECONDS;
-    const seconds = setting(target, 'connecttimeout', patience);
+    const defaultSeconds = target.proxyCommand && dialer.prompts ? ASKING_PROXY_SECONDS : CONNECT_SECONDS;
+    const seconds = setting(target, 'connecttimeout', defaultSeconds);
     const deadline = new Deadline(seconds, () =>
       fail(
         unreachable(target, `no answer within ${seconds}s. Check that it is up, or set a ProxyJump in the SSH config`),

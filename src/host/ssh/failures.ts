@@ -5,8 +5,7 @@ import { runProgram } from '../../system/local.ts';
 import { HostError } from '../host.ts';
 import { oneLine } from '../root-failures.ts';
 import type { Authenticator } from './authenticator.ts';
-import { readKeyFiles } from './identities.ts';
-import { embeddedPublicKey } from './keyring.ts';
+import { embeddedPublicKey, readKeyFiles } from './keyring.ts';
 import { describe, isOn, option, type Target } from './target.ts';
 
 const NETWORK_FAULTS: Record<string, string> = {

@@ -4,8 +4,7 @@ import pLimit from 'p-limit';
 import type { SshSettings } from '../../settings/index.ts';
 import { unique } from '../../base/collections.ts';
 import { type HostAddress, HostError } from '../host.ts';
-import { readOptions } from './config-file.ts';
-import { type Options, type Overrides, resolveOptions } from './options.ts';
+import { type Options, type Overrides, readOptions, resolveOptions } from './options.ts';
 import { option, requirePlain, type Target, toTarget } from './target.ts';
 
 const MOST_JUMPS = 10;
@@ -28,7 +27,7 @@ function merge(byName: Options, byAddress: Options, forAnyone: Options): Options
   return merged;
 }
 
-/** Works out the way to each node from the flags, upgrade.yaml and the SSH config. */
+/** Finds the route to each node from the flags, upgrade.yaml and the SSH config. */
 export class Router {
   private readonly settings: SshSettings;
   private readonly resolved = new Map<string, Promise<Options>>();

@@ -1,26 +1,17 @@
 import { stat } from 'node:fs/promises';
 import { UsageError } from '../../base/errors.ts';
 import { type Bytes, displayName, peek, readUtf8 } from '../../system/decode.ts';
-import type { RawObject } from '../trim/raw.ts';
 import { MalformedObject } from '../trim/validate.ts';
 import { parseJson } from './json.ts';
-import { BadInput, ForeignInput, LIMITS, MIB, beyondLimit } from './limits.ts';
+import { BadInput, ForeignInput, LIMITS, type Listener, MIB, beyondLimit } from './limits.ts';
 import { isNoise, withoutLogs } from './noise.ts';
-
-/** Hears a file's documents. The long lists of a document may come ahead of it, an item at a time. */
-export interface Listener {
-  /** `list` is the key of the item's list, and `head` what its document has said so far. */
-  item(value: unknown, list: string, head: RawObject): void;
-  /** A whole document, less the items that were given already. */
-  document(value: unknown): void;
-}
 
 const JSON_START = /^\s*(\{|\[\s*([{[\]]|$))/;
 const YAML_START = /^\s*(---|%YAML|- |["']?[\w.-]+["']?:(\s|$))/;
 const QUOTED_CHARACTERS = 160;
 const GET_AS_JSON = 'Save the objects themselves: `kubectl get nodes,pods,pdb -A -o json`';
 
-/** What people give in place of a dump, by how it starts. `kubectl describe` would pass for YAML. */
+/** What people give in place of a dump, by how it starts. `kubectl describe` would look like YAML. */
 const MISTAKES = [
   {
     start: /^(NAMESPACE|NAME)( {2,}|\t+)[A-Z]/,
@@ -79,7 +70,7 @@ export async function* openText(path: string, content?: Bytes): AsyncGenerator<B
   }
 }
 
-/** Finds the first line that is neither blank, a comment nor a warning, and tells the format by it. */
+/** Finds the first line that is neither blank, a comment nor a warning, and decides the format from it. */
 function sniff(head: Buffer): { format: 'json' | 'yaml'; offset: number } {
   let lastNoise: string | undefined;
   for (let offset = 0; offset < head.length;) {

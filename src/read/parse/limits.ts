@@ -1,4 +1,14 @@
+/** What the parsers share: their listener, their limits and their errors. */
 import { UsageError } from '../../base/errors.ts';
+import type { RawObject } from '../trim/raw.ts';
+
+/** Receives a file's documents. The long lists of a document may come ahead of it, an item at a time. */
+export interface Listener {
+  /** `list` is the key of the item's list, and `head` what its document has said so far. */
+  item(value: unknown, list: string, head: RawObject): void;
+  /** A whole document, less the items that were given already. */
+  document(value: unknown): void;
+}
 
 export const MIB = 2 ** 20;
 
@@ -33,7 +43,7 @@ export class ForeignInput extends BadInput {
   }
 }
 
-/** Sound JSON or YAML about something else. */
+/** Valid JSON or YAML about something else. */
 export class NoObjects extends ForeignInput {
   constructor() {
     super('it holds no Kubernetes objects');
@@ -46,7 +56,7 @@ export class KindMissing extends BadInput {
   }
 }
 
-export const cutShort = (where: string): BadInput => new BadInput(`it is cut short ${where}. Save or copy it again.`);
+export const truncated = (where: string): BadInput => new BadInput(`it is truncated ${where}. Save or copy it again.`);
 
 export const beyondLimit = (what: string): BadInput =>
   new BadInput(`${what}, more than any cluster's dump. Check that it is the right file.`);

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { cutShort } from './limits.ts';
+import { truncated } from './limits.ts';
 
 /** What kubectl, sudo or a shell prints around a dump when both output streams go to one file, and code fences. */
 const NOISE = [
@@ -35,7 +35,7 @@ export async function* withoutLogs(chunks: AsyncIterable<Buffer>): AsyncGenerato
     for (;;) {
       const { end, next }: (typeof SECTIONS)[keyof typeof SECTIONS] = SECTIONS[section];
       const found = rest.indexOf(end);
-      // A marker may straddle two chunks, so the last bytes wait for the next.
+      // A marker may span two chunks, so the last bytes wait for the next.
       const settled = found === -1 ? Math.max(0, rest.length - end.length) : found;
       if (section === 'data') yield rest.subarray(0, settled);
       rest = rest.subarray(settled);
@@ -43,6 +43,6 @@ export async function* withoutLogs(chunks: AsyncIterable<Buffer>): AsyncGenerato
       section = next;
     }
   }
-  if (section === 'log') throw cutShort("in a container's log");
+  if (section === 'log') throw truncated("in a container's log");
   if (section === 'data') yield rest;
 }

@@ -96,13 +96,13 @@ describe.runIf(installed('flock') && installed('setsid'))('detached jobs', () =>
     );
   });
 
-  test('are given up on when the node stays away', async () => {
+  test('stop being followed when the node stays unreachable', async () => {
     const { host, server, pause } = await node();
     const running = runDetached(host, job('step', `echo up; ${pause}`), {
       onOutput: server.stop,
       reconnectSeconds: 0.1,
     });
-    await expect(running).rejects.toMatchObject(failure('dropped', /What was started there goes on/));
+    await expect(running).rejects.toMatchObject(failure('dropped', /What was started there continues/));
   });
 });
 

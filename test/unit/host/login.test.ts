@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import ssh2 from 'ssh2';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createHosts } from '../../../src/host/hosts.ts';
-import { listsHost } from '../../../src/host/ssh/known-hosts.ts';
+import { listsHost } from '../../../src/host/ssh/trust.ts';
 import {
   answering,
   failure,

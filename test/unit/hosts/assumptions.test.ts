@@ -9,7 +9,7 @@ import { nodeSetup } from '../../../preflight/hosts/node-setup.ts';
 import { proxyVariables } from '../../../preflight/hosts/proxy-variables.ts';
 import { kubeadmCluster } from '../../../preflight/versions/kubeadm-cluster.ts';
 import { restartLosesQuorum } from '../../../src/cluster/kubeadm/etcd.ts';
-import { guessPackageManager } from '../../../src/cluster/packages/guess.ts';
+import { guessPackageManager } from '../../../src/cluster/packages/tools.ts';
 import { parseManifest } from '../../../src/collect/hosts/sections/manifests.ts';
 import { controlPlanePods as podsOn, node, pod, snapshot } from '../../support/index.ts';
 import { cluster, configMapIn, configure, judge, manifestIn, nodeIn, type Cluster } from './recorded.ts';

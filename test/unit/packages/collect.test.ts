@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { describeAddress, looksLikeKubernetes } from '../../../src/collect/packages/address.ts';
-import { parseAptSources } from '../../../src/collect/packages/apt-sources.ts';
+import { parseAptSources } from '../../../src/collect/packages/apt.ts';
 import { answerFor } from '../../../src/collect/packages/lookup.ts';
 import { parseRepoFiles } from '../../../src/collect/packages/rpm.ts';
 

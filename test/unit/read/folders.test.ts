@@ -68,19 +68,19 @@ describe.each(Object.entries(PACKINGS))('in %s', (_, packed) => {
   });
 
   test.each([
-    ['more.json', whole.slice(0, -30), /cut short/],
-    ['more', whole.slice(0, 40), /cut short/],
-    ['more.yaml', wholeYaml.split('kind: Pod')[0], /cut short/],
-    ['more.yaml', 'apiVersion: v1\nkind: Node\nmetadata:\n', /cut short before the metadata of a Node/],
-    ['more.json.gz', gzipSync(whole).subarray(0, 200), /gzip data is cut short/],
+    ['more.json', whole.slice(0, -30), /truncated/],
+    ['more', whole.slice(0, 40), /truncated/],
+    ['more.yaml', wholeYaml.split('kind: Pod')[0], /truncated/],
+    ['more.yaml', 'apiVersion: v1\nkind: Node\nmetadata:\n', /truncated before the metadata of a Node/],
+    ['more.json.gz', gzipSync(whole).subarray(0, 200), /gzip data is truncated/],
     ['more.json', `Last login: Monday\n${whole}`, /neither JSON nor YAML/],
     ['more.json', { ...objects[0], spec: { taints: 3 } }, /malformed at spec.taints/],
     ['more.json', list(...resources.nodes), /what kind they are/],
-    ['more.json', '{"kind":"UpgradeSnapshot","formatVersion":1,"res', /cut short/],
+    ['more.json', '{"kind":"UpgradeSnapshot","formatVersion":1,"res', /truncated/],
     ['shop/pods.json', '', /it is empty/],
-    ['shop/core_v1_pods.json', '[{"api', /cut short/],
+    ['shop/core_v1_pods.json', '[{"api', /truncated/],
     ['nodes.yaml', DESCRIBED, /kubectl describe/],
-    ['cluster-resources/pods/shop.json', '{"meta', /cut short/],
+    ['cluster-resources/pods/shop.json', '{"meta', /truncated/],
   ])('a damaged %s is refused: case %#', async (name, content, cause) => {
     const error = await read(packed({ 'cluster.json': whole, [name]: content })).catch((caught) => caught);
     expect(error).toMatchObject({ exitCode: 2, message: expect.stringMatching(cause) });
@@ -148,7 +148,7 @@ test('an archive that is cut anywhere is refused, between two files too', async 
     await expect(read(save(archive.subarray(0, length)))).rejects.toMatchObject({ exitCode: 2 });
   });
   await fc.assert(property, { seed: 1, numRuns: blocks.length + 20, examples: blocks });
-  await expect(read(save(gzipSync(archive).subarray(0, -5)))).rejects.toThrow('gzip data is cut short');
+  await expect(read(save(gzipSync(archive).subarray(0, -5)))).rejects.toThrow('gzip data is truncated');
 });
 
 test('a folder that leads back to itself ends at the depth limit, and says so', async () => {

@@ -110,10 +110,10 @@ describe('bad input', () => {
   const bomb = [...'bcdefghijk'].map((name, index) => `${name}: &${name} [${`*${'abcdefghij'[index]},`.repeat(9)}]`);
 
   test.each([
-    ['cut JSON', whole.slice(0, -30), /cut short in the middle of a JSON/],
-    ['cut YAML', FORMATS['a YAML list'].split('  kind: Pod')[0]!, /cut short before the `kind: List`/],
-    ['cut gzip', gzipSync(whole).subarray(0, 200), /gzip data is cut short/],
-    ['a cut log', whole + LOG.slice(0, 60), /cut short in a container's log/],
+    ['cut JSON', whole.slice(0, -30), /truncated in the middle of a JSON/],
+    ['cut YAML', FORMATS['a YAML list'].split('  kind: Pod')[0]!, /truncated before the `kind: List`/],
+    ['cut gzip', gzipSync(whole).subarray(0, 200), /gzip data is truncated/],
+    ['a cut log', whole + LOG.slice(0, 60), /truncated in a container's log/],
     ['a missing comma', whole.replace(/\n {8}\},/, '}'), /not valid JSON/],
     ['JSON and then YAML', whole + FORMATS['a YAML list'], /text that is not JSON/],
     ['nothing', '', /it is empty/],

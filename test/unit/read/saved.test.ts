@@ -2,7 +2,8 @@ import { lstatSync, readFileSync, readdirSync, statSync, symlinkSync } from 'nod
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { readSnapshot, writeSnapshot } from '../../../src/read/snapshot.ts';
+import { readSnapshot } from '../../../src/read/snapshot.ts';
+import { writeSnapshot } from '../../../src/read/write.ts';
 import { node, snapshot } from '../../support/index.ts';
 import { save, scratch, typed } from './support.ts';
 

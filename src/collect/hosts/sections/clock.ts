@@ -2,7 +2,7 @@ import { script } from '../../../base/script.ts';
 import type { Section } from '../section.ts';
 
 function hostSeconds(output: string): number {
-  // A date without nanoseconds prints %N as it is, which parseFloat passes over.
+  // A date without nanoseconds prints %N as it is, which parseFloat ignores.
   const seconds = Number.parseFloat(output);
   if (Number.isNaN(seconds)) throw new Error('date printed no time');
   return seconds;

@@ -1,7 +1,57 @@
-import type { ApiUse, Gap } from '../../model/snapshot.ts';
-import { listOf } from '../../base/words.ts';
-import { fieldOf, rawRef, textAt } from '../trim/raw.ts';
-import { helmReleaseOf, type HelmRelease } from './helm.ts';
+import { gunzipSync } from 'node:zlib';
+import { listOf } from '../base/words.ts';
+import type { ApiUse, Gap } from '../model/snapshot.ts';
+import { fieldOf, rawRef, textAt } from './trim/raw.ts';
+
+interface HelmRelease {
+  /** `HelmRelease/namespace/name`. */
+  ref: string;
+  revision: number;
+  /** Undefined when the release could not be decoded. */
+  types?: { apiVersion: string; kind: string }[];
+}
+
+const LARGEST_RELEASE_BYTES = 64 * 2 ** 20;
+
+/** The API versions that a deployed Helm 3 release names, from its Secret. Nothing else of the Secret is kept. */
+function helmReleaseOf(secret: unknown): HelmRelease | undefined {
+  const label = (name: string): string | undefined => textAt(secret, 'metadata', 'labels', name);
+  if (label('owner') !== 'helm' || label('status') !== 'deployed') return undefined;
+  return {
+    ref: `HelmRelease/${textAt(secret, 'metadata', 'namespace')}/${label('name')}`,
+    revision: Number(label('version')),
+    types: manifestOf(textAt(secret, 'data', 'release') ?? '')
+      ?.split(/^---.*$/m)
+      .map((document) => ({ apiVersion: topValue(document, 'apiVersion'), kind: topValue(document, 'kind') })),
+  };
+}
+
+function manifestOf(data: string): string | undefined {
+  try {
+    // Base64 once for the Secret and once for Helm.
+    const zipped = Buffer.from(Buffer.from(data, 'base64').toString(), 'base64');
+    const release: unknown = JSON.parse(gunzipSync(zipped, { maxOutputLength: LARGEST_RELEASE_BYTES }).toString());
+    return textAt(release, 'manifest') ?? '';
+  } catch {
+    return undefined;
+  }
+}
+
+function topValue(document: string, key: string): string {
+  return new RegExp(String.raw`^["']?${key}["']?: +["']?([\w./-]+)`, 'm').exec(document)?.[1] ?? '';
+}
+
+const REQUESTED = /^apiserver_requested_deprecated_apis\{(.*)\} 1$/gm;
+
+/** The versions due for removal that some client has asked this API server for since it started. */
+export function usesInMetrics(metrics: string): ApiUse[] {
+  return [...metrics.matchAll(REQUESTED)].flatMap(([, labels = '']): ApiUse[] => {
+    const label = (name: string): string | undefined => new RegExp(`(?:^|,)${name}="([^"]+)"`).exec(labels)?.[1];
+    const removedIn = label('removed_release');
+    const apiVersion = [label('group'), label('version')].filter(Boolean).join('/');
+    return removedIn ? [{ apiVersion, resource: label('resource'), source: 'metrics', removedIn }] : [];
+  });
+}
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** An alpha or beta version of a group that Kubernetes itself may serve. */
@@ -33,7 +83,7 @@ export class Sightings {
     if (kind === 'Secret') this.inSecret(raw);
   }
 
-  /** An object that no server has stored was written as it stands. A stored one is served in any version asked for. */
+  /** An object that no server has stored has the version that its author wrote. A stored one is served in any version asked for. */
   inManifest(kind: string, raw: unknown): void {
     const isStored = ['uid', 'resourceVersion', 'creationTimestamp'].some((key) => fieldOf(raw, 'metadata', key));
     if (!isStored) this.note(textAt(raw, 'apiVersion'), kind, raw, { source: 'manifest' });

@@ -1,6 +1,22 @@
 import type { Node } from '../../model/objects/node.ts';
 import type { PackageManager } from '../../model/package-facts.ts';
 
+export type RpmTool = 'dnf' | 'dnf5' | 'yum';
+
+/** The options with which each tool sees packages that an exclude or a version lock hides. */
+export const IGNORE_PINS: Record<RpmTool, string[]> = {
+  dnf: ['--disableexcludes=all', '--disableplugin=versionlock'],
+  yum: ['--disableexcludes=all', '--disableplugin=versionlock'],
+  dnf5: ['--setopt=disable_excludes=*'],
+};
+
+/** What an update of the OS leaves alone: Kubernetes, and each runtime with what is released together with it. */
+export const HELD_PACKAGES = [
+  ...['kubeadm', 'kubelet', 'kubectl'],
+  ...['containerd', 'containerd.io', 'runc', 'crun', 'cri-o', 'cri-o-runc', 'cri-dockerd'],
+  ...['docker.io', 'docker-ce', 'docker-ce-cli', 'docker-ce-rootless-extras', 'moby-engine', 'moby-containerd'],
+];
+
 /** By a Node's osImage. The first that fits counts. */
 const MANAGERS: [RegExp, PackageManager][] = [
   [/CoreOS|Flatcar|Container-Optimized|SUSE|SLES|Arch Linux|Alpine|Photon|Azure Linux|Mariner/i, 'binary'],

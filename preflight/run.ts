@@ -1,5 +1,6 @@
 import { unique } from '../src/base/collections.ts';
 import { messageOf } from '../src/base/errors.ts';
+import { withoutDigests } from '../src/cluster/harmless.ts';
 import { ignoredBy } from '../src/cluster/ignore.ts';
 import { type Consent, lastingName, uniqueConsent } from '../src/model/consent.ts';
 import { RISKS, type Finding, type PreflightResult } from '../src/model/finding.ts';
@@ -72,19 +73,18 @@ function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
   const isElsewhere = stopsOnlyOthers(draft, input);
   const ignored = severity === 'blocker' && !isElsewhere ? whyIgnored(check, draft, input) : undefined;
   const lowered = severity === 'blocker' && isElsewhere ? 'it stops only nodes outside --node' : ignored;
+  const isIgnored = Object.hasOwn(input.settings.ignore, check.id);
+  const advice = advise(check.id, remedy, isIgnored ? withoutIgnoreAdvice(fix, check.id) : fix);
   return {
     check: check.id,
     severity: lowered ? 'warning' : severity,
-    message,
+    message: withoutDigests(message),
     nodes,
     objects,
-    evidence,
+    evidence: evidence?.map(withoutDigests),
     impact,
-    ...advise(
-      check.id,
-      remedy,
-      Object.hasOwn(input.settings.ignore, check.id) ? withoutIgnoreAdvice(fix, check.id) : fix,
-    ),
+    ...advice,
+    fix: withoutDigests(advice.fix),
     lowered,
     consent: ignored ? ignoredObjects(check, draft) : isElsewhere ? undefined : draft.consent,
   };

@@ -1,6 +1,8 @@
 /** A plain word, so that YAML, JSON and URLs still parse with it in place. */
 export const REDACTED = 'REDACTED';
 
+export const SECRET_IS_MISSING = `its password or token is never stored or printed. Give the URL again, with the real text in place of ${REDACTED}`;
+
 const SECRET_WORD = /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)(pass|pwd|psk)(-|$)|\w-key(-data)?$/;
 /** Names that only speak of a secret: where it is kept, or how long it lasts. */
 const ABOUT_A_SECRET = /(file|path|dir|name|namespace|ref|ttl|expiration|mode|(topology|label|taint|public|pub)-key)$/;
@@ -9,10 +11,12 @@ const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__|\$\(\w+
 /** Base64 can begin with a slash too, but has capitals and no dot. */
 const PATH = /^((\/[a-z0-9._-]+){2,}|\/[\w./-]+\.\w+)$/;
 
-const isHarmless = (value: string): boolean => NO_CONTENT.test(value) || PATH.test(value);
+export const isHarmless = (value: string): boolean => NO_CONTENT.test(value) || PATH.test(value);
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*PRIVATE KEY-----|$)/g;
-const URL_LOGIN = /(:\/\/)[^\s/"']{1,512}@/g;
+const URL_IN_TEXT = /\b[a-z][a-z\d+]{1,15}:\/\/[^\s"'<>]*[^\s"'<>.,:;)\\]/gi;
+/** A proxy's address needs no scheme. */
+const PROXY_LOGIN = /(_proxy=["']?)[^\s/"']{1,512}@/gi;
 const AUTHORIZATION = /\b(Bearer |Authorization: Basic )[\w.~+/=-]{8,}/g;
 const JWT = /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 const BOOTSTRAP_TOKEN = /(?<![\w.-])[a-z0-9]{6}\.(?=[a-z]{0,15}\d)[a-z0-9]{16}(?![\w.-])/g;
@@ -36,16 +40,36 @@ export function isSecretName(name: string): boolean {
 
 /** The value of a flag, variable or key: gone if its name says that it is secret, else cleaned as text. */
 export function redactValue(name: string, value: string): string {
-  return isSecretName(name) && !isHarmless(value) ? REDACTED : redactText(value);
+  return isSecretName(name) && !isHarmless(value)
+    ? REDACTED
+    : redactText(/\s|,/.test(value) ? value : redactUrl(value));
 }
 
-/** A whole URL without its login and the values of its query. Any other text, such as a path, stays as it is. */
-export function redactUrl(text: string): string {
-  if (!/^[a-z][\w+.-]*:\/\//i.test(text)) return text;
+/** Some servers take a token as a folder of the path. No name has so long a run of letters with digits or capitals. */
+const TOKEN = /(?=[a-zA-Z\d]{16})(?=[a-zA-Z]*\d|[a-z]*[A-Z]+[a-z]+[A-Z])[a-zA-Z\d]*[a-zA-Z]/;
+
+const isPlainQuery = (query: string): boolean =>
+  query.split('&').every((part) => /^([a-z_-]{0,15})(=(true|false|\d{1,3}[a-z]{0,2}))?$/.test(part));
+
+/** Takes the login, the query and any token in the path out of a URL. `secrets` are those parts, in their order. */
+export function splitUrl(text: string): { shown: string; secrets: string[] } {
   // A password with a raw slash or hash makes a URL that does not parse.
-  const login = URL.canParse(text) ? /(?<=^[^/]*\/\/)[^/?#]*@/ : /(?<=^[^/]*\/\/).*@/s;
-  return text.replace(login, `${REDACTED}@`).replace(/\?.+/s, `?${REDACTED}`);
+  const login = URL.canParse(text) ? '[^/?#]*' : '.*';
+  const parts = new RegExp(`^([a-z][\\w+.-]*://)(?:(${login})@)?([^/?]*)([^?]*)(?:\\?(.*))?$`, 'is').exec(text);
+  if (!parts) return { shown: text, secrets: [] };
+  const [, scheme, user, host, path = '', query] = parts;
+  const secrets: string[] = [];
+  const hide = (secret: string): string => (secrets.push(secret), REDACTED);
+  const start = `${scheme}${user ? `${hide(user)}@` : ''}${host}`;
+  const folders = path.split('/').map((folder) => (TOKEN.test(folder) ? hide(folder) : folder));
+  return {
+    shown: `${start}${folders.join('/')}${query === undefined ? '' : `?${isPlainQuery(query) ? query : hide(query)}`}`,
+    secrets,
+  };
 }
+
+/** Any other text, such as a path, stays as it is. */
+export const redactUrl = (text: string): string => splitUrl(text).shown;
 
 /** A command line without its secrets. Flags that only name a file, such as `--token-auth-file`, keep their values. */
 export function redactArgs(args: string[]): string[] {
@@ -62,11 +86,46 @@ export function redactArgs(args: string[]): string[] {
 export function redactText(text: string): string {
   const withoutKnownShapes = text
     .replace(PRIVATE_KEY, REDACTED)
-    .replace(URL_LOGIN, `$1${REDACTED}@`)
+    .replace(URL_IN_TEXT, (urls) =>
+      urls
+        .split(/(?<=[,;])(?=[\w.-]*=?\w+:\/\/)/)
+        .map(redactAfterName)
+        .join(''),
+    )
+    .replace(PROXY_LOGIN, `$1${REDACTED}@`)
     .replace(AUTHORIZATION, `$1${REDACTED}`)
     .replace(JWT, REDACTED)
     .replace(BOOTSTRAP_TOKEN, REDACTED);
   return SETTINGS.reduce(redactSettings, withoutKnownShapes);
+}
+
+/** One item of a list of URLs, which may be `name=URL` and ends with its comma. */
+const redactAfterName = (item: string): string => item.replace(/[a-z][a-z\d+]*:\/\/.*?(?=[,;]?$)/i, redactUrl);
+
+/** How programs take a secret under a name that does not say so. The first group stays. */
+const IN_SCRIPTS = [
+  /((?:^|\s)(?:-u|-U|--(?:proxy-)?user|--key|--auth|-H|--header|-b|--cookie)[ =]*["']?[\w.@-]*: *)(?!["']?\$|\/\/)[^\s"'][^"'\n]*?(?=["']| -|$| \w+:\/\/)/gm,
+  /((?:^|\s)--(?:key|auth|pin|code)[ =]["']?)(?!\$)[^\s"']+/gm,
+  /(\b(?:(?:sshpass|mysql\w*|mariadb|login)\b.*? -p|redis-cli\b.*? -a|ipmitool\b.*? -P) ?["']?)(?!\$)[^\s"']+/g,
+];
+/** Letters mixed with digits, which few names are. */
+const MIXED_WORD =
+  /\b(?=[a-z]*\d)(?=\d*[a-z])(?!(python3|base64|sha\d+sum|v\d[a-z]+\d|(worker|master|node)\d+|\d+[a-z]{1,2})\b)[a-z\d]{6,}\b/gi;
+
+/** A user's script as it may be shown. It hides more than `redactText`, since the user has the real one. */
+export function redactScript(script: string): string {
+  const known = IN_SCRIPTS.reduce((text, pattern) => text.replace(pattern, `$1${REDACTED}`), script);
+  return redactText(
+    known.replace(/(?<!\$\{?)[\w-]+/g, (word) => (word.replaceAll('_', '-').search(MIXED_WORD) < 0 ? word : REDACTED)),
+  );
+}
+
+/** Takes out of a script's output each word that `redactScript` hides in the script. */
+export function withoutSecretsOf(script: string, output: string): string {
+  const wordsOf = (text: string): string[] => text.split(/[\s"'=:@&?/,;]+/);
+  const shown = new Set(wordsOf(redactScript(script)));
+  const hidden = wordsOf(script).filter((word) => word.length >= 4 && !shown.has(word));
+  return hidden.reduce((text, word) => text.replaceAll(word, REDACTED), output);
 }
 
 function redactSettings(text: string, { lead, value }: { lead: RegExp; value: RegExp }): string {

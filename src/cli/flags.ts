@@ -1,6 +1,7 @@
 /** Commander's options and help, made from the table of settings. */
 import { type Command, Help, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../base/errors.ts';
+import { redactUrl } from '../base/redact.ts';
 import { collect, defaultOf, type Flags, type NamedRow, ROWS } from '../settings/index.ts';
 import { type CommandName, PLANNING } from '../settings/row.ts';
 
@@ -57,3 +58,7 @@ export function flagsOf(command: Command): Flags {
     return group === 'command' ? otherwise : undefined;
   }) as Flags;
 }
+
+/** Our arguments, without the secrets of any URL in them. The rest stays as typed, so that it can be run again. */
+export const commandLine = (args = process.argv.slice(2)): string[] =>
+  args.map((arg) => arg.replace(/(?<=^|^--[\w-]+=)\w+:\/\/.*/s, redactUrl));

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { CHECKS } from '../../preflight/index.ts';
 import { UsageError } from '../base/errors.ts';
-import { REDACTED } from '../base/redact.ts';
 import { didYouMean } from '../base/suggest.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { parseSelector } from '../cluster/selectors.ts';
@@ -16,7 +15,6 @@ import {
   collect,
   type Config,
   type Flags,
-  labelOf,
   type NamedRow,
   ROWS,
   rowsIn,
@@ -58,15 +56,6 @@ async function readConfig(path: string | undefined): Promise<Config> {
   return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG, CHECK_IDS);
 }
 
-/** A saved plan and a printed command have no login, so it must come from the config or be typed again. */
-function withLogin(row: NamedRow, value: unknown, configured: unknown): unknown {
-  if (typeof value !== 'string' || !value.includes(REDACTED)) return value;
-  if (configured !== value && withoutSecret(row, configured) === value) return configured;
-  throw new UsageError(
-    `${labelOf(row)} ${value} lacks its password or token, which is never stored. Give the whole URL with ${labelOf(row)}, or as "${row.key}" in upgrade.yaml.`,
-  );
-}
-
 /** A saved plan replaces the flags that made it, and a config that is not on this machine. */
 function settingsFrom(flags: Flags, config: Config, approval: Approval | undefined): Settings {
   const settings = settingsWith((row) => {
@@ -75,7 +64,9 @@ function settingsFrom(flags: Flags, config: Config, approval: Approval | undefin
     const base = configured ?? (approval && valueIn(approval.settings, row)) ?? row.default;
     const given = givenFor(flags, row);
     const value = given === undefined ? base : (row.type.join?.(base, given) ?? given);
-    return row.secret ? withLogin(row, value, valueIn(config.settings, row)) : value;
+    // A saved plan and a printed command lack a URL's secrets. The config may have them.
+    const whole = valueIn(config.settings, row);
+    return row.secret && withoutSecret(row, whole) === value ? whole : value;
   });
   Object.keys(settings.ignore).forEach(requireCheck);
   requireKnown(settings.skipGates, GATES, 'gate');

@@ -1,3 +1,4 @@
+import { binariesSecrets } from '../cluster/packages/binaries.ts';
 import { requireKubeadm } from '../collect/versions.ts';
 import { createHosts, type HostsOptions } from '../host/hosts.ts';
 import { connect } from '../kube/connect.ts';
@@ -32,7 +33,7 @@ export async function withHosts<Value>(
     if (!invocation.kube.optional) throw error;
     return unusableKube(flags.host ?? '', error);
   });
-  const hosts = createHosts({ ...ssh, interactive: canAsk(), prompts });
+  const hosts = createHosts({ ...ssh, interactive: canAsk(), prompts, secrets: binariesSecrets(settings.binaries) });
   try {
     return await use({ kube, hosts, settings, fallbackHost: flags.host, onProgress: statusLine() });
   } finally {

@@ -1,8 +1,11 @@
 #!/usr/bin/env node
+import { inspect } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { CommanderError } from 'commander';
 import { EXIT, messageOf, UpgradeError } from '../base/errors.ts';
+import { REDACTED, redactText } from '../base/redact.ts';
 import { clean } from '../report/clean.ts';
+import { commandLine } from './flags.ts';
 import { createProgram } from './program.ts';
 
 function report(error: unknown): number {
@@ -10,8 +13,8 @@ function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   const expected = error instanceof UpgradeError;
   const hint = expected ? '' : ' This is a fault in kubeadm-upgrade; UPGRADE_DEBUG=1 shows where.';
-  console.error(`error: ${messageOf(error).split('\n').map(clean).join('\n')}${hint}`);
-  if (process.env.UPGRADE_DEBUG) console.error(error);
+  console.error(`error: ${redactText(messageOf(error)).split('\n').map(clean).join('\n')}${hint}`);
+  if (process.env.UPGRADE_DEBUG) console.error(redactText(inspect(error)));
   return expected ? error.exitCode : EXIT.failed;
 }
 
@@ -20,6 +23,10 @@ setFlagsFromString('--heap-growing-percent=60');
 
 // A closed pipe or terminal must not end a run in the middle of a step.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+// Any user of this machine can read our arguments. A title replaces them.
+const shown = ['upgrade', ...commandLine()].join(' ');
+if (shown.includes(REDACTED)) process.title = shown;
 
 try {
   await createProgram().parseAsync();

@@ -1,6 +1,7 @@
 import { Argument, Command } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import type { ExitCode } from '../base/errors.ts';
+import { redactText } from '../base/redact.ts';
 import type { CommandName } from '../settings/row.ts';
 import { addFlags, type Flags, flagsOf } from './flags.ts';
 
@@ -123,6 +124,7 @@ export function createProgram(): Command {
     )
     .version(packageJson.version)
     .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(redactText(text)) })
     .configureHelp({ showGlobalOptions: true })
     .addHelpText(
       'after',

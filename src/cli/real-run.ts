@@ -1,7 +1,8 @@
+import { inspect } from 'node:util';
 import { EXIT, type ExitCode, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import type { Emit, Outcome, RunEvent } from '../model/events.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
-import { redactArgs } from '../base/redact.ts';
+import { redactText } from '../base/redact.ts';
 import { sh } from '../base/shell.ts';
 import { clean } from '../report/clean.ts';
 import { clusterLine } from '../report/document.ts';
@@ -16,7 +17,7 @@ import { Declined, inform, type RunUi, warn } from '../operations/run-ui.ts';
 import type { HostSession } from '../operations/session.ts';
 import { Stop } from '../executor/stop.ts';
 import { askSecret, confirm, waitForEnter } from '../system/prompt.ts';
-import type { Flags } from './flags.ts';
+import { commandLine, type Flags } from './flags.ts';
 import { stopOnSignals } from './interrupts.ts';
 import type { Invocation } from './invocation.ts';
 import { nameOfCluster, withHosts } from './live.ts';
@@ -77,7 +78,7 @@ async function attempt(
       askSecret: (question: string) => progress.pause(() => askSecret(question)),
     };
     const onProgress = statusLine((text) => inform(ui, text));
-    const command = sh`upgrade ${redactArgs(process.argv.slice(2))}`;
+    const command = sh`upgrade ${commandLine()}`;
     const named = (session: HostSession): Promise<string> =>
       keepingHistory(
         session,
@@ -87,9 +88,12 @@ async function attempt(
       );
     return { code: EXIT.ok, message: await withHosts(invocation, named, prompts) };
   } catch (error) {
-    if (process.env.UPGRADE_DEBUG) console.error(error);
+    if (process.env.UPGRADE_DEBUG) console.error(redactText(inspect(error)));
     const cause: unknown = ui.stop.requested ? ui.stop.cause : error;
-    return { code: cause instanceof UpgradeError ? cause.exitCode : EXIT.failed, message: messageOf(cause) };
+    return {
+      code: cause instanceof UpgradeError ? cause.exitCode : EXIT.failed,
+      message: redactText(messageOf(cause)),
+    };
   }
 }
 
@@ -125,7 +129,7 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
     if (event.type !== 'step-output' && event.type !== 'step-waiting') history.push(event);
   };
   const ui = createUi(flags, progress, emit);
-  const again = sh`upgrade ${process.argv.slice(2)}`;
+  const again = sh`upgrade ${commandLine()}`;
   const atOnce: Finished = {
     ...{ type: 'finished', outcome: 'interrupted', resume: again, time: '' },
     message: 'Stopped at once. A command that had started on a node keeps running, and a node may be left cordoned.',
@@ -146,7 +150,7 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
     message,
     resume:
       code === EXIT.outOfTime
-        ? sh`upgrade ${withoutUntil(process.argv.slice(2))}`
+        ? sh`upgrade ${withoutUntil(commandLine())}`
         : code !== EXIT.ok && begun
           ? again
           : undefined,

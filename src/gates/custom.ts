@@ -1,9 +1,9 @@
 import { messageOf } from '../base/errors.ts';
-import { redactText } from '../base/redact.ts';
+import { redactText, redactUrl, withoutSecretsOf } from '../base/redact.ts';
 import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isControlPlane, nameOf } from '../cluster/objects.ts';
-import { customGateCommand } from '../cluster/probe.ts';
+import { customGateCommand, REDIRECT } from '../cluster/probe.ts';
 import { pause } from '../kube/retry.ts';
 import type { CustomGate } from '../model/gate.ts';
 import type { Node } from '../model/objects/node.ts';
@@ -43,13 +43,10 @@ async function sendFromProbe({ kube }: GateContext, gate: CustomGate, attempt: A
 
   const seconds = Math.ceil(gate.timeoutSeconds);
   try {
-    const stdout = await runInProbe(
-      kube,
-      pod,
-      trafficScript([{ command: customGateCommand(gate) }], seconds),
-      seconds,
-      signal,
-    );
+    const isSecret = redactUrl(gate.target) !== gate.target;
+    const command = customGateCommand(isSecret ? { ...gate, target: REDIRECT.url } : gate);
+    const script = lines(isSecret && REDIRECT.script, trafficScript([{ command }], seconds));
+    const stdout = await runInProbe(kube, pod, script, seconds, signal, isSecret ? `${gate.target}\n` : undefined);
     const { ok, detail } = readOutcome({ isAnswer: (_output, code) => code === 0 }, 0, stdout, seconds);
     return ok ? undefined : `${detail}, from a pod on ${nodeOf(pod)}`;
   } catch (error) {
@@ -66,7 +63,7 @@ export async function judgeCustomGates(context: GateContext, attempt: Attempt): 
     const failure = await (gate.kind === 'run'
       ? runCommand(gate, attempt.signal)
       : sendFromProbe(context, gate, attempt));
-    if (failure) problems.push(`${gate.name}: ${failure}`);
+    if (failure) problems.push(`${gate.name}: ${withoutSecretsOf(gate.target, failure)}`);
   }
   if (problems.length > 0 && !attempt.last) await pause(REST_MS, attempt.signal);
   const names = gates.map(({ name }) => name);

@@ -21,6 +21,8 @@ export interface HostsOptions extends SshSettings {
   interactive: boolean;
   /** Replaces the terminal's prompts, for instance to pause a progress display around them. */
   prompts?: Prompts;
+  /** Variables for the scripts that name them. They travel apart from a script, since plans and logs show that. */
+  secrets?: Record<string, string>;
 }
 
 function requireFiles({ sshConfig, sshKey, perNode = {} }: SshSettings): void {
@@ -51,7 +53,8 @@ export function createHosts(options: HostsOptions): Hosts {
 
   return {
     get(node) {
-      const host = hosts.get(node.name) ?? rootHost(node.name, () => findTransport(node), sudoPasswords);
+      const host =
+        hosts.get(node.name) ?? rootHost(node.name, () => findTransport(node), sudoPasswords, options.secrets);
       hosts.set(node.name, host);
       return host;
     },

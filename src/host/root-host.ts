@@ -4,7 +4,7 @@ import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
 import { UpgradeError } from '../base/errors.ts';
 import { script } from '../base/script.ts';
-import { lines } from '../base/shell.ts';
+import { lines, sh } from '../base/shell.ts';
 import { duration } from '../base/words.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { type Host, HostError, type RunOptions, type RunResult } from './host.ts';
@@ -70,8 +70,13 @@ async function exchange(login: Login, text: string, options: Exchange = {}): Pro
   }
 }
 
-/** Root on a node, over whichever transport reaches it. */
-export function rootHost(node: string, findTransport: () => Promise<Transport>, sudoPasswords: Passwords): Host {
+/** Root on a node, over whichever transport reaches it. A script that names one of the `secrets` gets that variable. */
+export function rootHost(
+  node: string,
+  findTransport: () => Promise<Transport>,
+  sudoPasswords: Passwords,
+  secrets: Record<string, string> = {},
+): Host {
   let firstLogin: Promise<{ login: Login; proxies: string }> | undefined;
   let reached = false;
 
@@ -90,7 +95,12 @@ export function rootHost(node: string, findTransport: () => Promise<Transport>, 
       throw error;
     });
     const { login, proxies } = await unlessAborted(firstLogin, options.signal);
-    return exchange(login, lines(proxies, text), options);
+    const needed = Object.entries(secrets).filter(([name]) => text.includes(name));
+    return exchange(
+      login,
+      lines(proxies, ...needed.map((variable) => sh`export ${variable.join('=')}`), text),
+      options,
+    );
   }
 
   async function transfer(what: string, text: string, streams?: Exchange): Promise<void> {

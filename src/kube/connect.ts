@@ -28,7 +28,9 @@ export async function connect(options: ConnectOptions = {}): Promise<Kube> {
     async exec(target, command, request = {}) {
       const { execInPod } = await import('./exec.ts');
       return withCredentials(credentials, request.signal, (signed) =>
-        withDeadline(server, request, (signal) => execInPod({ server, signed, target, command, signal })),
+        withDeadline(server, request, (signal) =>
+          execInPod({ server, signed, target, command, input: request.input, signal }),
+        ),
       );
     },
     close: () => credentials.close(),

@@ -6,18 +6,20 @@ import { refusal, type Status } from './failures.ts';
 import { textOf } from './http.ts';
 import { ApiError, type ExecResult, type ExecTarget } from './kube.ts';
 
-const CHANNEL = { stdout: 1, stderr: 2, status: 3 };
+const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3 };
 
 export interface ExecCall {
   server: string;
   signed: Signed;
   target: ExecTarget;
   command: string[];
+  /** For the command's standard input, which stays open. Unlike the command, no audit log records it. */
+  input?: string;
   signal: AbortSignal;
 }
 
 /** Runs a command in a pod. A command that ran and failed is a result; one that could not run is an ApiError. */
-export async function execInPod({ server, signed, target, command, signal }: ExecCall): Promise<ExecResult> {
+export async function execInPod({ server, signed, target, command, input, signal }: ExecCall): Promise<ExecResult> {
   const { WebSocketHandler } = await import('@kubernetes/client-node/dist/web-socket-handler.js');
   signal.throwIfAborted();
   // All that the handler asks of a kubeconfig, answered from the credentials that we hold already.
@@ -43,6 +45,8 @@ export async function execInPod({ server, signed, target, command, signal }: Exe
     function open(uri: string, protocols: string[], options: WebSocket.ClientOptions): WebSocket {
       const socket = new WebSocket(uri, protocols, options);
       signal.addEventListener('abort', () => socket.terminate());
+      if (input !== undefined)
+        socket.on('open', () => socket.send(Buffer.from([CHANNEL.stdin, ...Buffer.from(input)])));
       socket.on('error', reject).on('close', finish);
       socket.on('unexpected-response', (_request, response: IncomingMessage) => {
         textOf(response)
@@ -57,12 +61,15 @@ export async function execInPod({ server, signed, target, command, signal }: Exe
       return true;
     }
 
-    new WebSocketHandler(config, open).connect(pathOf(target, command), null, onData).catch(reject);
+    new WebSocketHandler(config, open)
+      .connect(pathOf(target, command, input !== undefined), null, onData)
+      .catch(reject);
   });
 }
 
-function pathOf({ namespace, pod, container }: ExecTarget, command: string[]): string {
+function pathOf({ namespace, pod, container }: ExecTarget, command: string[], hasInput: boolean): string {
   const query = new URLSearchParams({ stdout: 'true', stderr: 'true', ...(container && { container }) });
+  if (hasInput) query.set('stdin', 'true');
   for (const word of command) query.append('command', word);
   return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(pod)}/exec?${query}`;
 }

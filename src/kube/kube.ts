@@ -59,7 +59,7 @@ export interface Kube {
   list<Item>(path: string, options?: ListOptions<Item>): Promise<Item[]>;
   /** Reports changes from now on, and settles when the server ends the stream or the signal aborts. */
   watch<Item>(path: string, onEvent: (event: WatchEvent<Item>) => void, options?: WatchOptions): Promise<void>;
-  exec(target: ExecTarget, command: string[], options?: RequestOptions): Promise<ExecResult>;
+  exec(target: ExecTarget, command: string[], options?: RequestOptions & { input?: string }): Promise<ExecResult>;
   close(): void;
 }
 

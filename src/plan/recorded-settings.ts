@@ -1,14 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { listOf } from '../base/words.ts';
 import type { RunRecord } from '../model/run-record.ts';
-import { collect, labelOf, type NamedRow, type Settings, settingsWith, valueIn } from '../settings/index.ts';
+import {
+  collect,
+  labelOf,
+  type NamedRow,
+  type Settings,
+  settingsWith,
+  valueIn,
+  withoutSecret,
+} from '../settings/index.ts';
 import { RECORDED_ROWS, type RecordedSettings } from '../settings/stored.ts';
 import type { UpgradePath } from './target.ts';
 
 export const settingsToRecord = (settings: Settings): RecordedSettings =>
   collect(RECORDED_ROWS, (row) => {
     const value = valueIn(settings, row);
-    return row.recorded === 'names' && value ? Object.keys(value) : value;
+    return row.recorded === 'names' && value ? Object.keys(value) : withoutSecret(row, value);
   });
 
 function noteOn(row: NamedRow, earlier: unknown, now: unknown): string | string[] {
@@ -38,6 +46,6 @@ export function withRecordedSettings(
   const kept = settingsWith((row) => valueIn(given, row) ?? (row.recorded === 'value' ? earlier[row.name] : undefined));
   return {
     settings: { ...given, ...kept },
-    notes: RECORDED_ROWS.flatMap((row) => noteOn(row, earlier[row.name], now[row.name])),
+    notes: RECORDED_ROWS.flatMap((row) => noteOn(row, withoutSecret(row, earlier[row.name]), now[row.name])),
   };
 }

@@ -5,13 +5,15 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { operatorCrdFile, releaseOfOperator } from '../../preflight/network/facts/calico.ts';
 import { messageOf, UpgradeError, UsageError } from '../base/errors.ts';
+import { REDACTED, SECRET_IS_MISSING } from '../base/redact.ts';
+import { sh } from '../base/shell.ts';
 import { containersOf } from '../cluster/calico/objects.ts';
 import { isUrl, releaseUrl } from '../cluster/calico/source.ts';
 import { imageVersion, minorOf } from '../cluster/versions.ts';
 import { proxyFromEnvironment } from '../kube/proxy.ts';
 import type { CalicoInstall } from '../model/calico.ts';
 import type { NewObject } from '../model/remedy.ts';
-import { runProgram } from '../system/local.ts';
+import { runLocal } from '../system/local.ts';
 import { textAt } from './trim/raw.ts';
 import { walkFile } from './walk.ts';
 
@@ -24,11 +26,15 @@ const LEFT_ALONE = ['Secret', 'Job'];
 type Flavour = Pick<CalicoInstall, 'by' | 'file' | 'nativeCrds'>;
 
 async function download(address: string): Promise<Buffer> {
+  if (address.includes(REDACTED)) throw new Error(SECRET_IS_MISSING);
   const url = new URL(address);
   const login = url.username && Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
-  // Node's own client knows nothing of proxies.
+  // Node's own client knows nothing of proxies. curl reads the URL from a pipe, since any user can read arguments.
   if (proxyFromEnvironment(address)) {
-    const { code, stdout, stderr } = await runProgram(['curl', '-fsSL', address], { timeoutSeconds: DOWNLOAD_SECONDS });
+    const { code, stdout, stderr } = await runLocal(
+      sh`printf 'url = %s' ${JSON.stringify(url.href)} | curl -fsSL -K -`,
+      { timeoutSeconds: DOWNLOAD_SECONDS },
+    );
     if (code !== 0) throw new Error(stderr.trim());
     return Buffer.from(stdout);
   }
@@ -98,6 +104,10 @@ export async function openReleases(
   source: string | undefined,
   { by, file, nativeCrds }: Flavour,
 ): Promise<ReleaseSource> {
+  if (source !== undefined && isUrl(source) && !URL.canParse(source))
+    throw new UsageError(
+      '--calico-manifests is not a valid URL. In a password, write / as %2F, # as %23 and ? as %3F.',
+    );
   const files = source === undefined || isUrl(source) ? undefined : await filesIn(source, file);
   const kept = new Map<string, NewObject[]>();
 

@@ -78,9 +78,10 @@ export async function runProgram(argv: readonly string[], options: LocalOptions 
   return { code: TIMED_OUT, stdout, stderr: stderr + notice };
 }
 
-/** Runs a bash script on this machine, as the user who runs us. */
+/** Runs a bash script on this machine, as the user who runs us. It is no argument, since any user can read those. */
 export function runLocal(script: string, options: LocalOptions = {}): Promise<LocalResult> {
-  return runProgram(['bash', '--norc', '-c', script], options);
+  const env = { ...options.env, UPGRADE_SCRIPT: script };
+  return runProgram(['bash', '--norc', '-c', 'export -n UPGRADE_SCRIPT; eval "$UPGRADE_SCRIPT"'], { ...options, env });
 }
 
 /** Starts a program, and leaves its streams to the caller. `exit` comes once the output has ended. */

@@ -1,5 +1,6 @@
 # Prints an HTTP status for each of FILES, in order. They are all URLs, or all paths on the host.
 : "${FILES:?}"
+source lib/binaries-url.sh
 
 if [[ ${FILES[0]} == /* ]]; then
   for path in "${FILES[@]}"; do
@@ -10,9 +11,8 @@ if [[ ${FILES[0]} == /* ]]; then
     fi
   done
 else
-  targets=()
   for url in "${FILES[@]}"; do
-    targets+=(-o /dev/null "$url")
-  done
-  curl -sSL --netrc-optional --max-time 15 --fail-early -w 'status %{http_code}\n' "${targets[@]}" 2>&1 || true
+    curl_config "$url"
+    echo 'output = /dev/null'
+  done | curl -sSL --netrc-optional --max-time 15 --fail-early -w 'status %{http_code}\n' -K - 2>&1 || true
 fi

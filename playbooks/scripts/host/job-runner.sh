@@ -12,6 +12,8 @@ ln -sfn "$job" "$jobs_dir/current"
 # A login can export variables that bash will not set, such as SHELLOPTS.
 # shellcheck source=/dev/null
 source "$job/env" || true
+# It can hold passwords.
+rm -f "$job/env"
 : >"$job/started"
 
 # The script shares the node's lock, so that the node stays held if only this process is killed.

@@ -1,14 +1,15 @@
+source lib/binaries-url.sh
 source lib/packages.sh
 
 # Puts a program into usr/bin of the current folder, once it has proved whole.
 fetch() {
-  local name=$1 sum
+  local name=$1 sum urls
   case $FROM in
     '') fail 'No package owns kubeadm here: name a source with --binaries.' ;;
     /*) cp "$FROM/$name" "$FROM/$name.sha256" . ;;
     *)
-      curl -fsSL --netrc-optional --retry 3 --remote-name-all \
-        "$FROM/$name" "$FROM/$name.sha256"
+      urls=$(curl_config "$FROM/$name" "$FROM/$name.sha256")
+      printf '%s\n' "$urls" | curl -fsSL --netrc-optional --retry 3 --remote-name-all -K -
       ;;
   esac
   sum=$(<"$name.sha256")

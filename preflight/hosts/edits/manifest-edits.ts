@@ -4,6 +4,7 @@ import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
 import type { Manifest, Mount } from '../../../src/model/host-facts.ts';
 import { extraArgs, type ClusterConfiguration, type ComponentConfig } from '../../../src/cluster/kubeadm/config.ts';
 import { REDACTED } from '../../../src/base/redact.ts';
+import { isSameValue } from '../../../src/cluster/harmless.ts';
 import { fieldEdits } from '../../../src/cluster/kubeadm/fields.ts';
 import { acceptedPart } from '../flags/refusals.ts';
 import { NOT_SAFE_TO_DROP } from '../facts/flags.ts';
@@ -104,7 +105,7 @@ function flagEdits(
     const after = configured.get(name) ?? flags[name];
     if (after === VARIES || (after === undefined && isDerived(name, now ?? '', config))) return [];
     const bothSet = now !== undefined && after !== undefined;
-    if (bothSet && (normal(now) === normal(after) || `${now}${after}`.includes(REDACTED))) return [];
+    if (bothSet && isSameValue(normal(now), normal(after))) return [];
     // A patch that removes a flag names only its place.
     const patchWord = now === undefined && !configured.has(name) ? 'command' : `--${name}`;
     const values = given.filter((flag) => flag.name === name).map(({ value }) => value);

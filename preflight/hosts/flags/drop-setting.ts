@@ -19,7 +19,7 @@ import { withoutItem, type Refusal } from './refusals.ts';
  */
 export function withoutFlag({ name, flag }: Refusal, { words, value }: Flag, file: string): string | undefined {
   const spelled = words[0]?.split('=')[0] ?? '';
-  if (!/^[\w/.:,=@+-]*$/.test(value ?? '') || value === '' || value === REDACTED) return undefined;
+  if (!/^[\w/.:,=@+-]*$/.test(value ?? '') || value === '' || value?.includes(REDACTED)) return undefined;
   if (value === undefined) return `s#${spelled}($|[^[:alnum:]=_-])#\\1#`;
   const setting = `${spelled}${words.length > 1 ? ' +' : '='}${name === flag ? '[[:alnum:]/.:,=@_+-]+' : `${name}=\\w+`}`;
   const inList = name === flag ? [] : [`s#\\b${name}=\\w+,##`, `s#,${name}=\\w+##`];

@@ -1,11 +1,12 @@
 import { unique } from '../../../src/base/collections.ts';
+import { isSameValue, withoutDigests } from '../../../src/cluster/harmless.ts';
 import { fieldsOf, ruleFields, type Fields } from './fields.ts';
 
 const LONGEST_VALUE = 80;
 
 function show(value: string | undefined): string {
   if (value === undefined) return 'unset';
-  const text = value.trim();
+  const text = withoutDigests(value).trim();
   return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
 }
 
@@ -13,9 +14,10 @@ function show(value: string | undefined): string {
 function describe(wanted: string | undefined, live: string | undefined): string {
   const [wantedLines, liveLines] = [wanted?.split('\n') ?? [], live?.split('\n') ?? []];
   const longest = wantedLines.length > liveLines.length ? wantedLines : liveLines;
-  const index = longest.findIndex((_line, at) => wantedLines[at] !== liveLines[at]);
+  const index = longest.findIndex((_line, at) => !isSameValue(wantedLines[at], liveLines[at]));
   const where = longest.length > 1 ? `line ${index + 1}, ` : '';
-  return `${where}manifest: ${show(wantedLines[index])}; cluster: ${show(liveLines[index])}`;
+  const [left, right] = [show(wantedLines[index]), show(liveLines[index])];
+  return where + (left === right ? 'differs in a part that is not shown' : `manifest: ${left}; cluster: ${right}`);
 }
 
 /** Lines of `path<tab>manifest: …; cluster: …`. An item that only one side has is one line, not one for each field. */
@@ -24,7 +26,9 @@ export function differences(kind: string, wantedObject: object, liveObject: obje
   if ('aggregationRule' in wantedObject) return [];
   const read = (object: object): Fields => (kind.endsWith('Role') ? ruleFields(object) : fieldsOf(kind, object));
   const [wanted, live] = [read(wantedObject), read(liveObject)];
-  const changed = unique([...wanted.keys(), ...live.keys()]).filter((path) => wanted.get(path) !== live.get(path));
+  const changed = unique([...wanted.keys(), ...live.keys()]).filter(
+    (path) => !isSameValue(wanted.get(path), live.get(path)),
+  );
   const items = changed.filter((path) => path.endsWith(']'));
   return changed
     .filter((path) => !items.some((item) => path.startsWith(`${item}.`)))

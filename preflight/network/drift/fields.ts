@@ -1,4 +1,4 @@
-import { redactArgs, redactValue } from '../../../src/base/redact.ts';
+import { keepArgs, keepEntry, keepValue } from '../../../src/cluster/harmless.ts';
 
 /** The fields of an object that can be compared, as text by path. */
 export type Fields = Map<string, string>;
@@ -64,9 +64,10 @@ function itemKey(item: Record<string, unknown>, index: number): string {
 
 /** The Snapshot's secrets are masked, so the manifest's must be too: to compare equal, and to stay out of reports. */
 function withoutSecrets(path: string, value: unknown): string {
-  if (Array.isArray(value)) return redactArgs(value.map(String)).join(' ');
+  if (Array.isArray(value)) return keepArgs(value.map(String)).join(' ');
   const [, variable, key] = /\.env\[(.*)\]\.value$|^data\.(.*)/.exec(path) ?? [];
-  return redactValue(variable ?? key ?? '', String(value));
+  if (key !== undefined) return keepEntry(key, String(value));
+  return variable === undefined ? String(value) : keepValue(variable, String(value));
 }
 
 function collect(value: unknown, shape: Shape, path: string, fields: Fields): void {

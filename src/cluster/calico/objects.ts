@@ -1,6 +1,7 @@
 /** Whole objects, as a manifest or the API has them. */
 import { isDeepStrictEqual } from 'node:util';
-import { redactArgs, redactValue } from '../../base/redact.ts';
+import { redactValue } from '../../base/redact.ts';
+import { keepArgs, keepEntry, keepValue } from '../harmless.ts';
 import type { NewObject } from '../../model/remedy.ts';
 import { fieldAt } from '../changes.ts';
 import { refOf } from '../objects.ts';
@@ -83,15 +84,16 @@ function pruned(value: unknown, path: string): unknown {
 /** A copy that holds only what someone has chosen, so that a manifest's object and a live one can be compared. */
 export const withoutDefaults = (object: NewObject): NewObject => pruned(object, '') as NewObject;
 
-function redacted(value: unknown, name: string): unknown {
-  if (typeof value === 'string') return redactValue(name, value);
+function redacted(value: unknown, name: string, parent = ''): unknown {
+  if (typeof value === 'string') return parent === 'data' ? keepEntry(name, value) : redactValue(name, value);
   if (Array.isArray(value))
     return name === 'command' || name === 'args'
-      ? redactArgs(value.map(String))
+      ? keepArgs(value.map(String))
       : value.map((item) => redacted(item, name));
   if (!isTree(value)) return value;
-  const nameFor = (key: string): string => (key === 'value' && typeof value.name === 'string' ? value.name : key);
-  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, redacted(field, nameFor(key))]));
+  if (typeof value.value === 'string' && typeof value.name === 'string')
+    return { ...value, value: keepValue(value.name, value.value) };
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, redacted(field, key, name)]));
 }
 
 /** What a plan may see. An annotation can hold anything, a whole manifest included. */

@@ -1,3 +1,4 @@
+import { REDACTED, redactUrl, SECRET_IS_MISSING } from '../../base/redact.ts';
 import type { Host } from '../../host/host.ts';
 import { releaseFolder } from '../../cluster/packages/binaries.ts';
 import type { Answer, Source } from './lookup.ts';
@@ -7,6 +8,7 @@ import { labelled, read } from './read.ts';
 const PATCHES = Array.from({ length: 25 }, (_, patch) => patch);
 
 async function lookUp(host: Host, source: string, architecture: string | undefined, minor: string): Promise<Answer> {
+  if (source.includes(REDACTED)) return { kind: 'unreachable', detail: `--binaries: ${SECRET_IS_MISSING}` };
   const versions = PATCHES.map((patch) => `${minor}.${patch}`);
   const checksums = versions.map((version) => `${releaseFolder(source, version, architecture)}/kubeadm.sha256`);
   const output = await read(host, 'binary-offers', { FILES: checksums });
@@ -20,7 +22,7 @@ async function lookUp(host: Host, source: string, architecture: string | undefin
 
 export function readBinaries(host: Host, source: string | undefined, architecture?: string): Source {
   if (source === undefined) return { facts: {} };
-  // Refuses a source with a login in it before that can reach the facts.
+  // Refuses a bad source at once.
   releaseFolder(source, '');
-  return { facts: { binaries: source }, lookUp: (minor) => lookUp(host, source, architecture, minor) };
+  return { facts: { binaries: redactUrl(source) }, lookUp: (minor) => lookUp(host, source, architecture, minor) };
 }

@@ -66,11 +66,12 @@ export async function runInProbe(
   script: string,
   seconds: number,
   signal?: AbortSignal,
+  input?: string,
 ): Promise<string> {
   const { code, stdout, stderr } = await kube.exec(
     { namespace: pod.metadata.namespace ?? '', pod: nameOf(pod), container: PROBE_CONTAINER },
     ['sh', '-c', script],
-    { timeoutSeconds: seconds + EXEC_SECONDS, signal },
+    { timeoutSeconds: seconds + EXEC_SECONDS, signal, input },
   );
   if (code !== 0) throw new Error(stderr.trim() || `exit code ${code}`);
   return stdout;

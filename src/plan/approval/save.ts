@@ -1,7 +1,7 @@
 /** What an approval records of a plan. */
 import { groupBy } from '../../base/collections.ts';
-import { digestOf } from '../../base/digest.ts';
-import { redactText } from '../../base/redact.ts';
+import { digestOf, slowDigestOf } from '../../base/digest.ts';
+import { redactScript, redactText } from '../../base/redact.ts';
 import { SCRIPT_NAMES, scriptText } from '../../base/script.ts';
 import { type Approval, APPROVAL_FORMAT, APPROVAL_KIND } from '../../model/approval.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -16,18 +16,28 @@ const DIGEST_LENGTH = 20;
 /** We begin a local script with a line that enters the config's folder, which differs between machines. */
 export const withoutFolder = (script: string): string => script.slice(script.indexOf('\n') + 1);
 
+/** A plan shows a script without its secrets, so the digest is all that keeps them from being guessed. */
+function digestOfScripts(scripts: string[], value: unknown): string {
+  const shown = scripts.map(redactScript);
+  return shown.join() === scripts.join() ? digestOf(value) : slowDigestOf(value, shown.join());
+}
+
 /** By name, such as `hook beforeDrain 1`. Each covers the scripts that it calls on this machine. */
 export function digestsOf({ hooks, gates = [], cniManifest, calledFiles }: Settings): Approval['digests'] {
   const local = (script: string): unknown => [withoutFolder(script), calledFiles?.get(script) ?? []];
   const ofHooks = Object.entries(hooks).flatMap(([point, list]) =>
     list.map(({ run, on, timeoutSeconds }, index) => [
       `hook ${point} ${index + 1}`,
-      digestOf([on, timeoutSeconds, on === 'local' ? local(run) : run]),
+      digestOfScripts(
+        [on === 'local' ? withoutFolder(run) : run],
+        [on, timeoutSeconds, on === 'local' ? local(run) : run],
+      ),
     ]),
   );
   const ofGates = [...groupBy(gates, ({ name }) => name)].map(([name, all]) => [
     `gate ${name}`,
-    digestOf(
+    digestOfScripts(
+      all.map(({ kind, target }) => (kind === 'run' ? withoutFolder(target) : target)),
       all.map(({ kind, target, timeoutSeconds }) => [kind, timeoutSeconds, kind === 'run' ? local(target) : target]),
     ),
   ]);

@@ -1,5 +1,5 @@
 import { type Container, IN_TREE_VOLUMES, type PodSpec } from '../../model/objects/pod.ts';
-import { redactArgs, redactValue } from '../../base/redact.ts';
+import { keepArgs, keepValue } from '../../cluster/harmless.ts';
 
 /** The control plane and the add-ons, in kube-system. */
 const SYSTEM_CONTAINERS = new Set([
@@ -49,16 +49,16 @@ function plainContainer({ name, image, restartPolicy, resources, ports }: Contai
 
 /** Everything but secrets, for comparing with a manifest. */
 function cniContainer(container: Container): Container {
-  for (const variable of container.env ?? []) variable.value &&= redactValue(variable.name, variable.value);
+  for (const variable of container.env ?? []) variable.value &&= keepValue(variable.name, variable.value);
   for (const probe of [container.readinessProbe, container.livenessProbe]) {
-    if (probe?.exec?.command) probe.exec.command = redactArgs(probe.exec.command);
+    if (probe?.exec?.command) probe.exec.command = keepArgs(probe.exec.command);
   }
   return { ...container, ...commandLine(container) };
 }
 
 function commandLine({ command, args }: Container): Pick<Container, 'command' | 'args'> {
   // As one line, since a flag may end `command` and its value begin `args`.
-  const line = redactArgs([...(command ?? []), ...(args ?? [])]);
+  const line = keepArgs([...(command ?? []), ...(args ?? [])]);
   const split = command?.length ?? 0;
   return { ...(command && { command: line.slice(0, split) }), ...(args && { args: line.slice(split) }) };
 }

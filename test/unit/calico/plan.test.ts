@@ -78,7 +78,7 @@ it('shows the difference, the edits and the conflicts, and keeps the manifests o
   });
   const [conflict, edits, move] = await site.findings();
   expect(conflict.evidence).toEqual([
-    'Deployment/calico-kube-controllers containers[main].env[LOOPS]: keeps mine; the release has a,b',
+    'Deployment/calico-kube-controllers containers[main].env[LOOPS]: keeps REDACTED; the release has REDACTED',
   ]);
   expect(edits.evidence).toEqual(['~ ConfigMap/calico-config mtu: 0 → 1400']);
   expect(move.evidence).toEqual(

@@ -121,7 +121,7 @@ describe('--cni-manifest', () => {
       '  containers[cilium-agent].env[MTU]\tmanifest: present; cluster: unset',
       '  containers[cilium-agent].env[DEBUG]\tmanifest: unset; cluster: present',
       'ConfigMap/kube-system/cilium-config',
-      '  data.file\tline 2, manifest: b; cluster: B',
+      '  data.file\tline 2, differs in a part that is not shown',
       'ClusterRole/cilium',
       '  is not in the cluster',
     ]);

@@ -21,7 +21,7 @@ test.each([
     expect(String(script.values.PROGRAMS).includes('kubectl')).toBe(moves);
 });
 
-test.each(['https://me:secret@files.test/k8s', 'https://files.test/k8s?token=secret', 'relative/folder'])(
+test.each(['https://me:sec/ret@files.test/k8s', 'https://files.test/k8s?token=secret', 'relative/folder'])(
   'refuses %s as a source of binaries, without repeating it',
   (source) => {
     expect(() => packages(binary, source)).toThrow(UsageError);

@@ -1,9 +1,11 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { redactArgs, redactText } from '../../../src/base/redact.ts';
+import { redactArgs, redactScript, redactText, withoutSecretsOf } from '../../../src/base/redact.ts';
+import { isSameValue, keepArgs, keepEntry, keepValue } from '../../../src/cluster/harmless.ts';
 import { trim } from '../../../src/read/trim/index.ts';
 
 const SECRET = 'hunter2';
+const HIDDEN = expect.stringMatching(/^REDACTED-\w{12}$/);
 
 describe('text', () => {
   test.each([
@@ -14,6 +16,11 @@ describe('text', () => {
     ['{"apiKey": "hun\\"ter2", "a": 1}', '{"apiKey": "REDACTED", "a": 1}'],
     ['  - client-key-data: hunter2\n', '  - client-key-data: REDACTED\n'],
     ['https://me:hun@ter2@mirror.test/a@b', 'https://REDACTED@mirror.test/a@b'],
+    ['get https://a.test/x?sig=hunter2.', 'get https://a.test/x?REDACTED.'],
+    ['https://a.test/B0aTq7Zk2Lm9Xc4Vd8/k8s', 'https://a.test/REDACTED/k8s'],
+    ['a=https://me:x@a.test,b=https://me:y@b.test', 'a=https://REDACTED@a.test,b=https://REDACTED@b.test'],
+    ['https://me:hun/ter2@a.test/x', 'https://REDACTED@a.test/x'],
+    ['HTTPS_PROXY=me:hunter2@proxy:3128', 'HTTPS_PROXY=REDACTED@proxy:3128'],
     ['Authorization: Bearer hunter2hunter2', 'Authorization: Bearer REDACTED'],
     ['with abcdef.0123456789abcdef now', 'with REDACTED now'],
     ['a\n-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----\nb', 'a\nREDACTED\nb'],
@@ -35,6 +42,7 @@ describe('text', () => {
     '  key: node-role.kubernetes.io/master',
     'registry.k8s.io/pause@sha256:0123',
     'the token has expired',
+    'https://10.0.0.1:6443/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?timeout=10s',
   ])('%j is left alone', (text) => {
     expect([redactText(text), ...redactArgs([text])]).toEqual([text, text]);
   });
@@ -44,6 +52,80 @@ describe('text', () => {
     expect(redactArgs(args).join('|')).toBe(
       '--password=REDACTED|--token|REDACTED|--token|--v=2|-c|x --secret=REDACTED y',
     );
+  });
+});
+
+describe("a user's script", () => {
+  test.each([
+    'curl -u admin:swordfish https://lb.test/drain',
+    "curl -H 'X-Auth: swordfish' https://lb.test",
+    'curl --header "Authorization: token swordfish" lb.test',
+    'notify --key swordfish',
+    'sshpass -p swordfish ssh lb',
+    'mysql -h db -pswordfish -e "flush logs"',
+    'docker login -u me -p swordfish',
+    './notify.sh swordfish7',
+    'export X=a_swordfish7-b; ./notify.sh',
+    'curl https://hooks.test/services/T0A/swordfishAbCdEfGhIjKl',
+  ])('%j is shown without its secret, and so is what it prints', (script) => {
+    expect(redactScript(script)).not.toContain('swordfish');
+    expect(withoutSecretsOf(script, `+ ${script}`)).not.toContain('swordfish');
+  });
+
+  test.each([
+    './hooks/wait-for-jobs.sh',
+    'ssh lb1 disable "$UPGRADE_NODE" && sleep 120s',
+    'kubectl -n shop wait --for=condition=Ready node/worker2 --timeout=1800s',
+    'curl -u "admin:$PASSWORD" -H "X-Auth: $TOKEN" https://lb.test/v1beta1 | python3 -m json.tool',
+  ])('%j is shown whole', (script) => {
+    expect(redactScript(script)).toBe(script);
+  });
+});
+
+describe('what a snapshot keeps', () => {
+  test.each([
+    '--authorization-mode=Node,RBAC',
+    '--oidc-issuer-url=https://login.test/realm',
+    '--quota-backend-bytes=8589934592',
+    '--audit-policy-file=/etc/K8s/Audit',
+    '--of-a-later-release=true',
+    '--of-a-later-release=1m30s',
+    '--of-a-later-release=10.0.0.0/8,fd00::/64',
+  ])('%s is harmless', (flag) => {
+    expect(keepArgs([flag])).toEqual([flag]);
+  });
+
+  test.each([
+    ['--site=swordfish'],
+    ['--site', 'swordfish'],
+    ['swordfish'],
+    ['--site=4711'],
+    ['--discovery=https://d.test/x'],
+  ])('%s is not known to be harmless', (...args) => {
+    const kept = keepArgs(args);
+    expect(kept.at(-1)).toMatch(/^(--\w+=)?REDACTED-\w{12}$/);
+    expect(keepArgs(kept)).toEqual(kept);
+  });
+
+  test("digests show a difference, and another process's can neither confirm a guess nor raise a false alarm", async () => {
+    const [one, same, other] = ['4711', '4711', '4712'].map((value) => keepValue('site', value));
+    expect([isSameValue(one, same), isSameValue(one, other), isSameValue(one, '1')]).toEqual([true, false, false]);
+    vi.resetModules();
+    const later = (await import('../../../src/cluster/harmless.ts')).keepValue('site', '4711');
+    expect(later.slice(-8)).not.toBe(one.slice(-8));
+    expect([isSameValue(one, later), isSameValue(one, 'REDACTED')]).toEqual([true, true]);
+  });
+
+  test('comments, unknown keys and text that does not parse keep nothing', () => {
+    const entries = [
+      ['kubelet', `maxPods: 1 # was ${SECRET}\ncgroupDriver: systemd\n`],
+      ['kubelet', `maxPods: 1\nnote: ${SECRET}\n`],
+      ['kubelet', `maxPods: [\nnote: ${SECRET}\n`],
+      ['Corefile', `.:53 {\n  # ${SECRET}\n  forward . 10.0.0.1\n  pdsql postgres "${SECRET} x"\n}`],
+    ].map(([key, text]) => keepEntry(key, text));
+    expect(entries.join()).not.toContain(SECRET);
+    expect(entries[0]).toBe('maxPods: 1\ncgroupDriver: systemd\n');
+    expect(entries[3]).toContain('forward . 10.0.0.1\n  pdsql ');
   });
 });
 
@@ -83,7 +165,7 @@ describe('objects', () => {
   test('the control plane keeps its flags, and not those of a sidecar', () => {
     const spec = { containers: [container('etcd'), container('backup')] };
     expect(trim('pods', { metadata: { namespace: 'kube-system', name: 'etcd-cp' }, spec })!.spec!.containers).toEqual([
-      { name: 'etcd', args: ['--port=1', '--token=REDACTED'] },
+      { name: 'etcd', args: ['--port=1', expect.stringMatching(/^--token=REDACTED-\w{12}$/)] },
       { name: 'backup' },
     ]);
   });
@@ -91,7 +173,7 @@ describe('objects', () => {
   test("a CNI keeps its settings, when it is known or in the user's manifest, and a namesake does not", () => {
     const env = [
       { name: 'IP', value: 'autodetect' },
-      { name: 'ETCD_PASSWORD', value: 'REDACTED' },
+      { name: 'ETCD_PASSWORD', value: HIDDEN },
     ];
     const calico = containerOf(daemonSet('calico-node', 'calico-node'));
     expect(calico!.env).toEqual(env);
@@ -123,23 +205,23 @@ scheduler: {extraArgs: {password: 1234}}
     expect(parse(dataOf('kubeadm-config', { ClusterConfiguration })!.ClusterConfiguration!)).toEqual({
       apiServer: {
         extraArgs: [
-          { name: 'oidc-client-secret', value: 'REDACTED' },
+          { name: 'oidc-client-secret', value: HIDDEN },
           { name: 'audit-log-maxage', value: '30' },
         ],
-        extraEnvs: [{ name: 'AWS_SECRET_ACCESS_KEY', value: 'REDACTED' }],
+        extraEnvs: [{ name: 'AWS_SECRET_ACCESS_KEY', value: HIDDEN }],
       },
-      scheduler: { extraArgs: { password: 'REDACTED' } },
+      scheduler: { extraArgs: { password: HIDDEN } },
     });
     const kubelet = dataOf('kubelet-config', { kubelet: `staticPodURLHeader:\n  X-Auth: [${SECRET}]\n` })!.kubelet!;
-    expect(parse(kubelet)).toEqual({ staticPodURLHeader: { 'X-Auth': ['REDACTED'] } });
+    expect(parse(kubelet)).toEqual({ staticPodURLHeader: { 'X-Auth': [HIDDEN] } });
     expect(dataOf('coredns', { Corefile: `route53 a:b {\n  aws_access_key ID ${SECRET}\n}` })).toEqual({
-      Corefile: 'route53 a:b {\n  aws_access_key REDACTED\n}',
+      Corefile: expect.stringMatching(/^route53 REDACTED\S+ {\n {2}aws_access_key REDACTED\S+ REDACTED\S+\n}$/),
     });
     expect(
       dataOf('calico-config', { token: SECRET, cni_network_config: `{"token": "${SECRET}", "mtu": __CNI_MTU__}` }),
     ).toEqual({
-      token: 'REDACTED',
-      cni_network_config: '{"token": "REDACTED", "mtu": __CNI_MTU__}',
+      token: HIDDEN,
+      cni_network_config: expect.stringMatching(/^{\s*"token": "REDACTED-\w+",\s*"mtu": __CNI_MTU__\s*}$/),
     });
   });
 });

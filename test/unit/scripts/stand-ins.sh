@@ -179,7 +179,7 @@ fake_dnf() {
 fake_curl() {
   [ -d "$state/registry" ] || return
   if [[ $* == *key.asc* ]]; then echo 'new key' >key.asc && return; fi
-  [[ ${!#} =~ v([0-9.]+)/.*/([a-z]+)\.sha256$ ]] || return
+  [[ $(tail -n 1) =~ v([0-9.]+)/.*/([a-z]+)\.sha256 ]] || return
   write_program "${BASH_REMATCH[2]}" "${BASH_REMATCH[1]}" "./${BASH_REMATCH[2]}"
   sha256sum "${BASH_REMATCH[2]}" >"${BASH_REMATCH[2]}.sha256"
 }

@@ -3,21 +3,14 @@ import { flagValue, parseFlags } from '../../../cluster/flags.ts';
 import type { HostFacts } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { flattenKubeletConfig, KUBELET_CONFIG_FILE } from '../../../cluster/kubeadm/kubelet.ts';
-import { REDACTED, redactArgs } from '../../../base/redact.ts';
+import { keepArgs, keepTree } from '../../../cluster/harmless.ts';
 import { script } from '../../../base/script.ts';
 import { filesOf, type Section } from '../section.ts';
 import { commandLine } from '../systemd-unit.ts';
 
 function settingsIn(text: string | undefined): Record<string, string> | undefined {
   const config = parseMapping(text);
-  return config && flattenKubeletConfig(config);
-}
-
-/** The headers with which the kubelet fetches static pods may carry a token under any name. */
-function withoutHeaders(args: string[]): string[] {
-  return parseFlags(args).flatMap(({ name, words }) =>
-    name === 'manifest-url-header' ? [`--${name}=${REDACTED}`] : words,
-  );
+  return config && flattenKubeletConfig(keepTree(config) as object);
 }
 
 function parse(output: string): Partial<HostFacts> {
@@ -35,7 +28,7 @@ function parse(output: string): Partial<HostFacts> {
   const kubeletDropIns: Record<string, string> = Object.assign({}, ...dropIns.map(([, text]) => settingsIn(text)));
   const kubeletConfig = settingsIn(files.get(flagValue(args, 'config') ?? KUBELET_CONFIG_FILE));
   return {
-    kubeletArgs: redactArgs(withoutHeaders(args)),
+    kubeletArgs: keepArgs(args),
     kubeletFlagFiles: Object.fromEntries(flagFiles),
     kubeletConfig,
     kubeletDropIns: dropIns.length > 0 ? kubeletDropIns : undefined,

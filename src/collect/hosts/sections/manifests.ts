@@ -6,7 +6,8 @@ import type { Manifest } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { fieldsOf } from '../../../cluster/kubeadm/fields.ts';
 import { KEPT_PATCHES } from '../../../cluster/kubeadm/patches.ts';
-import { redactArgs, redactValue } from '../../../base/redact.ts';
+import { keepArgs } from '../../../cluster/harmless.ts';
+import { redactValue } from '../../../base/redact.ts';
 import { script } from '../../../base/script.ts';
 import { filesOf, type Section } from '../section.ts';
 
@@ -71,7 +72,7 @@ export function parseManifest(file: string, content: string): Manifest {
     file,
     name,
     image: main.image,
-    args: redactArgs([...main.command, ...main.args].slice(1)),
+    args: keepArgs([...main.command, ...main.args].slice(1)),
     envNames: main.env.map((variable) => variable.name),
     envValues: tuning.length > 0 ? Object.fromEntries(tuning.map(({ name, value = '' }) => [name, value])) : undefined,
     mounts,
@@ -101,7 +102,7 @@ function namesIn(value: unknown, key = 'value'): string[] {
   const text = String(value);
   if (key === 'path') return text.split('/').filter(Boolean);
   const [flag] = /^--[\w-]+/.exec(text) ?? [];
-  if (flag) return [flag, ...redactArgs(text.startsWith(`${flag}=`) ? [text] : [])];
+  if (flag) return [flag, ...keepArgs(text.startsWith(`${flag}=`) ? [text] : [])];
   const isPlain = ['name', 'mountPath'].includes(key) || /^(true|false|[\d.]+([%m]|[KMGT]i?)?)$/.test(text);
   return isPlain && key !== 'value' ? [`${key}=${redactValue(key, text)}`] : [];
 }

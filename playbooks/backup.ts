@@ -112,22 +112,33 @@ function backUpNode(hop: Hop, node: NodeVersions, what: string, own: NodeScript,
   return [...fetch, backup];
 }
 
-/** Whether no API server has begun the hop. etcd moves first, so the members must also be alike. */
-function isUnbegun({ snapshot, to }: Hop, planes: readonly NodeVersions[]): boolean {
+/** Whether no control plane has begun the hop. etcd moves first, so the members must also have one image. */
+function nothingHasMoved({ snapshot, to }: Hop, planes: readonly NodeVersions[]): boolean {
   const etcdImages = new Set(planes.map(({ name }) => snapshot.hosts?.[name]?.staticPodImages?.etcd));
   return etcdImages.size === 1 && planes.every(({ apiServer }) => isBehind(apiServer, to));
 }
 
-function copySnapshot({ to }: Hop, from: string, node: string): Task {
-  const path = `${backupDir(to)}/etcd.db`;
+/** A control plane whose backup is from before its API server made this hop. */
+export function holderOfBackup({ snapshot, nodeVersions, to }: Hop): NodeVersions | undefined {
+  return nodeVersions.find(({ name }) => isBehind(snapshot.hosts?.[name]?.backups?.[to] ?? to, to));
+}
+
+function copySnapshot({ to }: Hop, from: string, { name: node, apiServer }: NodeVersions): Task {
+  const path = backupDir(to);
+  const file = `${path}/etcd.db`;
+  // It is too late for a backup of its own, and stopping would not bring the lost one back.
+  const optional = !isBehind(apiServer, to);
   return {
     name: 'copy-snapshot',
     node,
     title: `Copy the etcd snapshot from ${from} to ${node}`,
-    why: 'Every member must be restored from the same snapshot, and a copy outlives the loss of one machine.',
-    command: sh`ssh ${from} sudo cat ${path} | ssh ${node} sudo tee ${path} >/dev/null`,
+    why: 'Every member must be restored from the same snapshot. Where a node has lost its backup, this rebuilds it.',
+    ifItFails: optional
+      ? `Keep the backup on ${from}. A rollback is refused while ${node} has no usable one.`
+      : undefined,
+    command: sh`ssh ${from} sudo cat ${file} | ssh ${node} sudo tee ${file} >/dev/null`,
     guide: [],
-    action: { type: 'copy', from, path },
+    action: { type: 'copy', from, path, optional },
   };
 }
 
@@ -142,12 +153,17 @@ function saveCopy(node: string, path: string, folder: string): Task {
   };
 }
 
-/** Every control plane takes part, chosen or not, since a rollback restores them all. */
+/**
+ * Every control plane takes part, chosen or not, since a rollback restores them all. Once the hop has begun, the backup
+ * from before it is the only one that can undo it, so no new snapshot is taken and no upgraded node is backed up.
+ */
 function backUpControlPlanes(hop: Hop): Task[] {
   const { snapshot, nodeVersions, from, to, settings } = hop;
   const config = clusterConfiguration(snapshot);
-  const taker = snapshotTaker(hop);
   const planes = nodeVersions.filter((each) => each.controlPlane);
+  const retakes = nothingHasMoved(hop, planes);
+  const holder = retakes ? undefined : holderOfBackup(hop);
+  const taker = holder ? undefined : snapshotTaker(hop);
   const certificates = config?.certificatesDir?.replace(/^\//, '');
   const manifest: BackupManifest = {
     formatVersion: BACKUP_FORMAT,
@@ -157,31 +173,34 @@ function backUpControlPlanes(hop: Hop): Task[] {
     nodes: nodeVersions.map(({ name, address, controlPlane }) => ({ name, address, controlPlane })),
   };
   const shared = {
-    MANIFEST: JSON.stringify(manifest),
     FOLDERS: ['etc/kubernetes', ...(certificates && !certificates.startsWith('etc/kubernetes/') ? [certificates] : [])],
     ETCD: manifest.etcd,
     ETCD_FLAGS: etcdFlags(config),
     HAS_OWN_BACKUP: settings.externalEtcdBackedUp,
   };
+  const hasMoved = ({ apiServer }: NodeVersions): boolean => holder !== undefined && !isBehind(apiServer, to);
   const backups = planes.flatMap((plane) => {
+    if (hasMoved(plane)) return [];
     const TAKES_SNAPSHOT = plane === taker;
+    const MANIFEST = JSON.stringify({ ...manifest, from: plane.apiServer ?? from });
     return backUpNode(
       hop,
       plane,
       TAKES_SNAPSHOT ? 'etcd and /etc/kubernetes' : '/etc/kubernetes',
       {
-        script: { name: 'backup/control-plane', values: { ...shared, TAKES_SNAPSHOT } },
+        script: { name: 'backup/control-plane', values: { ...shared, MANIFEST, TAKES_SNAPSHOT } },
         guide: [...(TAKES_SNAPSHOT ? ['etcdctl snapshot save etcd.db'] : []), 'tar -cf kubernetes.tar /etc/kubernetes'],
         detached: true,
       },
-      isUnbegun(hop, planes),
+      retakes,
     );
   });
-  const others = manifest.etcd === 'stacked' ? planes.filter((plane) => plane !== taker) : [];
+  const source = holder ?? taker;
+  const others = planes.filter((plane) => plane !== source && (manifest.etcd === 'stacked' || hasMoved(plane)));
   const { backupCopy } = settings;
   return [
     ...backups,
-    ...(taker ? others.map((plane) => copySnapshot(hop, taker.name, plane.name)) : []),
+    ...(source ? others.map((plane) => copySnapshot(hop, source.name, plane)) : []),
     ...(backupCopy ? planes.map((plane) => saveCopy(plane.name, backupDir(to), backupCopy)) : []),
   ];
 }

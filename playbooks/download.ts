@@ -69,10 +69,11 @@ function images({ snapshot, to, settings }: Hop, { name, node }: NodeVersions): 
 function prepareNode(hop: Hop, versions: NodeVersions): Task[] {
   const { snapshot, to, settings } = hop;
   const { name, controlPlane } = versions;
+  const earlier = skippedBy(hop, name).map((skipped) => fetchAhead(skipped, name));
   // Its kubelet stays, but its kube-proxy moves with the control plane.
-  if (hop.sittingOut.has(name)) return [fetchAhead(hop, name), images(hop, versions)];
+  if (hop.sittingOut.has(name)) return [...earlier, fetchAhead(hop, name), images(hop, versions)];
   return [
-    ...skippedBy(hop, name).map((skipped) => fetchAhead(skipped, name)),
+    ...earlier,
     onNode(name, {
       name: 'download',
       title: `Download the ${to} packages on ${name}`,

@@ -6,10 +6,10 @@ import { workaroundsFor } from '../src/cluster/kubeadm/workarounds.ts';
 import { atLeast, minorOf } from '../src/cluster/versions.ts';
 import type { KubeadmOptions } from '../src/model/settings.ts';
 import { fastRestartHelper } from './fast-restart.ts';
-import { packageFactsOf, Packages, stagedBinary } from './packages.ts';
+import { packageFactsOf, Packages, stagedBinary, STAGING_DIR } from './packages.ts';
 import { type Hop, MINUTES, onNode, skippedBy, type Task } from './step.ts';
 
-// kubeadm refuses a phase that the command at hand does not have.
+// kubeadm refuses a phase that the command does not have.
 const APPLY_ONLY_PHASES = ['upload-config', 'bootstrap-token'];
 const PHASES_FROM_1_32 = ['addon', 'post-upgrade'];
 
@@ -68,15 +68,14 @@ export function upgradeComponents(hop: Hop, node: string, command: 'apply' | 'no
     ADDS_OWN_VERSION,
     POD_LOGS: snapshot.hosts?.[node]?.kubeletConfig?.podLogsDir ?? '/var/log/pods',
     HELPER: fastRestartHelper(hop),
+    // The script names it only if kubeadm has changed something.
+    ROLLBACK: sh`upgrade rollback --host ${snapshot.hosts?.[node]?.address ?? node}`,
   };
   const task = onNode(node, {
     name: 'kubeadm',
     title: `Upgrade the control plane on ${node} to ${to}`,
     why: WHY[command],
-    ifItFails:
-      `The kubelet on ${node} has not moved, and the node is not drained. ` +
-      'Mend the cause first: a flag belongs in the ConfigMap kube-system/kubeadm-config, from which kubeadm writes the manifests. ' +
-      `Or return to the backup, which needs no API:\n  ${sh`upgrade rollback --host ${snapshot.hosts?.[node]?.address ?? node}`}`,
+    ifItFails: `The kubelet on ${node} has not moved, and the node is not drained. Fix the cause, and run the same command again.`,
     script: { name: 'upgrade/kubeadm', values },
     guide: [sh`${[...head, ...flags]}` + (ADDS_OWN_VERSION ? ' "$(kubeadm version -o short)"' : '')],
     detached: true,
@@ -96,7 +95,7 @@ export function configureKubelet(hop: Hop, node: string, controlPlane: boolean):
     why: controlPlane
       ? 'Its components have moved already, and running that part again would restart them for nothing.'
       : "kubeadm rewrites the kubelet's configuration from the cluster's. Nothing restarts yet.",
-    script: { name: 'upgrade/configure-kubelet', values: { COMMAND } },
+    script: { name: 'upgrade/configure-kubelet', values: { COMMAND, MARK: undefined } },
     guide: [sh`${COMMAND}`],
     detached: true,
     needsApi: true,
@@ -104,7 +103,7 @@ export function configureKubelet(hop: Hop, node: string, controlPlane: boolean):
 }
 
 /** For a worker whose kubelet skips minors: each one's kubeadm, from the staging folder. */
-export function passSkippedMinors(hop: Hop, node: string): Task[] {
+export function configureForSkippedMinors(hop: Hop, node: string): Task[] {
   return skippedBy(hop, node).flatMap((skipped) => {
     const minor = minorOf(skipped.to);
     const words = ['upgrade', 'node', ...flagsFor('node', skipped, node)];
@@ -112,8 +111,11 @@ export function passSkippedMinors(hop: Hop, node: string): Task[] {
     const task = onNode(node, {
       name: `kubeadm-${minor}`,
       title: `Update the kubelet's settings on ${node} for ${minor}`,
-      why: `A kubelet may skip ${minor}, and kubeadm may not: each one converts the files that the one before it wrote.`,
-      script: { name: 'upgrade/configure-kubelet', values: { COMMAND } },
+      why: `A kubelet may skip ${minor}, and kubeadm may not: it converts the files before the cluster moves on. Nothing restarts.`,
+      script: {
+        name: 'upgrade/configure-kubelet',
+        values: { COMMAND, MARK: `${STAGING_DIR}/${skipped.to}/configured` },
+      },
       guide: [`${sh`kubeadm ${words}`}   # with the kubeadm of ${minor}`],
       detached: true,
       needsApi: true,

@@ -1,9 +1,10 @@
-import { sh } from '../src/base/shell.ts';
+import { lines, sh } from '../src/base/shell.ts';
 import { duration } from '../src/base/words.ts';
-import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
+import { isBehind, kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isCordonedByUs } from '../src/cluster/objects.ts';
-import { minorNumber, minorsBetween } from '../src/cluster/versions.ts';
+import { minorNumber, minorOf, minorsBetween } from '../src/cluster/versions.ts';
 import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
+import { holderOfBackup } from './backup.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
 import { hooks, markHooksDue } from './hooks.ts';
@@ -54,15 +55,29 @@ export function uncordon({ name, node }: NodeVersions): Task {
   return { ...common, title: `Uncordon ${name}`, why, ...typed(sh`kubectl uncordon ${name}`) };
 }
 
-function waysOut({ settings }: Hop, { name, address, controlPlane }: NodeVersions): string {
-  const back = controlPlane
-    ? `return the cluster to its backup:\n  ${sh`upgrade rollback --host ${address ?? name}`}`
-    : `take this worker back to its old kubelet:\n  ${sh`upgrade rollback --node ${name}`}\nIf it is lost, go on by naming the other nodes with --node.`;
-  return `${name} is ${settings.drain === false ? 'cordoned with its pods on it' : 'drained and cordoned'}, and no further node was begun. Mend the cause on it, or ${back}`;
+/** The way back for a node whose kubelet fails, where a backup has one. */
+function rollbackAdvice(hop: Hop, { name, address, controlPlane, kubelet }: NodeVersions): string | undefined {
+  if (controlPlane) {
+    const backsUp = hop.nodeVersions.some((each) => each.controlPlane && isBehind(each.components, hop.to));
+    if (!backsUp && !holderOfBackup(hop)) return undefined;
+    return `Or restore the backup, which loses all writes since:\n  ${sh`upgrade rollback --host ${address ?? name}`}`;
+  }
+  const old = isBehind(kubelet, hop.to) ? 'kubelet' : 'kubeadm and settings';
+  return `Or take this worker back to its old ${old}:\n  ${sh`upgrade rollback --node ${name}`}`;
 }
 
-const noWayBack = ({ name, controlPlane }: NodeVersions): string =>
-  `${name} is drained and cordoned, and no further node was begun. Mend the cause on it, and run the same command again.${controlPlane ? '' : ' If it is lost, go on by naming the other nodes with --node.'}`;
+function failureAdvice({ settings }: Hop, { name, controlPlane }: NodeVersions, rollback?: string): string {
+  const state = settings.drain === false ? 'cordoned with its pods on it' : 'drained and cordoned';
+  return lines(
+    `${name} is ${state}, and no other node was started. Fix the cause on it, and run the same command again.`,
+    rollback,
+    controlPlane ? undefined : 'If the node is lost, continue by naming the other nodes with --node.',
+  );
+}
+
+/** A kubelet that someone has taken past the target keeps its version, and only restarts. */
+const kubeletAfter = ({ to }: Hop, { kubelet = to }: NodeVersions): string =>
+  to === minorOf(to) || !isBehind(to, kubelet) ? to : kubelet;
 
 function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
   const { snapshot, to, settings } = hop;
@@ -85,9 +100,9 @@ function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
     script: { name: 'upgrade/restart-kubelet', values },
     guide: ['systemctl daemon-reload', 'systemctl restart kubelet'],
   });
-  const ifItFails = waysOut(hop, versions);
+  const ifItFails = failureAdvice(hop, versions, rollbackAdvice(hop, versions));
   return [
-    { ...install, ifItFails },
+    ...(kubeletAfter(hop, versions) === to ? [{ ...install, ifItFails }] : []),
     ...[...minorsBetween(versions.kubelet ?? to, to), to].flatMap((each) =>
       workarounds({ ...hop, to: each }, name, 'beforeKubelet'),
     ),
@@ -98,10 +113,11 @@ function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
 /** From a drained node to one that is back in service. With `keepsKubelet`, it is drained for `--with` alone. */
 export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet = false): Task[] {
   const { name, controlPlane, kubelet = hop.to } = versions;
-  const advised = (tasks: Task[]): Task[] => tasks.map((task) => ({ ...task, ifItFails: noWayBack(versions) }));
+  const advised = (tasks: Task[]): Task[] =>
+    tasks.map((task) => ({ ...task, ifItFails: failureAdvice(hop, versions) }));
   const gate = {
-    ...nodeGate(hop, name, keepsKubelet ? kubelet : hop.to, controlPlane),
-    ifItFails: keepsKubelet ? noWayBack(versions) : waysOut(hop, versions),
+    ...nodeGate(hop, name, keepsKubelet ? kubelet : kubeletAfter(hop, versions), controlPlane),
+    ifItFails: failureAdvice(hop, versions, keepsKubelet ? undefined : rollbackAdvice(hop, versions)),
   };
   const installs = [...advised(installMaintenance(hop, name)), ...(keepsKubelet ? [] : installKubelet(hop, versions))];
   const reboot = advised(rebootIfDue(hop, versions));
@@ -120,8 +136,8 @@ export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet
 
 /** The routine that control planes and workers share, once kubeadm has run on the node if it has to. */
 export function drainAndFinish(hop: Hop, versions: NodeVersions): Task[] {
-  const { name, kubelet } = versions;
-  const keepsKubelet = !isBehind(kubelet, hop.to);
+  const { name } = versions;
+  const keepsKubelet = !kubeletIsDue(versions, hop.to);
   const draining = keepsKubelet ? { ...hop, to: MAINTENANCE_ONLY } : hop;
   return [
     ...hooks(hop, 'beforeDrain', name),

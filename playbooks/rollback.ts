@@ -21,6 +21,8 @@ export interface RestorableNode {
   containerdSocket?: string;
   /** The encrypted copy that takes the place of a lost or damaged backup. */
   copy?: string;
+  /** The control plane from whose backup this one's is made, where there is no such copy. */
+  rebuiltFrom?: string;
 }
 
 type Setting = Pick<Hop, 'snapshot' | 'settings'>;
@@ -68,6 +70,21 @@ function loadCopy({ name, backup }: RestorableNode, folder: string): Task[] {
       script: { name: 'backup/accept-copy', values },
     }),
   ];
+}
+
+function rebuild({ name, backup: { path } }: RestorableNode, from: string): Task {
+  return {
+    name: 'rebuild-backup',
+    node: name,
+    title: `Rebuild the backup on ${name} from the one on ${from}`,
+    why: "The snapshot, programs and images come from there. The keys are this node's own, and kubeadm has kept its old manifests.",
+    ifItFails: `Nothing was changed. Keep the backup on ${from}. If you have a copy of the one on ${name}, name it with --backup-copy.`,
+    ...typed(
+      sh`ssh ${from} sudo tar -c ${path} --exclude=kubernetes.tar --exclude=kubelet.tar | ssh ${name} sudo tar -x -C /`,
+      sh`: ${`make those two files on ${name}, with the manifests in /etc/kubernetes/tmp/kubeadm-backup-manifests-*`}`,
+    ),
+    action: { type: 'rebuild-backup', from, path },
+  };
 }
 
 function verify(node: RestorableNode): Task {
@@ -208,7 +225,11 @@ export function rollBack(manifest: BackupManifest, nodes: readonly RestorableNod
   return [
     ...stage(
       { ...common, name: 'verify', title: "Verify the control planes' backups" },
-      planes.flatMap((node) => [...(node.copy ? loadCopy(node, node.copy) : []), verify(node)]),
+      planes.flatMap((node) => [
+        ...(node.copy ? loadCopy(node, node.copy) : []),
+        ...(node.rebuiltFrom ? [rebuild(node, node.rebuiltFrom)] : []),
+        verify(node),
+      ]),
     ),
     ...stage(
       { ...common, name: 'unpack', title: 'Unpack the snapshot and the old images' },

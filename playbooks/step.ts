@@ -19,13 +19,13 @@ export interface Hop {
   moves: ReadonlyMap<string, string[]>;
   /** The chosen workers whose kubelets stay as they are until a later hop. */
   sittingOut: ReadonlySet<string>;
-  /** The earlier minors that some workers' kubelets have skipped, oldest first. */
+  /** The earlier minors whose kubeadm has yet to run on some workers, oldest first. */
   skipped: readonly SkippedMinor[];
   /** What `--with` does in this hop, by node. Each of these is drained, whether or not its kubelet moves. */
   maintenance?: ReadonlyMap<string, Maintenance>;
 }
 
-/** kubeadm may not skip a minor, so this release of it still runs on these nodes, at their turn. */
+/** kubeadm may not skip a minor, so this release of it still runs on these nodes, before the cluster moves on. */
 export interface SkippedMinor {
   to: string;
   nodes: ReadonlySet<string>;

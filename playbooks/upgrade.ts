@@ -6,8 +6,8 @@ import { download, downloadAhead } from './download.ts';
 import { firstGates, lastGates } from './gates.ts';
 import { prepareMaintenance } from './maintenance.ts';
 import { rehearse } from './rehearsal.ts';
-import { type Hop, stage } from './step.ts';
-import { upgradeWorkers } from './worker.ts';
+import { type Hop, skippedBy, stage } from './step.ts';
+import { configureWorkers, upgradeWorkers } from './worker.ts';
 
 export function lastGatesStage(hop: Hop): Stage[] {
   return stage({ name: 'last-gates', title: 'Run the gates again', kind: 'last-gates', hop: hop.to }, [lastGates(hop)]);
@@ -25,7 +25,8 @@ function workOf(hop: Hop): Work {
   const { nodeVersions, chosen, to, sittingOut } = hop;
   const planes = controlPlaneMoves(hop);
   const kubelets = new Set(kubeletsToMove(nodeVersions, chosen, to).filter(({ name }) => !sittingOut.has(name)));
-  const isTouched = (each: NodeVersions): boolean => kubelets.has(each) || planes.some((move) => move.plane === each);
+  const isTouched = (each: NodeVersions): boolean =>
+    kubelets.has(each) || planes.some((move) => move.plane === each) || skippedBy(hop, each.name).length > 0;
   const downloading = nodeVersions.filter((each) => isTouched(each) || sittingOut.has(each.name));
   return { planes, kubelets, touched: nodeVersions.filter(isTouched), downloading };
 }
@@ -63,6 +64,7 @@ export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
     ...download(hop, downloading, restartsPlanes),
     ...rehearse(hop, later),
     ...backUp(hop, touched, restartsPlanes),
+    ...configureWorkers(hop),
     ...upgradeControlPlanes(hop, planes, drainedPlanes),
     ...upgradeWorkers(hop, workers),
     ...lastGatesStage(hop),

@@ -1,10 +1,10 @@
 import { lines, sh } from '../src/base/shell.ts';
-import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
+import { kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { PENDING_TAINT } from '../src/model/marks.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { soak } from './gates.ts';
 import { afterNodeHooks, beforeNodeHooks } from './hooks.ts';
-import { configureKubelet, installKubeadm, passSkippedMinors, workarounds } from './kubeadm.ts';
+import { configureForSkippedMinors, configureKubelet, installKubeadm, workarounds } from './kubeadm.ts';
 import { drainAndFinish, takingOut } from './kubelet.ts';
 import { type Hop, stage, type Task } from './step.ts';
 
@@ -28,11 +28,24 @@ function withTaintRemoval(task: Task, node: string): Task {
 }
 
 const runKubeadm = (hop: Hop, node: string): Task[] => [
-  ...passSkippedMinors(hop, node),
   installKubeadm(hop, node),
   ...workarounds(hop, node, 'beforeKubeadm'),
   configureKubelet(hop, node, false),
 ];
+
+/** kubeadm supports no cluster that is newer than itself, so this comes before the control plane leaves its minor. */
+export function configureWorkers(hop: Hop): Stage[] {
+  return stage(
+    {
+      name: 'skipped-minors',
+      title: "Update the workers' settings for the minor that their kubelets skip",
+      kind: 'kubelets',
+      hop: hop.to,
+      pace: 'together',
+    },
+    hop.nodeVersions.flatMap(({ name }) => configureForSkippedMinors(hop, name)),
+  );
+}
 
 export function upgradeWorkers(hop: Hop, workers: readonly NodeVersions[]): Stage[] {
   // With two workers or fewer, an evicted pod has no choice to make.
@@ -40,7 +53,7 @@ export function upgradeWorkers(hop: Hop, workers: readonly NodeVersions[]): Stag
   const routines = workers.flatMap((worker, index) =>
     [
       ...beforeNodeHooks(hop, worker.name),
-      ...(isBehind(worker.kubelet, hop.to) ? runKubeadm(hop, worker.name) : []),
+      ...(kubeletIsDue(worker, hop.to) ? runKubeadm(hop, worker.name) : []),
       ...drainAndFinish(hop, worker),
       ...afterNodeHooks(hop, worker.name),
       ...(index === 0 ? soak(hop, worker.name) : []),

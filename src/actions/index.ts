@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
+import { messageOf } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
 import { mayJoin } from '../forecast/window.ts';
 import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
-import { copyBetween } from '../state/backups.ts';
+import { rebuildBackup, shareBackup } from '../state/backups.ts';
 import { recordFix } from '../state/fixes.ts';
 import { CALICO_ACTIONS } from './calico/index.ts';
 import { makeChange, undoChange } from './changes.ts';
@@ -49,7 +50,13 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   reboot: runReboot,
   annotate: ({ key, value }, { kube, node }) => annotate(kube, node, key, value),
   steer: ({ nodes }, { kube }) => markPending(kube, nodes),
-  copy: ({ from, path }, { host, node }) => copyBetween(host(from), host(node), path),
+  copy: ({ from, path, optional }, { host, node, step, emit }) =>
+    shareBackup(host(from), host(node), path).catch((error: unknown): StepResult => {
+      if (!optional) throw error;
+      emit({ type: 'notice', level: 'warning', message: lines(messageOf(error), step.ifItFails) });
+      return 'done';
+    }),
+  'rebuild-backup': ({ from, path }, { host, node }) => rebuildBackup(host(from), host(node), path),
   'save-copy': async ({ folder, path }, { host, node, kube, passphrase, signal }) =>
     saveCopy(host(node), path, { folder, server: kube.server, passphrase: await passphrase(), signal }),
   'load-copy': async ({ folder }, { host, node, passphrase, signal }) =>
@@ -74,7 +81,7 @@ async function runAction(step: Step, context: RunContext): Promise<StepResult> {
     return (await handler(action, { ...context, step, node, onOutput, onWait })) ?? 'done';
   } catch (error) {
     // An optional step's advice is for a run that goes on.
-    const advice = action.type === 'shell' && action.optional ? undefined : ifItFails;
+    const advice = 'optional' in action && action.optional ? undefined : ifItFails;
     if (error instanceof Error && error !== context.signal.reason) error.message = lines(error.message, advice);
     throw error;
   }

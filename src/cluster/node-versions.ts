@@ -8,11 +8,14 @@ import {
   nameOf,
   zoneOf,
 } from './objects.ts';
-import { isDefined } from '../base/collections.ts';
+import { groupBy, isDefined } from '../base/collections.ts';
+import { listOf } from '../base/words.ts';
+import type { HostFacts } from '../model/host-facts.ts';
 import { UPGRADING_MARK } from '../model/marks.ts';
 import type { Node } from '../model/objects/node.ts';
+import type { Pod } from '../model/objects/pod.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { atLeast, imageVersion, newest, oldest, parseVersion } from './versions.ts';
+import { atLeast, imageVersion, minorNumber, newest, oldest, parseVersion } from './versions.ts';
 
 const VERSIONED_COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
@@ -23,6 +26,9 @@ export interface NodeVersions {
   node: Node;
   controlPlane: boolean;
   kubelet?: string;
+  /** The kubeadm on disk, and the state of the settings that it writes. Absent where the host was not read. */
+  kubeadm?: string;
+  settings?: HostFacts['kubeletSettings'];
   apiServer?: string;
   /** The oldest of its API server, controller manager and scheduler. */
   components?: string;
@@ -49,16 +55,28 @@ export function nodeVersionsOf(snapshot: Snapshot): NodeVersions[] {
   const nodeVersions = orderWorkers((snapshot.resources.nodes ?? []).filter((node) => !isWindows(node))).map((node) => {
     const { name, annotations } = node.metadata;
     // The manifest is what kubeadm has done; its mirror pod can lag behind.
-    const onDisk = snapshot.hosts?.[name]?.staticPodImages;
+    const host = snapshot.hosts?.[name];
+    const onDisk = host?.staticPodImages;
     const versions = images.map(({ component, byNode }) => imageVersion(onDisk?.[component] ?? byNode.get(name)));
     const controlPlane = isControlPlane(node) || versions[0] !== undefined;
     // An older kubelet on disk, as a rollback that was cut short leaves it, runs from the next restart on.
     const running = kubeletVersion(node);
-    const kubelet = running && oldest([running, snapshot.hosts?.[name]?.binaries?.kubelet].filter(isDefined));
+    const kubelet = running && oldest([running, host?.binaries?.kubelet].filter(isDefined));
     const apiServer = controlPlane ? (versions[0] ?? parseVersion(snapshot.serverVersion) ?? kubelet) : undefined;
     const components = oldest([apiServer, ...versions].filter(isDefined));
     const leftAt = annotations?.[UPGRADING_MARK];
-    return { name, address: internalIp(node), node, controlPlane, kubelet, apiServer, components, leftAt };
+    const versionsOnDisk = { kubeadm: host?.binaries?.kubeadm, settings: host?.kubeletSettings };
+    return {
+      name,
+      address: internalIp(node),
+      node,
+      controlPlane,
+      kubelet,
+      ...versionsOnDisk,
+      apiServer,
+      components,
+      leftAt,
+    };
   });
   return [...nodeVersions.filter((each) => each.controlPlane), ...nodeVersions.filter((each) => !each.controlPlane)];
 }
@@ -84,9 +102,47 @@ export function apiVersions(snapshot: Snapshot, nodeVersions: readonly NodeVersi
   return low && high ? { oldest: low, newest: high } : undefined;
 }
 
-/** Whether any of a node's own parts is older than `target`. */
+/** Whether the kubeadm of `version` has yet to write this node's kubelet settings. */
+export function needsKubeadm({ kubelet, kubeadm = kubelet, settings }: NodeVersions, version: string): boolean {
+  if (!kubeadm || isBehind(kubeadm, version)) return true;
+  return settings === 'outdated' && (isBehind(kubelet, version) || minorNumber(kubeadm) === minorNumber(version));
+}
+
+/** A kubelet that someone upgraded by hand is not finished until it runs on the settings of the target's kubeadm. */
+export function kubeletIsDue(versions: NodeVersions, target: string): boolean {
+  const { kubelet = '', settings } = versions;
+  if (isBehind(kubelet, target)) return true;
+  return minorNumber(kubelet) === minorNumber(target) && (needsKubeadm(versions, target) || settings === 'not-loaded');
+}
+
+/** Whether any of a node's own parts has yet to reach `target`. */
 export function needsUpgrade(versions: NodeVersions, target: string): boolean {
-  return isBehind(versions.kubelet, target) || (versions.controlPlane && isBehind(versions.components, target));
+  return kubeletIsDue(versions, target) || (versions.controlPlane && isBehind(versions.components, target));
+}
+
+/** `1.33.4 on cp; 1.32.3 on cp2 and cp3`, from pairs of a node and its version. */
+export function versionsByNode(pairs: readonly (readonly [string, string])[]): string {
+  const groups = [...groupBy(pairs, ([, version]) => version)];
+  return groups.map(([version, some]) => `${version} on ${listOf(some.map(([name]) => name))}`).join('; ');
+}
+
+/** A sentence for each part that runs another version than `target` on some node, Windows nodes included. */
+export function otherVersions(snapshot: Snapshot, target: string): string[] {
+  const { nodes = [], pods = [] } = snapshot.resources;
+  const systemPods = pods.filter(({ metadata }) => metadata.namespace === 'kube-system');
+  const versionsOf = (some: readonly Pod[]): [string | undefined, string | undefined][] =>
+    some.map(({ spec }) => [spec?.nodeName, imageVersion(spec?.containers?.[0]?.image)]);
+  const parts = {
+    'The kubelet': nodes.map((node) => [nameOf(node), kubeletVersion(node)]),
+    ...Object.fromEntries(VERSIONED_COMPONENTS.map((name) => [name, versionsOf(componentPods(systemPods, name))])),
+    'kube-proxy': versionsOf(systemPods.filter(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-proxy')),
+  };
+  return Object.entries(parts).flatMap(([part, all]) => {
+    const others = all.flatMap(([node, version]): [string, string][] =>
+      node && version && version !== target ? [[node, version]] : [],
+    );
+    return others.length > 0 ? `${part} is ${versionsByNode(others)}.` : [];
+  });
 }
 
 /** The order of a run: control planes first, and among their like the chosen nodes as they were named. */
@@ -107,6 +163,6 @@ export function kubeletsToMove(
   const held = nodeVersions.some(
     (each) => each.controlPlane && !chosen.has(each.name) && isBehind(each.apiServer, target),
   );
-  const behind = nodeVersions.filter((each) => chosen.has(each.name) && isBehind(each.kubelet, target));
+  const behind = nodeVersions.filter((each) => chosen.has(each.name) && kubeletIsDue(each, target));
   return held ? [] : inChosenOrder(behind, chosen);
 }

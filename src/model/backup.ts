@@ -26,13 +26,14 @@ export interface BackedUpNode {
 /** backup.json, on each control plane. */
 export interface BackupManifest {
   formatVersion: 1 | typeof BACKUP_FORMAT;
+  /** The version of the API server that this node's backup holds. */
   from: string;
   to: string;
   etcd: 'stacked' | 'external';
   nodes: BackedUpNode[];
 }
 
-/** One node's share of a backup, as found on its disk. */
+/** One node's part of a backup, as found on its disk. */
 export interface StoredBackup {
   path: string;
   takenAt: string;
@@ -40,6 +41,8 @@ export interface StoredBackup {
   /** The versions that were installed. */
   kubeadm?: string;
   kubelet?: string;
+  /** The image in each saved manifest, by component. Only control planes have any. */
+  images: Record<string, string>;
   hasSnapshot: boolean;
   /** Without them, a rollback fetches the old packages from the repository. */
   hasPrograms: boolean;

@@ -119,6 +119,12 @@ export interface HostFacts {
   calicoNodeName?: string;
   /** Versions of the programs on disk, without a leading `v`. */
   binaries?: { kubeadm?: string; kubelet?: string; kubectl?: string };
+  /** `outdated`: the installed kubeadm has never written them. `not-loaded`: it has, and the kubelet has not restarted. */
+  kubeletSettings?: 'outdated' | 'not-loaded';
+  /** The newest kubeadm that has written those settings from the staging folder. */
+  configuredBy?: string;
+  /** For each hop that has a complete and unused backup here, the version of the API server in it. */
+  backups?: Record<string, string>;
   /** The arguments that the kubelet would get at its next start. */
   kubeletArgs?: string[];
   /** The CRI endpoint, such as `unix:///run/containerd/containerd.sock`. */

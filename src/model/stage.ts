@@ -54,7 +54,9 @@ export type Action =
   /** Null removes the annotation. */
   | { type: 'annotate'; key: string; value: string | null }
   | { type: 'steer'; nodes: string[] }
-  | { type: 'copy'; from: string; path: string }
+  /** `path` is a backup's folder, on the step's node and on `from`. */
+  | { type: 'copy'; from: string; path: string; optional?: boolean }
+  | { type: 'rebuild-backup'; from: string; path: string }
   | { type: 'save-copy'; path: string; folder: string }
   | { type: 'load-copy'; folder: string }
   | { type: 'save-fields'; object: ObjectRef; paths: FieldPath[] }

@@ -3,7 +3,8 @@ import { emptySnapshot } from '../collect/versions.ts';
 import { messageOf, UpgradeError } from '../base/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
-import { sh } from '../base/shell.ts';
+import { lines, sh } from '../base/shell.ts';
+import { imageVersion } from '../cluster/versions.ts';
 import { makePlan } from '../plan/plan.ts';
 import type { HostSession } from './session.ts';
 
@@ -21,6 +22,9 @@ export async function planWithoutApi(
   if (failure) throw new UpgradeError(failure.message);
 
   const plan = makePlan(snapshot, { to, settings });
+  const host = snapshot.hosts?.[address];
+  const apiServer = imageVersion(host?.staticPodImages?.['kube-apiserver']);
+  const isUpgraded = apiServer && host?.backups?.[apiServer] !== undefined;
   const apiDown: Finding = {
     check: 'node-health',
     severity: 'blocker',
@@ -28,7 +32,12 @@ export async function planWithoutApi(
     nodes: [],
     objects: [],
     evidence: [messageOf(cause)],
-    fix: `Mend any other finding first. If an upgrade by this tool broke the control plane, return to its backup:\n  ${sh`upgrade rollback --host ${address}`}`,
+    fix: lines(
+      'Fix any other finding first.',
+      isUpgraded
+        ? `If the upgrade to ${apiServer} broke the control plane, restore its backup:\n  ${sh`upgrade rollback --host ${address}`}`
+        : undefined,
+    ),
   };
   return { ...plan, verdict: 'blocked', findings: [...plan.findings, apiDown] };
 }

@@ -3,7 +3,7 @@ import { isStranded } from '../../playbooks/recover.ts';
 import { EXIT, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { count, listOf } from '../base/words.ts';
-import { needsUpgrade } from '../cluster/node-versions.ts';
+import { needsUpgrade, otherVersions } from '../cluster/node-versions.ts';
 import { measureDowntime } from '../gates/downtime.ts';
 import { removeAllProbes } from '../gates/probes/remove.ts';
 import { hasStatus } from '../kube/kube.ts';
@@ -188,7 +188,10 @@ class Apply {
     await this.#check(first);
     if (plan.stages.length === 0) {
       await this.#run.tidy('remove the probe pods', () => removeAllProbes(this.#session.kube, settings.probeNamespace));
-      return `Nothing to do: ${isNarrowed(this.#request) ? 'the chosen nodes have gone as far as they can towards' : 'every node runs'} ${to}.`;
+      if (isNarrowed(this.#request))
+        return `Nothing to do: the chosen nodes have gone as far as they can towards ${to}.`;
+      const others = otherVersions(first.snapshot, to);
+      return others.length > 0 ? lines(`Nothing to do for ${to}.`, ...others) : `Nothing to do: every node runs ${to}.`;
     }
     await this.#agree(first);
     const recorder = new Recorder(this.#session.kube, plan, path.unfinished ? record : undefined);
@@ -206,13 +209,12 @@ class Apply {
     this.#mentionKubeconfig(plan);
     // While the record stands, a rerun has work to do, and so sweeps up whatever a kill leaves here.
     await this.#run.cleanUp();
-    const remaining = await recorder.finished(plan.steps);
+    const { remaining, others } = await recorder.finished(plan.steps, path.nodeVersions);
     if (remaining.length === 0) await this.#undoTemporaryFixes(first);
     if (onlyMaintains(plan.steps) && remaining.length === 0)
       return `Maintained ${listOf(plan.nodes.filter(({ changes }) => changes).map(({ name }) => name))}.`;
-    return remaining.length === 0
-      ? `Every node runs ${to}.`
-      : `Done with the chosen nodes. Still to reach ${to}: ${listOf(remaining)}.`;
+    if (remaining.length > 0) return `Done with the chosen nodes. Still to reach ${to}: ${listOf(remaining)}.`;
+    return others.length > 0 ? lines(`The upgrade to ${to} is finished.`, ...others) : `Every node runs ${to}.`;
   }
 
   /** After a run that stopped halfway, how things stand now may be that run's doing. */

@@ -1,25 +1,35 @@
 import pLimit from 'p-limit';
 import { containerdSocket } from '../../playbooks/backup.ts';
 import type { RestorableNode } from '../../playbooks/rollback.ts';
+import { isDefined, unique } from '../base/collections.ts';
 import { messageOf, UpgradeError } from '../base/errors.ts';
 import { script } from '../base/script.ts';
+import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
+import { isComplete } from '../cluster/backups.ts';
 import { isBehind } from '../cluster/node-versions.ts';
-import { imageVersion, parseVersion } from '../cluster/versions.ts';
+import { imageVersion, oldest, parseVersion } from '../cluster/versions.ts';
+import { valueOf, valuesOf } from '../collect/hosts/section.ts';
 import { collectPackageFacts } from '../collect/packages/index.ts';
 import type { Host, HostAddress } from '../host/host.ts';
+import { lastWords } from '../host/root-failures.ts';
 import { type BackedUpNode, backupDir, type BackupManifest, type StoredBackup } from '../model/backup.ts';
 import type { PackageFacts } from '../model/package-facts.ts';
 import { type BackupCopy, findCopies } from '../state/backup-copy.ts';
-import { checksum, newestFirst, readBackups } from '../state/backups.ts';
+import { checksum, newestFirst, readBackups, stateOf } from '../state/backups.ts';
 import type { HostSession } from './session.ts';
 
 export const HOSTS_AT_ONCE = 16;
+const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+const USE_A_COPY = 'If you have a copy, name it with --backup-copy.';
 
 export interface FoundBackup {
+  /** Its `from` is the oldest API server that the backup holds. */
   manifest: BackupManifest;
   takenAt: string;
   nodes: RestorableNode[];
+  /** Whether any control plane's components differ from those in its backup. */
+  hasMoved: boolean;
   /** The workers that could not be read, with the reason. They keep whatever kubelet they have. */
   unreachable: Map<string, string>;
 }
@@ -28,18 +38,31 @@ export interface FoundBackup {
 export interface Running {
   kubelet?: string;
   apiServer?: string;
+  /** The image in each static pod's manifest, by component. */
+  images: Record<string, string | undefined>;
+  /** The images in the manifests that kubeadm has kept from earlier upgrades. */
+  keptImages: string[];
   criSocket?: string;
 }
 
 export async function readRunning(host: Host): Promise<Running> {
   const { stdout } = await host.run(script('rollback/versions'), { timeoutSeconds: 60 });
-  const field = (name: string): string | undefined => new RegExp(`^${name} (.+)`, 'm').exec(stdout)?.[1];
+  const images = Object.fromEntries(STATIC_PODS.map((component) => [component, valueOf(stdout, component)]));
   return {
-    kubelet: parseVersion(field('kubelet')),
-    apiServer: imageVersion(field('api-server')),
-    criSocket: field('socket'),
+    kubelet: parseVersion(valueOf(stdout, 'kubelet')),
+    apiServer: imageVersion(images['kube-apiserver']),
+    images,
+    keptImages: valuesOf(stdout, 'kept'),
+    criSocket: valueOf(stdout, 'socket'),
   };
 }
+
+/** The components whose images on a node are not those of a backup. */
+export const movedComponents = (backup: StoredBackup, running: Running): string[] =>
+  Object.keys(backup.images).filter((component) => backup.images[component] !== running.images[component]);
+
+const differsFrom = (backup: StoredBackup, running: Running): boolean =>
+  running.apiServer !== backup.manifest?.from || movedComponents(backup, running).length > 0;
 
 export function refuseIfMovedOn(node: string, running: string | undefined, to: string): void {
   if (!running || !isBehind(to, running)) return;
@@ -64,72 +87,99 @@ export async function restorable(
   return { ...node, backup, kubelet, packages, containerdSocket: containerdSocket(criSocket) };
 }
 
-interface Share {
-  node: RestorableNode;
+/** One control plane's part of a backup. */
+interface Part extends Pick<RestorableNode, 'copy' | 'rebuiltFrom'> {
+  node: BackedUpNode;
+  running: Running;
+  backup?: StoredBackup;
   /** The checksum of its etcd snapshot. */
   snapshot?: string;
+  /** Why it cannot be restored as it is. */
+  problem?: string;
 }
 
-async function isIntact(host: Host, { path, manifest, hasSnapshot }: StoredBackup): Promise<boolean> {
-  if (!manifest || (manifest.etcd === 'stacked' && !hasSnapshot)) return false;
-  return (await host.run(script('rollback/verify', { BACKUP: path }), { timeoutSeconds: 600 })).code === 0;
+async function problemOf(host: Host, backup: StoredBackup | undefined): Promise<string | undefined> {
+  if (!backup) return 'it has no backup';
+  if (!isComplete(backup)) return 'its backup holds no etcd snapshot';
+  const verify = script('rollback/verify', { BACKUP: backup.path });
+  const { code, stdout, stderr } = await host.run(verify, { timeoutSeconds: 600 });
+  return code === 0 ? undefined : `its backup is damaged (${lastWords(stdout || stderr)})`;
 }
 
-/** With a copy at hand, a backup too damaged to be listed is simply a lost one. */
+/** With a copy, a backup that is too damaged to be listed counts as lost. */
 const ownBackups = (host: Host, copies: readonly BackupCopy[]): Promise<StoredBackup[]> =>
   copies.length > 0 ? readBackups(host).catch(() => []) : readBackups(host);
 
-async function shareOf(
-  session: HostSession,
-  { to }: BackupManifest,
-  node: BackedUpNode,
-  allCopies: readonly BackupCopy[],
-): Promise<Share | undefined> {
-  const host = session.hosts.get(node);
+async function partOn(host: Host, node: BackedUpNode, to: string, allCopies: readonly BackupCopy[]): Promise<Part> {
   const path = backupDir(to);
   const copies = allCopies.filter((copy) => copy.node === node.name && copy.backup.path === path);
   const running = await readRunning(host);
   const own = (await ownBackups(host, copies)).find((backup) => backup.path === path);
-  if (!node.controlPlane) return own && { node: await restorable(session, node, own, running) };
-
   refuseIfMovedOn(node.name, running.apiServer, to);
-  if (own?.marks.includes('rolled-back') && running.apiServer === to) {
+  if (own?.marks.includes('rolled-back') && running.apiServer === to && own.manifest?.from !== to) {
     throw new UpgradeError(
       `The backup on ${node.name} has been restored already, yet the node runs ${to} again; this tool did not make that upgrade, and has no backup for it.`,
     );
   }
-  const copy = copies.find(({ backup }) => !own || backup.takenAt === own.takenAt);
-  if (copy && !(own && (await isIntact(host, own)))) {
-    const backup = { ...copy.backup, marks: own?.marks ?? [] };
-    return {
-      node: { ...(await restorable(session, node, backup, running)), copy: copy.folder },
-      snapshot: copy.files['etcd.db'],
-    };
-  }
-  return (
-    own && { node: await restorable(session, node, own, running), snapshot: await checksum(host, `${path}/etcd.db`) }
+  const problem = await problemOf(host, own);
+  const copy = problem && copies.find(({ backup }) => !own?.manifest || backup.takenAt === own.takenAt);
+  if (!copy) return { node, running, backup: own, problem, snapshot: await checksum(host, `${path}/etcd.db`) };
+  const backup = { ...copy.backup, marks: own?.marks ?? [] };
+  return { node, running, backup, copy: copy.folder, snapshot: copy.files['etcd.db'] };
+}
+
+/** The undamaged parts with the oldest API server. Any other that disagrees with them was taken after its node had moved. */
+function bestParts(parts: readonly Part[]): Part[] {
+  const usable = parts.filter(({ problem }) => !problem);
+  const from = oldest(usable.flatMap(({ backup }) => backup?.manifest?.from ?? []));
+  return usable.filter(({ backup }) => backup?.manifest?.from === from);
+}
+
+function refusal(to: string, lacking: readonly Part[], advice: string): UpgradeError {
+  return new UpgradeError(
+    lines(
+      `The backup from before ${to} is missing or incomplete on ${listOf(lacking.map(({ node }) => node.name))}, so it cannot be restored. Nothing was changed.`,
+      ...lacking.map(({ node, problem }) => `  ${node.name}: ${problem}`),
+      advice,
+    ),
   );
 }
 
-/** Restoring members from different moments, or only some of them, would split the cluster. */
-function refuseIfIncomplete(manifest: BackupManifest, all: readonly Share[]): void {
-  const shares = all.filter(({ node }) => node.controlPlane);
-  const begun = shares.every(({ node }) => node.backup.marks.includes('stopped'));
-  const usable = shares.filter(
-    ({ node: { backup }, snapshot }) =>
-      backup.manifest &&
-      (manifest.etcd === 'external' || (snapshot && snapshot === shares.find((share) => share.snapshot)?.snapshot)) &&
-      (begun || !backup.marks.includes('rolled-back')),
-  );
-  const lacking = manifest.nodes.filter(
-    ({ name, controlPlane }) => controlPlane && !usable.some(({ node }) => node.name === name),
-  );
-  if (lacking.length > 0) {
-    throw new UpgradeError(
-      `The backup from before ${manifest.to} is missing or incomplete on ${listOf(lacking.map(({ name }) => name))}, so it cannot be restored. ` +
-        'If the upgrade stopped while backing up, no control plane has moved. If you have a copy, name it with --backup-copy.',
+/** Members that were restored from different snapshots, or only some of them, would split the cluster. */
+function completeParts({ to, etcd }: BackupManifest, found: readonly Part[]): Part[] {
+  const best = bestParts(found);
+  const snapshots = unique(best.map(({ snapshot }) => snapshot));
+  const hasBegun = found.every(({ backup }) => backup?.marks.includes('stopped'));
+  const parts = found.map((part): Part => {
+    if (part.problem) return part;
+    if (!hasBegun && part.backup?.marks.includes('rolled-back'))
+      return { ...part, problem: 'its backup is from an earlier upgrade, and has been restored already' };
+    const agrees = etcd === 'external' || part.snapshot === snapshots[0];
+    return agrees ? part : { ...part, problem: `its etcd snapshot is not the one on ${best[0]?.node.name}` };
+  });
+  const lacking = parts.filter(({ problem }) => problem);
+  if (lacking.length === 0) return parts;
+
+  const { node: source, backup } = best.find(({ copy }) => !copy) ?? {};
+  if (!source || !backup) throw refusal(to, lacking, USE_A_COPY);
+  if (!parts.some(({ running }) => differsFrom(backup, running)))
+    throw refusal(to, lacking, 'No control plane has moved, so there is nothing to roll back.');
+  const keep = `Keep the backup on ${listOf(best.map(({ node }) => node.name))}. ${USE_A_COPY}`;
+  // A lost backup takes its marks with it, so nothing shows how far a rollback had got on that node.
+  const isUnused = parts.every((part) => !part.backup || stateOf(part.backup) === 'ready');
+  if (!isUnused || !backup.hasPrograms || (etcd === 'stacked' && snapshots.length > 1))
+    throw refusal(to, lacking, keep);
+
+  return parts.map((part): Part => {
+    if (!part.problem) return part;
+    const { images, keptImages } = part.running;
+    const lost = Object.values(backup.images).find(
+      (image) => ![...Object.values(images), ...keptImages].includes(image),
     );
-  }
+    if (!lost) return { ...part, backup, rebuiltFrom: source.name };
+    const problem = `${part.problem}, and /etc/kubernetes/tmp has no manifest for ${lost} to rebuild it with`;
+    throw refusal(to, [{ ...part, problem }], keep);
+  });
 }
 
 /** A folder may hold the copies of several clusters. */
@@ -140,27 +190,62 @@ async function copiesOf({ settings, kube }: HostSession, entry: HostAddress): Pr
   return byServer.length > 0 ? byServer : all.filter(({ backup }) => backup.manifest?.nodes.some(isEntry));
 }
 
-/** Finds the last backup through one control plane, and then every node's share of it. No worker can fail this. */
-export async function findBackup(session: HostSession, entry: HostAddress): Promise<FoundBackup> {
-  const copies = await copiesOf(session, entry);
-  const known = [...(await ownBackups(session.hosts.get(entry), copies)), ...copies.map(({ backup }) => backup)];
-  const last = known.toSorted(newestFirst).find((backup) => backup.manifest);
-  if (!last?.manifest) {
-    throw new UpgradeError(
-      `${entry.name} holds no backup; only an upgrade made with "upgrade apply" can be rolled back. If you have a copy, name it with --backup-copy.`,
-    );
-  }
+/** Any one control plane may have lost its newest backup, so the others are asked too. */
+async function lastManifest(
+  { hosts }: HostSession,
+  entry: HostAddress,
+  planes: readonly HostAddress[] | undefined,
+  copies: readonly BackupCopy[],
+): Promise<BackupManifest> {
+  const newestOf = (backups: StoredBackup[]): BackupManifest | undefined =>
+    backups.toSorted(newestFirst).find(({ manifest }) => manifest)?.manifest;
+  const known = [...(await ownBackups(hosts.get(entry), copies)), ...copies.map(({ backup }) => backup)];
+  // The API that answers may be another cluster's, so its nodes count only where the entry is one of them.
+  const isListed = planes?.some(({ name, address }) => name === entry.name || address === entry.address);
+  const others = (isListed ? planes : newestOf(known)?.nodes.filter(({ controlPlane }) => controlPlane)) ?? [];
+  const more = await Promise.all(others.map((plane) => readBackups(hosts.get(plane)).catch(() => [])));
+  const manifest = newestOf([...known, ...more.flat()]);
+  if (manifest) return manifest;
+  const tryAnother = isListed ? '' : ' If there is another control plane, name that one with --host.';
+  throw new UpgradeError(
+    `${entry.name} holds no backup${others.length > 1 ? ', nor does any other control plane' : ''}; only an upgrade made with "upgrade apply" can be rolled back.${tryAnother} ${USE_A_COPY}`,
+  );
+}
 
-  const { manifest, takenAt } = last;
+/** Finds the last backup, and every node's part of it. `planes` are those that the API lists. No worker can fail this. */
+export async function findBackup(
+  session: HostSession,
+  entry: HostAddress,
+  planes?: readonly HostAddress[],
+): Promise<FoundBackup> {
+  const { hosts } = session;
+  const copies = await copiesOf(session, entry);
+  const last = await lastManifest(session, entry, planes, copies);
+  const members = last.nodes.filter(({ controlPlane }) => controlPlane);
+  const parts = completeParts(
+    last,
+    await Promise.all(members.map((node) => partOn(hosts.get(node), node, last.to, copies))),
+  );
+
   const unreachable = new Map<string, string>();
-  const found = await pLimit(HOSTS_AT_ONCE).map(manifest.nodes, (node) =>
-    shareOf(session, manifest, node, copies).catch((error: unknown) => {
-      if (node.controlPlane) throw error;
+  const nodes = await pLimit(HOSTS_AT_ONCE).map(last.nodes, async (node) => {
+    const { backup, running, copy, rebuiltFrom } = parts.find((part) => part.node === node) ?? {};
+    if (backup && running) return { ...(await restorable(session, node, backup, running)), copy, rebuiltFrom };
+    try {
+      const own = (await readBackups(hosts.get(node))).find(({ path }) => path === backupDir(last.to));
+      return own && (await restorable(session, node, own, await readRunning(hosts.get(node))));
+    } catch (error) {
       unreachable.set(node.name, messageOf(error));
       return undefined;
-    }),
-  );
-  const shares = found.filter((share) => share !== undefined);
-  refuseIfIncomplete(manifest, shares);
-  return { manifest, takenAt, nodes: shares.map(({ node }) => node), unreachable };
+    }
+  });
+  const backups = parts.flatMap(({ backup }) => backup ?? []);
+  return {
+    manifest: { ...last, from: oldest(backups.flatMap(({ manifest }) => manifest?.from ?? [])) ?? last.from },
+    // The snapshot is in the part that was taken first.
+    takenAt: backups.toSorted(newestFirst).at(-1)?.takenAt ?? '',
+    nodes: nodes.filter(isDefined),
+    hasMoved: parts.some(({ backup, running }) => backup && differsFrom(backup, running)),
+    unreachable,
+  };
 }

@@ -1,22 +1,20 @@
-import pLimit from 'p-limit';
 import { replacedDir, rollBack } from '../../playbooks/rollback.ts';
-import { groupBy, isDefined } from '../base/collections.ts';
 import { EXIT, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
-import { lines, sh } from '../base/shell.ts';
+import { lines } from '../base/shell.ts';
 import { duration, listOf } from '../base/words.ts';
-import { nodeVersionsOf } from '../cluster/node-versions.ts';
-import { minorNumber, oldest } from '../cluster/versions.ts';
+import { type NodeVersions, nodeVersionsOf, versionsByNode } from '../cluster/node-versions.ts';
 import { collectCluster } from '../collect/cluster.ts';
 import { emptySnapshot, readVersions, requireKubeadm } from '../collect/versions.ts';
 import { runningJob } from '../host/detached.ts';
-import type { HostAddress } from '../host/host.ts';
+import { type HostAddress, HostError } from '../host/host.ts';
 import { ApiError } from '../kube/kube.ts';
 import { retrying } from '../kube/retry.ts';
 import type { Plan } from '../model/plan.ts';
 import { rollbackPlan } from '../plan/rollback.ts';
 import { writeJournal } from '../state/journal.ts';
 import { unlessAborted } from '../system/abort.ts';
-import { findBackup, type FoundBackup, HOSTS_AT_ONCE, readRunning } from './find-backup.ts';
+import { findBackup, type FoundBackup } from './find-backup.ts';
+import { type Failure, readOutcome } from './rollback-outcome.ts';
 import { type RunUi, warn } from './run-ui.ts';
 import { Run, type StageOptions } from './run.ts';
 import type { HostSession } from './session.ts';
@@ -28,20 +26,21 @@ const ESTIMATE = { seconds: 80, apiDowntimeSeconds: 50 };
 export interface RollbackPlan {
   plan: Plan;
   found: FoundBackup;
-  apiIsUp: boolean;
-  /** The backup has been restored already, so no write is at stake. */
+  /** What the API shows before the rollback. Absent where it does not answer. */
+  inApi?: NodeVersions[];
+  /** The backup has been restored already, so no more writes are lost. */
   restored: boolean;
 }
 
 /** `nodes` is absent where the API does not answer. */
-async function findEntry({ kube, fallbackHost }: HostSession): Promise<{ entry: HostAddress; nodes?: string[] }> {
+async function findEntry({ kube, fallbackHost }: HostSession): Promise<{ entry: HostAddress; nodes?: NodeVersions[] }> {
   const named = fallbackHost ? { name: fallbackHost, address: fallbackHost } : undefined;
   try {
     await requireKubeadm(kube);
     const nodes = nodeVersionsOf(await readVersions(kube));
     const entry = named ?? nodes.find((each) => each.controlPlane);
     if (!entry) throw new UsageError('No node is a control plane; name one with --host.');
-    return { entry, nodes: nodes.map(({ name }) => name) };
+    return { entry, nodes };
   } catch (error) {
     if (named) return { entry: named };
     if (error instanceof UsageError) throw error;
@@ -51,11 +50,17 @@ async function findEntry({ kube, fallbackHost }: HostSession): Promise<{ entry: 
   }
 }
 
-function notesOn(
-  { manifest, takenAt, nodes, unreachable }: FoundBackup,
-  joined: string[],
-  restored: boolean,
-): string[] {
+/** Where the backup was taken during an upgrade, the version of each control plane in it. */
+function mixedVersions({ nodes, manifest }: FoundBackup): string | undefined {
+  const held = nodes.flatMap(({ name, backup }): [string, string][] =>
+    backup.manifest ? [[name, backup.manifest.from]] : [],
+  );
+  return held.some(([, version]) => version !== manifest.from) ? versionsByNode(held) : undefined;
+}
+
+function notesOn(found: FoundBackup, joined: string[], restored: boolean): string[] {
+  const { manifest, takenAt, nodes, unreachable, hasMoved } = found;
+  const mixed = mixedVersions(found);
   const age = duration(Math.max(0, Date.now() - Date.parse(takenAt)) / 1000);
   const kept = nodes.filter((node) => node.controlPlane).map(({ backup }) => replacedDir(backup));
   const loss =
@@ -66,6 +71,11 @@ function notesOn(
   const about = (names: string[], note: string): string[] => (names.length > 0 ? [`${listOf(names)}: ${note}`] : []);
   return [
     restored ? `The backup of ${takenAt} has been restored already, and is not restored twice.` : loss,
+    ...(mixed ? [`The backup was taken during an upgrade. It holds ${mixed}.`] : []),
+    ...(hasMoved || restored ? [] : ['No component of the control plane has changed since the backup.']),
+    ...nodes.flatMap(({ name, rebuiltFrom }) =>
+      rebuiltFrom ? `${name}: the backup there cannot be used, so it is rebuilt from the one on ${rebuiltFrom}.` : [],
+    ),
     ...about(copied, 'the backup there is lost or damaged, so the copy takes its place.'),
     ...about([...unreachable.keys()], 'cannot be reached, so the kubelet there stays as it is for now.'),
     ...about(joined, `joined after the backup. A kubelet newer than ${manifest.from} must be moved back by hand.`),
@@ -75,14 +85,19 @@ function notesOn(
 /** Reads only. */
 export async function planRollback(session: HostSession): Promise<RollbackPlan> {
   const { entry, nodes: inApi } = await findEntry(session);
-  const found = await findBackup(session, entry);
+  const found = await findBackup(
+    session,
+    entry,
+    inApi?.filter(({ controlPlane }) => controlPlane),
+  );
   const { manifest, nodes, unreachable } = found;
-  if (inApi?.length && !manifest.nodes.some(({ name, controlPlane }) => controlPlane && inApi.includes(name))) {
+  const names = inApi?.map(({ name }) => name) ?? [];
+  if (names.length > 0 && !manifest.nodes.some(({ name, controlPlane }) => controlPlane && names.includes(name))) {
     throw new UsageError(
       `The backup on ${entry.name} is not of the cluster at ${session.kube.server}; check --context.`,
     );
   }
-  const joined = (inApi ?? []).filter((name) => !manifest.nodes.some((node) => node.name === name));
+  const joined = names.filter((name) => !manifest.nodes.some((node) => node.name === name));
   const restored = nodes.every(({ controlPlane, backup }) => !controlPlane || backup.marks.includes('rolled-back'));
   const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings });
   const plan: Plan = {
@@ -91,10 +106,10 @@ export async function planRollback(session: HostSession): Promise<RollbackPlan> 
     notes: notesOn(found, joined, restored),
     estimate: ESTIMATE,
   };
-  return { plan, found, apiIsUp: inApi !== undefined, restored };
+  return { plan, found, inApi, restored };
 }
 
-/** With the API down there is no Lease to ask, so the hosts' own locks say whether an upgrade is at work. */
+/** With the API down there is no Lease to ask, so the hosts' own locks say whether an upgrade is running. */
 async function refuseIfBusy({ hosts }: HostSession, { manifest }: FoundBackup, signal: AbortSignal): Promise<void> {
   for (const node of manifest.nodes.filter(({ controlPlane }) => controlPlane)) {
     const job = await runningJob(hosts.get(node), signal);
@@ -104,69 +119,16 @@ async function refuseIfBusy({ hosts }: HostSession, { manifest }: FoundBackup, s
   }
 }
 
-interface Restored {
-  /** The API servers'. */
-  version: string;
-  kubelets: Map<string, string>;
-}
-
-/** Asks each host what it runs now. A worker that is not back is added to `failed`; a control plane throws. */
-async function readBack({ hosts }: HostSession, found: FoundBackup, failed: Map<string, string>): Promise<Restored> {
-  const { manifest, nodes, unreachable } = found;
-  const kubelets = new Map<string, string>();
-  const asked = manifest.nodes.filter(({ name }) => !unreachable.has(name) && !failed.has(name));
-  const apiServers = await pLimit(HOSTS_AT_ONCE).map(asked, async (node) => {
-    const { name, controlPlane } = node;
-    const due = nodes.find((each) => each.name === name)?.kubelet;
-    try {
-      const { kubelet, apiServer } = await readRunning(hosts.get(node));
-      const isBack = due ? kubelet === due : !kubelet || minorNumber(kubelet) <= minorNumber(manifest.from);
-      if (!isBack) throw new UpgradeError(`The kubelet on ${name} ${kubelet ? `runs ${kubelet}` : 'is not running'}.`);
-      if (kubelet) kubelets.set(name, kubelet);
-      return controlPlane ? apiServer : undefined;
-    } catch (error) {
-      if (controlPlane) throw error;
-      failed.set(name, messageOf(error));
-      return undefined;
-    }
-  });
-  const version = oldest(apiServers.filter(isDefined));
-  if (!version || version === manifest.to)
-    throw new UpgradeError(`The backup was restored, yet the API server's manifest names ${version ?? 'no version'}.`);
-  return { version, kubelets };
-}
-
-function trailing({ version, kubelets }: Restored): string | undefined {
-  const behind = [...kubelets].filter(([, kubelet]) => minorNumber(kubelet) < minorNumber(version));
-  if (behind.length === 0) return undefined;
-  const each = [...groupBy(behind, ([, kubelet]) => kubelet)].map(
-    ([kubelet, some]) => `${kubelet} on ${listOf(some.map(([name]) => name))}`,
-  );
-  return lines(
-    `As at the backup, the kubelet is ${each.join('; ')}. That is allowed; to bring them level:`,
-    sh`  upgrade apply --to ${version}`,
-  );
-}
-
-function leftOver(workers: ReadonlyMap<string, string>): string | undefined {
-  if (workers.size === 0) return undefined;
-  const reasons = [...workers].slice(0, 5).map(([name, why]) => `  ${name}: ${why.split('\n').slice(0, 2).join(' ')}`);
-  const names = [...workers.keys()];
-  return lines(
-    `Left over: ${listOf(names)}.`,
-    ...reasons,
-    'Finish with:',
-    sh`  upgrade rollback --node ${names.join()}`,
-  );
-}
-
-async function restore(session: HostSession, { plan, found }: RollbackPlan, ui: RunUi, run: Run): Promise<string> {
+async function restore(session: HostSession, planned: RollbackPlan, ui: RunUi, run: Run): Promise<string> {
   const { kube, settings } = session;
-  const { manifest, unreachable } = found;
-  const failed = new Map<string, string>();
+  const { plan, found, inApi } = planned;
+  const failed = new Map<string, Failure>();
   const options: StageOptions = {
-    nodes: manifest.nodes,
-    onLeftOver: ({ node = '' }, error) => failed.set(node, messageOf(error)),
+    nodes: found.manifest.nodes,
+    onLeftOver({ node = '', script }, error) {
+      const isDamaged = script?.name === 'rollback/verify' && !(error instanceof HostError);
+      failed.set(node, { reason: messageOf(error), isDamaged });
+    },
     async gateScope() {
       const patience = { seconds: API_OUTAGE_SECONDS, signal: ui.stop.signal };
       const snapshot = await retrying(() => collectCluster(kube, { settings }), patience);
@@ -175,23 +137,19 @@ async function restore(session: HostSession, { plan, found }: RollbackPlan, ui: 
   };
   const restored = plan.stages.findLastIndex(({ kind }) => kind === 'restore') + 1;
   await run.execute(plan.stages.slice(0, restored), options);
-  const now = await readBack(session, found, failed);
-  const { version } = now;
+  const { version, message, leftOut, hasFailed } = await readOutcome(session, found, failed, inApi);
   await writeJournal({ server: kube.server, to: version, finished: true });
 
-  const left = new Map([...unreachable, ...failed]);
-  for (const name of left.keys()) run.outOfService.add(name);
-  const notes = [trailing(now), leftOver(left)].filter(isDefined);
-  const outcome = lines(`The ${notes.length > 0 ? 'control plane' : 'cluster'} is back at ${version}.`, ...notes);
+  for (const name of leftOut) run.outOfService.add(name);
   await run.execute(plan.stages.slice(restored), options).catch((error: unknown) => {
-    if (error instanceof Error) error.message = lines(outcome, `The restore itself worked. ${error.message}`);
+    if (error instanceof Error) error.message = lines(message, `The restore itself worked. ${error.message}`);
     throw error;
   });
-  if (failed.size > 0) throw new UpgradeError(outcome);
-  return outcome;
+  if (hasFailed) throw new UpgradeError(message);
+  return message;
 }
 
-/** With --host, an API that answers and cannot write, as when etcd has lost its quorum, does not stand in the way. */
+/** With --host, an API that answers and cannot write, as when etcd has lost its quorum, does not stop a rollback. */
 async function lockIfPossible({ fallbackHost }: HostSession, ui: RunUi, run: Run): Promise<void> {
   try {
     await run.takeLock();
@@ -204,17 +162,17 @@ async function lockIfPossible({ fallbackHost }: HostSession, ui: RunUi, run: Run
 export function runRollback(session: HostSession, etcdRestored: boolean, ui: RunUi): Promise<string> {
   return Run.during(session, ui, async (run) => {
     const planned = await unlessAborted(planRollback(session), ui.stop.signal);
-    const { plan, found, apiIsUp, restored } = planned;
+    const { plan, found, inApi, restored } = planned;
     if (found.manifest.etcd === 'external' && !etcdRestored) {
       throw new UsageError(
         `etcd is external: restore it to ${found.takenAt} yourself, then run this again with --external-etcd-restored.`,
       );
     }
     await refuseIfBusy(session, found, ui.stop.signal);
-    if (apiIsUp) await lockIfPossible(session, ui, run);
+    if (inApi) await lockIfPossible(session, ui, run);
     ui.emit({ type: 'plan', plan });
     await ui.review(plan);
-    await ui.consent(restored ? 'Finish that rollback?' : `Return the cluster to ${plan.to}?`);
+    await ui.consent(restored ? 'Finish that rollback?' : `Return the cluster to ${mixedVersions(found) ?? plan.to}?`);
     if (found.nodes.some((node) => node.copy)) await run.passphrase();
     return restore(session, planned, ui, run);
   });

@@ -10,12 +10,13 @@ import {
   apiVersions,
   inChosenOrder,
   isBehind,
+  kubeletIsDue,
   kubeletsToMove,
   type NodeVersions,
   nodeVersionsOf,
 } from '../cluster/node-versions.ts';
-import { minorNumber, oldest } from '../cluster/versions.ts';
-import { sitsOut, skippedMinors } from './skip-minors.ts';
+import { minorNumber, minorOf, oldest } from '../cluster/versions.ts';
+import { canSkipMinor, skippedMinors } from './skip-minors.ts';
 import type { UpgradePath } from './target.ts';
 
 /** The cluster after a hop, in which the nodes that were not chosen are as they were. */
@@ -58,7 +59,7 @@ export interface PlannedHop extends Hop {
   calico?: CalicoPlan;
 }
 
-/** Each hop, on the cluster as it will be by then. `first` is how the nodes stand when the first one begins. */
+/** Each hop, on the cluster as it will be by then. `first` is the nodes' state when the first one begins. */
 export function planHops(
   start: Snapshot,
   path: UpgradePath,
@@ -73,22 +74,25 @@ export function planHops(
     if (previous) cluster = afterHop(cluster, moving, previous);
     const nodeVersions = previous ? nodeVersionsOf(cluster) : first;
     const api = apiVersions(cluster, nodeVersions)?.oldest ?? path.api.oldest;
-    const waiting = nodeVersions.filter((each) => sitsOut(each, to, path.hops[index + 1], settings));
+    const waiting = nodeVersions.filter((each) => canSkipMinor(each, to, path.hops[index + 1], settings));
     const sittingOut = new Set(waiting.map(({ name }) => name).filter((name) => chosen.has(name)));
     moving = new Set([...chosen].filter((name) => !sittingOut.has(name)));
-    const { skipped, snapshot } = skippedMinors(cluster, nodeVersions, path, to);
+    // An earlier hop has run the kubeadm of every minor before its own.
+    const between = path.between.filter((version) => !previous || !isBehind(version, minorOf(previous)));
+    const { skipped, snapshot } = skippedMinors(cluster, nodeVersions, { chosen, between }, to);
+    cluster = snapshot;
     // The first hop's checks speak for every drain, since later hops' checks forecast none.
     const toDrain = inChosenOrder(nodeVersions, chosen)
-      .filter((each) => isBehind(each.kubelet, to))
+      .filter((each) => kubeletIsDue(each, to))
       .map(({ name }) => name);
     const drained = settings.drain === false ? [] : kubeletsToMove(nodeVersions, moving, to).map(({ name }) => name);
     const forecasts = snapshot.resources.pods ? forecastDrains(snapshot.resources, drained, settings) : [];
     const moves = new Map(forecasts.map((forecast) => [forecast.node, forecast.moves]));
     // A rollback of this hop returns the control plane to `from`, wherever the workers are.
-    const abreast = nodeVersions.filter(
+    const level = nodeVersions.filter(
       (each) => each.controlPlane || !isBehind(each.kubelet, `1.${minorNumber(to) - 1}`),
     );
-    const from = previous ?? oldestVersion(abreast) ?? api;
+    const from = previous ?? oldestVersion(level) ?? api;
     return { snapshot, nodeVersions, chosen, from, to, settings, moves, sittingOut, skipped, api, toDrain, calico };
   });
 }

@@ -1,28 +1,29 @@
-/** A worker's kubelet may trail the API server, so each worker is drained once, as late as that allows. */
+/** A worker's kubelet may be older than the API server, so each worker is drained once, as late as that allows. */
 import type { SkippedMinor } from '../../playbooks/step.ts';
 import { allowedKubeletLag, NEWEST_COVERED } from '../../preflight/versions/coverage.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import { CRI_SOCKET_ANNOTATION } from '../cluster/kubeadm/kubelet.ts';
 import { afterUpgradeNode, configFormat } from '../cluster/kubeadm/project.ts';
-import { isBehind, needsUpgrade, type NodeVersions } from '../cluster/node-versions.ts';
+import { isBehind, kubeletIsDue, needsKubeadm, needsUpgrade, type NodeVersions } from '../cluster/node-versions.ts';
 import { atLeast, minorNumber, minorOf } from '../cluster/versions.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { UpgradePath } from './target.ts';
 
 /** Whether a node can stay as it is through the hop to `to`, and until the control plane has made the `next`. */
-export function sitsOut(
-  { controlPlane, kubelet }: NodeVersions,
+export function canSkipMinor(
+  versions: NodeVersions,
   to: string,
   next: string | undefined,
   { everyMinor }: Settings,
 ): boolean {
-  if (everyMinor || controlPlane || !kubelet || !next || !isBehind(kubelet, to)) return false;
+  const { controlPlane, kubelet } = versions;
+  if (everyMinor || controlPlane || !kubelet || !next || !kubeletIsDue(versions, to)) return false;
   const minor = minorNumber(next);
   return (
     minor - minorNumber(kubelet) <= allowedKubeletLag(minor) &&
     minor <= minorNumber(NEWEST_COVERED) &&
-    // This hop's kubeadm will run on the node later, and must still be able to read the cluster's configuration.
+    // If the run stops, this hop's kubeadm may run on the node late, and must still read the cluster's configuration.
     configFormat(to) === configFormat(next)
   );
 }
@@ -32,7 +33,7 @@ export function withoutIdleHop(path: UpgradePath, settings: Settings): UpgradePa
   const [first, ...later] = path.hops;
   if (first !== path.api.oldest) return path;
   const behind = path.nodeVersions.filter((each) => path.chosen.has(each.name) && needsUpgrade(each, first));
-  return behind.length > 0 && behind.every((each) => sitsOut(each, first, later[0], settings))
+  return behind.length > 0 && behind.every((each) => canSkipMinor(each, first, later[0], settings))
     ? { ...path, hops: later }
     : path;
 }
@@ -45,7 +46,7 @@ const isPast = ({ node }: NodeVersions, version: string): boolean =>
 export function skippedMinors(
   start: Snapshot,
   nodeVersions: readonly NodeVersions[],
-  { between, chosen }: UpgradePath,
+  { between, chosen }: Pick<UpgradePath, 'between' | 'chosen'>,
   to: string,
 ): { skipped: SkippedMinor[]; snapshot: Snapshot } {
   const workers = nodeVersions.filter((each) => !each.controlPlane && chosen.has(each.name));
@@ -55,8 +56,14 @@ export function skippedMinors(
   for (const version of between.filter(
     (each) => isBehind(each, minorOf(to)) && configFormat(each) === configFormat(to),
   )) {
+    const minor = minorOf(version);
     const due = workers.filter(
-      (each) => each.kubelet && isBehind(each.kubelet, minorOf(version)) && !(needsAnnotation && isPast(each, version)),
+      (each) =>
+        // For a kubelet that is past this minor, its kubeadm would only run against a newer cluster.
+        !isBehind(minor, minorOf(each.kubelet ?? to)) &&
+        needsKubeadm(each, minor) &&
+        isBehind(start.hosts?.[each.name]?.configuredBy, minor) &&
+        !(needsAnnotation && isPast(each, version)),
     );
     if (due.length === 0) continue;
     const nodes = new Set(due.map(({ name }) => name));

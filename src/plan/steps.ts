@@ -59,7 +59,10 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   const path = withoutIdleHop(findUpgradePath(snapshot, request), request.settings);
   const { settings, notes } = withRecordedSettings(request.settings, path, record);
   if (settings.drain === false) requirePatchRelease(path);
-  const recovered = path.nodeVersions.map((each) => ({ ...each, kubelet: finishesAt(snapshot, each) ?? each.kubelet }));
+  const recovered = path.nodeVersions.map((each) => {
+    const kubelet = finishesAt(snapshot, each);
+    return kubelet ? { ...each, kubelet, settings: undefined } : each;
+  });
   const inHand = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
   const planned = withMaintenance(
     planHops(snapshot, path, recovered, settings, planCalico(snapshot, path, request)),

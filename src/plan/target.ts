@@ -7,6 +7,7 @@ import {
   type ApiVersions,
   apiVersions,
   isBehind,
+  needsKubeadm,
   needsUpgrade,
   type NodeVersions,
   nodeVersionsOf,
@@ -37,7 +38,7 @@ export interface UpgradePath {
   /** A hop is a bare minor where no host says which patches it can get. */
   hops: string[];
   to: string;
-  /** A release of each minor between the oldest chosen kubelet and the target. */
+  /** A release of each minor before the target whose kubeadm may have yet to run on a chosen node. */
   between: string[];
   /** The target of an upgrade that was begun and not finished. */
   unfinished?: string;
@@ -65,7 +66,8 @@ export function unfinishedTarget(
   const lags = (each: NodeVersions): boolean =>
     each.leftAt !== undefined ||
     (each.controlPlane && isBehind(each.components, api.newest)) ||
-    isBehind(each.kubelet ?? api.newest, minorOf(api.newest));
+    each.settings === 'not-loaded' ||
+    [each.kubelet, each.kubeadm].some((part) => part && isBehind(part, minorOf(api.newest)));
   return nodeVersions.some(lags) ? api.newest : undefined;
 }
 
@@ -116,7 +118,13 @@ export function findUpgradePath(snapshot: Snapshot, request: Request): UpgradePa
     approval?.hops.find((hop) => minorOf(hop) === minor) ?? choosePatch(snapshot, known, minor);
   const hops = unique([...catchUp, ...minorsBetween(api.newest, to).map(releaseOf), to]);
   const kubelets = nodeVersions.flatMap(({ name, kubelet }) => (chosen.has(name) && kubelet) || []);
-  const onTheWay = minorsBetween(oldest(kubelets) ?? to, to).slice(-MOST_HOPS);
+  // A worker whose kubelet was upgraded by hand may still lack the kubeadm of the cluster's own minor.
+  const present = minorOf(api.newest);
+  const lacksPresent = nodeVersions.some(
+    (each) => chosen.has(each.name) && !each.controlPlane && needsKubeadm(each, present),
+  );
+  const before = lacksPresent ? [`1.${minorNumber(present) - 1}`] : [];
+  const onTheWay = minorsBetween(oldest([...kubelets, ...before]) ?? to, to).slice(-MOST_HOPS);
   return {
     ...known,
     to,

@@ -13,6 +13,8 @@ export const savedHost = z
     nameservers: texts,
     cniConfigs: listOf({ file: text, plugins: texts }),
     binaries: textMap,
+    configuredBy: text,
+    backups: textMap,
     kubeletArgs: texts,
     staticPodImages: textMap,
     packages: z.looseObject({ manager: text, available: z.record(text, texts) }),

@@ -8,10 +8,11 @@ import { Decrypter, Encrypter, generateX25519Identity, identityToRecipient } fro
 import { z } from 'zod';
 import { messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import { parseRecord } from '../base/format.ts';
+import { parseBackup } from '../cluster/backups.ts';
 import type { Host } from '../host/host.ts';
-import { backupStamp, ROLLBACK_MARKS, type StoredBackup } from '../model/backup.ts';
+import { backupStamp, type StoredBackup } from '../model/backup.ts';
 import type { StepResult } from '../model/stage.ts';
-import { checksum, listBackups, newestFirst, parseBackup } from './backups.ts';
+import { checksum, listingOf, newestFirst } from './backups.ts';
 
 const INDEX = 'copy.json';
 const KEY = 'key.age';
@@ -85,15 +86,11 @@ interface CopyOptions {
 /** Encrypts a backup on its way here, and gives the copy its name once every file has decrypted to the node's own. */
 export async function saveCopy(host: Host, path: string, options: CopyOptions): Promise<StepResult> {
   const { server, passphrase, signal } = options;
-  const listing = (await listBackups(host, signal)).find((line) => line.startsWith(`${path}\t`));
-  if (!listing) throw new UpgradeError(`${host.node} has no backup in ${path} to copy.`);
-  const folder = join(options.folder, backupStamp(parseBackup(listing, host.node)) + `-${host.node}`);
+  const { listing, files: names, backup } = await listingOf(host, path, signal);
+  const folder = join(options.folder, `${backupStamp(backup)}-${host.node}`);
   if (existsSync(folder)) return unlock(folder, passphrase).then(() => 'already-done');
 
   const partial = `${folder}.partial`;
-  const names = (listing.split('\t')[3] ?? '')
-    .split(' ')
-    .filter((name) => !ROLLBACK_MARKS.some((mark) => mark === name));
   const index = indexSchema.parse({
     ...{ formatVersion: 1, server, node: host.node, listing },
     files: Object.fromEntries(names.map((name) => [name, ''])),

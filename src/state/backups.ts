@@ -1,28 +1,13 @@
 import { PassThrough } from 'node:stream';
-import { z } from 'zod';
 import { UpgradeError } from '../base/errors.ts';
-import { type Format, parseRecord } from '../base/format.ts';
 import { script, type ScriptValues } from '../base/script.ts';
-import { parseVersion } from '../cluster/versions.ts';
+import { parseBackup } from '../cluster/backups.ts';
+import { isBehind } from '../cluster/node-versions.ts';
 import type { Host } from '../host/host.ts';
 import { lastWords } from '../host/root-failures.ts';
-import { BACKUP_FORMAT, type BackupManifest, BACKUPS_DIR, ROLLBACK_MARKS, type StoredBackup } from '../model/backup.ts';
+import { BACKUPS_DIR, ROLLBACK_MARKS, type StoredBackup } from '../model/backup.ts';
 import type { StepResult } from '../model/stage.ts';
 import type { BackupStatus } from '../model/status.ts';
-
-const manifestSchema: z.ZodType<BackupManifest> = z.object({
-  formatVersion: z.literal([1, BACKUP_FORMAT]),
-  from: z.string(),
-  to: z.string(),
-  etcd: z.enum(['stacked', 'external']),
-  nodes: z.array(z.object({ name: z.string(), address: z.string().optional(), controlPlane: z.boolean() })),
-});
-
-const MANIFEST: Format<BackupManifest> = {
-  version: BACKUP_FORMAT,
-  schema: manifestSchema,
-  ifDamaged: 'move its folder out of the backups folder, and keep it',
-};
 
 async function ask(host: Host, name: string, values: ScriptValues, signal?: AbortSignal): Promise<string> {
   const { code, stdout, stderr } = await host.run(script(name, values), { timeoutSeconds: 600, signal });
@@ -30,28 +15,21 @@ async function ask(host: Host, name: string, values: ScriptValues, signal?: Abor
   return stdout;
 }
 
-/** Reads one line of backup/list.sh. */
-export function parseBackup(line: string, node: string): StoredBackup {
-  const [path = '', seconds, kilobytes, fileNames = '', versions = '', manifest] = line.split('\t');
-  const files = fileNames.split(' ');
-  const versionOf = (program: string): string | undefined =>
-    parseVersion(new RegExp(`${program} (\\S+)`).exec(versions)?.[1]);
-  return {
-    path,
-    takenAt: new Date(Number(seconds) * 1000).toISOString(),
-    kilobytes: Number(kilobytes),
-    kubeadm: versionOf('kubeadm'),
-    kubelet: versionOf('kubelet'),
-    hasSnapshot: files.includes('etcd.db'),
-    hasPrograms: files.includes('programs'),
-    hasImages: files.includes('images.tar'),
-    marks: ROLLBACK_MARKS.filter((mark) => files.includes(mark)),
-    manifest: manifest ? parseRecord(MANIFEST, manifest, `${node}:${path}/backup.json`) : undefined,
-  };
+async function listBackups(host: Host, signal?: AbortSignal): Promise<string[]> {
+  return (await ask(host, 'backup/list', { BACKUPS: BACKUPS_DIR }, signal)).split('\n').filter(Boolean);
 }
 
-export async function listBackups(host: Host, signal?: AbortSignal): Promise<string[]> {
-  return (await ask(host, 'backup/list', { BACKUPS: BACKUPS_DIR }, signal)).split('\n').filter(Boolean);
+/** One backup's line of backup/list.sh, and its files without the marks of a rollback. */
+export async function listingOf(
+  host: Host,
+  path: string,
+  signal?: AbortSignal,
+): Promise<{ listing: string; files: string[]; backup: StoredBackup }> {
+  const listing = (await listBackups(host, signal)).find((line) => line.startsWith(`${path}\t`));
+  if (!listing) throw new UpgradeError(`${host.node} has no backup in ${path} to copy.`);
+  const names = (listing.split('\t')[3] ?? '').split(' ');
+  const files = names.filter((name) => !ROLLBACK_MARKS.some((mark) => mark === name));
+  return { listing, files, backup: parseBackup(listing, host.node) };
 }
 
 export const newestFirst = (left: StoredBackup, right: StoredBackup): number =>
@@ -71,21 +49,14 @@ export async function checksum(host: Host, path: string, signal?: AbortSignal): 
   return (await ask(host, 'backup/checksum', { FILE: path }, signal)).slice(0, 64);
 }
 
-/** Copies a file between two nodes through memory, so that it never rests on this machine's disk. */
-export async function copyBetween(source: Host, target: Host, path: string): Promise<StepResult> {
-  const [wanted, found] = await Promise.all([checksum(source, path), checksum(target, path)]);
-  if (!wanted)
-    throw new UpgradeError(`${path} is missing on ${source.node}, so it cannot be copied to ${target.node}.`);
-  if (found === wanted) return 'already-done';
-  if (found) {
-    throw new UpgradeError(
-      `${path} differs between ${source.node} and ${target.node}; move the stale backup's folder away.`,
-    );
-  }
+/** Copies a file between two nodes through memory, so that it is never written to this machine's disk. */
+async function copyFile(source: Host, from: string, target: Host, to: string): Promise<void> {
+  const SUM = await checksum(source, from);
+  if (!SUM) throw new UpgradeError(`${from} is missing on ${source.node}, so it cannot be copied to ${target.node}.`);
   const pipe = new PassThrough();
-  const accept = (): Promise<string> => ask(target, 'backup/accept-file', { FILE: path, SUM: wanted });
+  const accept = (): Promise<string> => ask(target, 'backup/accept-file', { FILE: to, SUM });
   try {
-    await Promise.all([source.download(path, pipe), target.upload(`${path}.partial`, pipe)]);
+    await Promise.all([source.download(from, pipe), target.upload(`${to}.partial`, pipe)]);
   } catch (error) {
     pipe.destroy();
     // It refuses half a file, and removes it.
@@ -93,5 +64,32 @@ export async function copyBetween(source: Host, target: Host, path: string): Pro
     throw error;
   }
   await accept();
+}
+
+/** Makes the target's backup from the source's. A backup that the target has is kept under another name. */
+export async function rebuildBackup(source: Host, target: Host, path: string): Promise<void> {
+  const { files, backup } = await listingOf(source, path);
+  await ask(target, 'backup/expect-copy', { BACKUP: path });
+  for (const name of files) await copyFile(source, `${path}/${name}`, target, `${path}.partial/${name}`);
+  const IMAGES = Object.entries(backup.images).map((pair) => pair.join('='));
+  await ask(target, 'backup/rebuild', { BACKUP: path, TAKEN_AT: backup.takenAt, IMAGES });
+}
+
+/** Gives the target the source's etcd snapshot. Where the target has no backup to put it in, that is rebuilt. */
+export async function shareBackup(source: Host, target: Host, path: string): Promise<StepResult> {
+  const snapshot = `${path}/etcd.db`;
+  const own = (await readBackups(target)).find((backup) => backup.path === path && stateOf(backup) === 'ready');
+  if (own?.manifest) {
+    if (own.manifest.etcd === 'external') return 'already-done';
+    if (!own.hasSnapshot) return copyFile(source, snapshot, target, snapshot).then(() => 'done');
+    if ((await checksum(source, snapshot)) === (await checksum(target, snapshot))) return 'already-done';
+    const { from = own.manifest.to } = (await listingOf(source, path)).backup.manifest ?? {};
+    if (isBehind(own.manifest.from, from)) {
+      throw new UpgradeError(
+        `${path} holds ${own.manifest.from} on ${target.node}, and ${from} on ${source.node}. Keep the one on ${target.node}: a rollback needs it.`,
+      );
+    }
+  }
+  await rebuildBackup(source, target, path);
   return 'done';
 }

@@ -1,3 +1,4 @@
+import { unique } from '../base/collections.ts';
 import { UpgradeError } from '../base/errors.ts';
 import { listOf } from '../base/words.ts';
 import { readVersions } from '../collect/versions.ts';
@@ -7,8 +8,15 @@ import { retrying } from '../kube/retry.ts';
 import type { GateId } from '../model/gate.ts';
 import type { Plan } from '../model/plan.ts';
 import { type MeasuredPace, RUN_RECORD_FORMAT, type RecordedSettings, type RunRecord } from '../model/run-record.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import type { Step } from '../model/stage.ts';
-import { needsUpgrade, nodeVersionsOf } from '../cluster/node-versions.ts';
+import {
+  kubeletIsDue,
+  needsUpgrade,
+  type NodeVersions,
+  nodeVersionsOf,
+  otherVersions,
+} from '../cluster/node-versions.ts';
 import { writeJournal } from './journal.ts';
 import { deleteRecord, RUN_RECORD } from './record.ts';
 
@@ -55,33 +63,44 @@ export class Recorder {
     });
   }
 
-  /** Reads the versions back, and returns the nodes that still lack the target. None that `steps` moved may be one. */
-  async finished(steps: readonly Step[]): Promise<string[]> {
+  /**
+   * Reads the versions back, and returns the nodes that still lack the target. None that `steps` moved may be one.
+   * `before` comes from the hosts too, so it also shows an old kubeadm or old settings, which the API does not.
+   */
+  async finished(
+    steps: readonly Step[],
+    before: readonly NodeVersions[],
+  ): Promise<{ remaining: string[]; others: string[] }> {
     const { to } = this.#record;
-    const remaining = await this.#remaining();
     const moved = new Set(
       steps.filter((step) => step.restarts === 'kubelet' && step.hop === to).map(({ node }) => node),
     );
+    const notMoved = before.filter((each) => !moved.has(each.name) && kubeletIsDue(each, to));
+    const now = await this.#readVersions();
+    const remaining = unique([...this.#remaining(now), ...notMoved.map(({ name }) => name)]);
     const missed = remaining.filter((name) => moved.has(name));
     if (missed.length > 0)
       throw new UpgradeError(`Every step has run, yet ${to} does not show on ${listOf(missed)}; see: upgrade status`);
     if (remaining.length > 0) await this.#update({ state: 'partial' });
     else await deleteRecord(this.#kube);
     await writeJournal({ server: this.#kube.server, to: this.#record.to, finished: true });
-    return remaining;
+    return { remaining, others: otherVersions(now, to) };
   }
 
   /** For a run that has stopped early with every node in service. Returns the nodes that still lack the target. */
   async paused(): Promise<string[]> {
-    const remaining = await this.#remaining();
+    const remaining = this.#remaining(await this.#readVersions());
     // With no node left, a record that says "stopped" makes the next run do the last gates.
     await this.#update({ state: remaining.length > 0 ? 'partial' : 'stopped' });
     return remaining;
   }
 
-  async #remaining(): Promise<string[]> {
-    const nodeVersions = nodeVersionsOf(await retrying(() => readVersions(this.#kube), { seconds: RETRY_SECONDS }));
-    return nodeVersions.filter((each) => needsUpgrade(each, this.#record.to)).map(({ name }) => name);
+  #readVersions(): Promise<Snapshot> {
+    return retrying(() => readVersions(this.#kube), { seconds: RETRY_SECONDS });
+  }
+
+  #remaining(now: Snapshot): string[] {
+    return nodeVersionsOf(now).flatMap((each) => (needsUpgrade(each, this.#record.to) ? each.name : []));
   }
 
   async #update(change: Partial<RunRecord>): Promise<void> {

@@ -56,7 +56,7 @@ function claimsIn(message: string, { planes, workers }: Site): [string, string][
     const version = new RegExp(`${pattern.source} (\\d+\\.\\d+\\.\\d+)`).exec(message)?.[1];
     return version ? nodes.map((node) => [node, version]) : [];
   };
-  const leftOver = /rollback --node (\S+)/.exec(message)?.[1]?.split(',') ?? [];
+  const leftOver = /Left over: ([^.]+)/.exec(message)?.[1]?.split(/, | and /) ?? [];
   const trailing = [...message.matchAll(/(?:kubelet is|;) (\d+\.\d+\.\d+) on ([^.;]+)/g)].flatMap(
     ([, version, names]) => names!.split(/, | and /).map((node): [string, string] => [node, version!]),
   );
@@ -138,7 +138,7 @@ export class FaultSequence {
       expect(new Set(versions.flat()).size, 'a control plane moved without a backup').toBe(1);
       said = await this.#run({ verb: 'apply' });
     }
-    const level = /bring them level:\s+upgrade apply --to (\S+)/.exec(said.message)?.[1];
+    const level = /bring every node to \S+:\s+upgrade apply --to (\S+)/.exec(said.message)?.[1];
     if (level) said = await this.#run({ verb: 'apply', to: level });
     expect(said.code).toBe(0);
     return claimsIn(said.message, this.#site)[0]![1];

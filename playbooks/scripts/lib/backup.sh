@@ -54,6 +54,7 @@ seal_backup() {
   done
   sums=$(sha256sum -- "${files[@]}")
   printf '%s\n' "$known_sums$sums" >SHA256SUMS
+  if [ -n "${TAKEN_AT-}" ]; then touch --date="$TAKEN_AT" SHA256SUMS; fi
   chmod go= -- *
   sync --file-system .
   now=$(date +%s)

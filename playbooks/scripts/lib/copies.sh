@@ -22,15 +22,26 @@ save_packages() {
   done
 }
 
-# The kubelet removes unused images when the disk fills. An export fails where
-# containerd discards its layers, and the backup is then still worth having.
+# The kubelet removes unused images when the disk fills. containerd cannot export
+# an image whose layers it has discarded or never fetched, and one such image
+# fails the whole export. The backup then keeps the others.
 save_images() {
-  local image wanted=()
+  local image wanted=() whole=()
   if [[ -z $IMAGES || -e images.tar ]]; then return; fi
   for image in $(images ls --quiet); do
     if [[ $image =~ $IMAGES ]]; then wanted+=("$image"); fi
   done
-  if ! ((${#wanted[@]})) || ! images export images.tar "${wanted[@]}"; then
+  if ((${#wanted[@]})); then
+    if images export images.tar "${wanted[@]}"; then return; fi
+    for image in "${wanted[@]}"; do
+      if images export images.tar "$image"; then
+        whole+=("$image")
+      else
+        echo "Warning: $image is not saved; a rollback may need the registry."
+      fi
+    done
+  fi
+  if ! ((${#whole[@]})) || ! images export images.tar "${whole[@]}"; then
     rm -f images.tar
     echo 'Warning: the images are not saved; a rollback may need the registry.'
   fi

@@ -1,10 +1,15 @@
-# Prints what the node runs, and its runtime's socket. It changes nothing, and
-# leaves out what it cannot read.
+# Prints what the node runs, the images of the manifests that kubeadm has kept,
+# and the runtime's socket. It changes nothing, and omits what it cannot read.
 source lib/programs.sh
+source lib/manifests.sh
 
 pid=$(systemctl show kubelet --property=MainPID)
 echo "kubelet $(version_of kubelet "/proc/${pid#*=}/exe")"
-manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
-echo "api-server $(sed -n 's/^ *image: *//p' "$manifest")"
+for component in "${STATIC_PODS[@]}"; do
+  for file in $(manifests_of "$component"); do
+    if [[ $file == */kubeadm-backup-* ]]; then key=kept; else key=$component; fi
+    echo "$key $(image_in "$file")"
+  done
+done
 sockets=$(grep -ohs 'unix://[^" ]*' /var/lib/kubelet/{*.yaml,*.env})
 echo "socket ${sockets##*$'\n'}"

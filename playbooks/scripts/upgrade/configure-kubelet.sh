@@ -1,5 +1,11 @@
 # Has kubeadm rewrite the kubelet's settings from the cluster's. Nothing restarts.
+# A kubeadm from the staging folder leaves no other sign that it ran, so MARK
+# gets the checksums of what it wrote.
 set -euo pipefail
-: "${COMMAND:?}"
+: "${COMMAND:?}" "${MARK?}"
 
 "${COMMAND[@]}"
+if [ -n "$MARK" ]; then
+  sums=$(sha256sum /var/lib/kubelet/{config.yaml,kubeadm-flags.env})
+  echo "$sums" >"$MARK"
+fi

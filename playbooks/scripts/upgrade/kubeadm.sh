@@ -3,7 +3,8 @@
 # of that log is kept here meanwhile.
 set -euo pipefail
 : "${COMMAND:?}" "${ADDS_OWN_VERSION:?}" "${POD_LOGS:?}" "${HELPER?}"
-components=(etcd kube-apiserver kube-controller-manager kube-scheduler)
+: "${ROLLBACK:?}"
+source lib/manifests.sh
 
 # Sets $log to the newest log of a component that has anything in it.
 find_log() {
@@ -18,17 +19,17 @@ find_log() {
 # components in turn, so the last new one is the one that it gave up on.
 keep_newest_log() {
   local index old=() furthest=0
-  for index in "${!components[@]}"; do
-    find_log "${components[index]}"
+  for index in "${!STATIC_PODS[@]}"; do
+    find_log "${STATIC_PODS[index]}"
     old[index]=${log%/*}
   done
   while kill -0 $$; do
-    for ((index = furthest; index < ${#components[@]}; index++)); do
-      find_log "${components[index]}"
+    for ((index = furthest; index < ${#STATIC_PODS[@]}; index++)); do
+      find_log "${STATIC_PODS[index]}"
       if [ -z "$log" ] || [ "${log%/*}" = "${old[index]}" ]; then continue; fi
       furthest=$index
       lines=$(tail -n 3 "$log" | cut -d' ' -f4-) || continue
-      printf '%s\n' "${components[index]}" "$lines" >"$kept"
+      printf '%s\n' "${STATIC_PODS[index]}" "$lines" >"$kept"
     done
     sleep 1
   done
@@ -37,23 +38,44 @@ keep_newest_log() {
 # Prints each component with the tag that its manifest names.
 manifest_tags() {
   local component image
-  for component in "${components[@]}"; do
-    image=$(grep -hs ' image: ' "/etc/kubernetes/manifests/$component.yaml") ||
+  for component in "${STATIC_PODS[@]}"; do
+    image=$(image_in "/etc/kubernetes/manifests/$component.yaml" 2>/dev/null) ||
       continue
     printf ' %s:%s' "$component" "${image##*:}"
   done
 }
 
+# These change also when kubeadm replaces a manifest and then puts it back.
+manifest_times() {
+  stat -c '%n %z' /etc/kubernetes/manifests/* || true
+}
+
+explain_component() {
+  local tags=$1 component said
+  { read -r component && said=$(cat); } <"$kept" || return 0
+  # A component that still has its new tag did start, so it is not the cause.
+  [[ $tags_before =~ \ $component:[^\ ]+ ]] || return 0
+  [[ $tags == *"${BASH_REMATCH[0]}"* ]] || return 0
+  printf '%s\n' "The new $component did not start. Its log ends:" "$said"
+  if [ "$component" = etcd ]; then
+    echo "Do not rely on kubeadm to restore etcd's data: before 1.38 it cannot."
+  elif [[ $said == *flag* ]]; then
+    echo 'kubeadm takes its flags from the ConfigMap kube-system/kubeadm-config.'
+  fi
+}
+
 explain_failure() {
-  local tags component said
+  local tags
   tags=$(manifest_tags)
   echo "This node's manifests now name:$tags"
-  { read -r component && said=$(cat); } <"$kept" || return 0
-  # A component that has kept its new tag did start, so it is not the cause.
-  [[ $tags_before =~ \ $component:[^\ ]+ ]] || return 0
-  if [[ $tags == *"${BASH_REMATCH[0]}"* ]]; then
-    printf '%s\n' "The new $component did not come up. Its log ends:" "$said"
+  if [ "$(manifest_times)" = "$times_before" ]; then
+    echo 'kubeadm stopped before it changed any of them.'
+    return
   fi
+  explain_component "$tags"
+  echo 'If the control plane does not recover, restore the backup.' \
+    'That needs no API, and loses all writes since the backup:'
+  echo "  $ROLLBACK"
 }
 
 if $ADDS_OWN_VERSION; then COMMAND+=("$(kubeadm version -o short)"); fi
@@ -63,6 +85,7 @@ if [ -n "$HELPER" ]; then
   COMMAND=(bash "$HELPER" 12 "${COMMAND[@]}")
 fi
 tags_before=$(manifest_tags)
+times_before=$(manifest_times)
 kept=$(mktemp)
 keep_newest_log >/dev/null 2>&1 &
 trap 'kill $! 2>/dev/null || true; rm -f "$kept"' EXIT

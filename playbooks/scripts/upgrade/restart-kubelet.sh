@@ -8,6 +8,8 @@ if [ -n "$HELPER" ]; then
   # all together, so an API server without its etcd needs no grace.
   systemd-run --quiet --collect /bin/bash "$HELPER" 0 sleep 30
 fi
+# With --skip-phases kubeadm may not have written it, and it would look outdated.
+touch --no-create /var/lib/kubelet/config.yaml
 systemctl daemon-reload
 systemctl restart kubelet
 for folder in "$STAGING"/*; do

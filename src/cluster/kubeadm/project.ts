@@ -140,6 +140,7 @@ function projectHost(host: HostFacts, version: string, takenAt: string, newImage
   return {
     ...filesAfter(host, version),
     binaries: { kubeadm: version, kubelet: version, kubectl: host.binaries?.kubectl && version },
+    kubeletSettings: undefined,
     staticPodImages: host.staticPodImages && Object.fromEntries(images),
     manifests: host.manifests?.map((manifest) => ({ ...manifest, image: newImage(manifest.name, manifest.image) })),
     certificates: host.certificates && renew(host.certificates, takenAt),

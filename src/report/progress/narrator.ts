@@ -20,6 +20,7 @@ export function createNarrator(
 ): (event: RunEvent) => string[] {
   let whys = new Map<string, string>();
   const running = new Map<string, { label: string; reason?: string; toldAt?: number }>();
+  const failures: { label: string; error?: string }[] = [];
   const gateNotes = new Set<string>();
   const marked = (mark: Mark, text: string): string[] => textLines(prose(text, { mark }), style);
 
@@ -63,8 +64,14 @@ export function createNarrator(
         running.delete(event.step);
         const took = event.result === 'already-done' ? 'already done' : duration(event.seconds);
         if (event.result !== 'failed') return marked('good', `${label} (${took})`);
-        return [...marked('bad', `${label} (failed after ${took})`), ...textLines(code(event.error), style, 2)];
+        failures.push({ label, error: event.error });
+        return marked('bad', `${label} (failed after ${took})`);
       }
+      case 'finished':
+        // The run's last message holds the error that stopped it, so only the others are printed here.
+        return failures
+          .filter(({ error = '' }) => !event.message.includes(error))
+          .flatMap(({ label, error }) => [...marked('bad', label), ...textLines(code(error), style, 2)]);
       case 'gates':
         return gateLines(event.results);
       case 'downtime':

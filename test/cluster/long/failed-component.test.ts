@@ -16,7 +16,7 @@ test('an API server that will not start is quoted, and the way out that is offer
   const run = expectExit(await lab.upgrade(['apply', '--to', '1.33', '--yes', '--no-rehearsal', ...ignored]), 1);
   const said = run.output.replace(/\s+/g, ' ');
   console.log(run.output);
-  expect(said).toMatch(/kube-apiserver did not come up.*oidc-client-id.*is not drained/);
+  expect(said).toMatch(/kube-apiserver did not start.*oidc-client-id.*is not drained/);
 
   const wayOut = /upgrade (rollback --host \S+)/.exec(said)![1]!;
   expectExit(await lab.upgrade([...wayOut.split(' '), '--yes']), 0);

@@ -25,11 +25,22 @@ test.each([
   expect(stepsOfWorker(at(from), to, /^drain$/)).toEqual(minors.map((minor) => `${minor} drain`));
 });
 
-test("each skipped minor's images come with its hop, and its kubeadm at the worker's turn", () => {
+test("each skipped minor's images come with its hop, and its kubeadm before the cluster leaves that minor", () => {
   expect(stepsOfWorker(healthy, '1.35.1', /^(images|kubeadm|install-kubeadm)/)).toEqual([
-    ...['1.33 images', '1.34 images', '1.35 images'],
-    ...['1.35 kubeadm-1.33', '1.35 kubeadm-1.34', '1.35 install-kubeadm', '1.35 kubeadm'],
+    ...['1.33 images', '1.34 images', '1.34 kubeadm-1.33'],
+    ...['1.35 images', '1.35 kubeadm-1.34', '1.35 install-kubeadm', '1.35 kubeadm'],
   ]);
+});
+
+test("a worker is backed up before the skipped minor's kubeadm, and the control plane moves only after it", () => {
+  const { stages } = planSteps(healthy, { to: '1.34.3', settings: DEFAULT_SETTINGS });
+  const wanted = ['worker/fetch-1.33', 'worker/backup', 'cp/backup', 'worker/kubeadm-1.33', 'cp/kubeadm'].map(
+    (id) => `1.34.3/${id}`,
+  );
+  const ids = stages.flatMap(({ steps }) => steps).map(({ id }) => id);
+  expect(ids.filter((id) => wanted.includes(id))).toEqual(wanted);
+  const { kind } = stages.find(({ name }) => name === 'skipped-minors')!;
+  expect(stages.flatMap(({ overlaps = [] }) => overlaps)).not.toContain(kind);
 });
 
 test('the kubeadm of 1.33 is not run on a node that the one of 1.34 has converted', () => {

@@ -10,6 +10,7 @@ function stagesFor(names: string[], etcd: 'stacked' | 'external' = 'stacked', ha
     path: '/b/1.33.4',
     takenAt: '',
     kilobytes: 1,
+    images: {},
     hasSnapshot: true,
     hasPrograms,
     hasImages: false,

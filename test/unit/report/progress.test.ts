@@ -85,6 +85,7 @@ it.each(['lines', 'live', 'json'] as const)('keeps secrets out of %s progress', 
   progress.onEvent(
     at(1, { type: 'step-finished', step: 'a', result: 'failed', seconds: 1, error: 'password=hunter2' }),
   );
+  progress.onEvent(at(2, { type: 'finished', outcome: 'interrupted', message: 'Stopped.' }));
   progress.close();
   expect(progress.text()).toContain('password=REDACTED');
   expect(progress.text()).not.toContain('hunter2');
@@ -120,4 +121,12 @@ it('streams one versioned event a line as JSON, with the public form of the plan
       .slice(1)
       .map((event) => ({ formatVersion: 1, ...event })),
   );
+});
+
+it("leaves an error to the run's last message if that holds it, and prints the others", () => {
+  const progress = watch('lines');
+  for (const step of ['a', 'b'])
+    progress.onEvent(at(1, { type: 'step-finished', step, result: 'failed', seconds: 1, error: `${step} broke` }));
+  progress.onEvent(at(2, { type: 'finished', outcome: 'failed', message: 'a broke\nRun it again.' }));
+  expect(progress.text().match(/\w broke/g)).toEqual(['b broke']);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { recordIn } from '../../../src/base/format.ts';
-import { newestFirst, parseBackup } from '../../../src/state/backups.ts';
+import { parseBackup } from '../../../src/cluster/backups.ts';
+import { newestFirst } from '../../../src/state/backups.ts';
 import { claimOn } from '../../../src/state/lease.ts';
 import { RUN_FORMAT } from '../../../src/state/record.ts';
 

@@ -68,6 +68,16 @@ describe.runIf(ON_LINUX)('a backup', () => {
     expect(restoredRevision(node)).toBe(1_000_000_500);
   });
 
+  test('keeps the other images where containerd cannot export one', () => {
+    const node = new ScratchNode('cp');
+    node.write('state/images/pause:3.10', '');
+    const ctr = 'ctr() { [[ $* != *export*pause* ]] && (intercept ctr "$@"); }';
+    const { status, stdout, calls } = node.run(`${ctr}\n${named(node.upgradeSteps(), 'backup').command}`);
+    expect([status, stdout]).toEqual([0, expect.stringContaining('registry.k8s.io/pause:3.10 is not saved')]);
+    expect(calls.findLast((each) => each.includes(' export '))).toMatch(/images\.tar \S+kube-apiserver:\S+$/);
+    expect(node.read(`${BACKUP}/SHA256SUMS`)).toContain('images.tar');
+  });
+
   test('says so where etcd cannot move the revision', () => {
     const { node, backUp } = withTools('3.5.9', ['etcdctl']);
     expect(backUp()).toMatchObject({ status: 0, stdout: expect.stringContaining('too old to move its revision') });

@@ -4,7 +4,7 @@ import { script } from '../../../src/base/script.ts';
 import { BACKUPS_DIR } from '../../../src/model/backup.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { type Step, stepsOf } from '../../../src/model/stage.ts';
-import { parseBackup } from '../../../src/state/backups.ts';
+import { parseBackup } from '../../../src/cluster/backups.ts';
 import { cluster, planFor } from '../plan/clusters.ts';
 import { program, ScratchRoot } from './scratch-root.ts';
 

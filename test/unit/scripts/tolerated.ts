@@ -58,7 +58,7 @@ export const TOLERATED: Record<string, Tolerance[]> = {
   ],
 
   'upgrade/pull-images': [{ fails: /^crictl#\d+ inspecti/, why: 'An image that cannot be looked up is pulled.' }],
-  'upgrade/kubeadm': [{ fails: /^grep#\d+ -hs +image:/, why: 'The tags are read only to explain a failure.' }],
+  'upgrade/kubeadm': [{ fails: /^(sed#\d+ -En|stat#)/, why: 'The manifests are read only to explain a failure.' }],
 
   'fix/edit-manifest': [{ fails: /^pgrep#/, why: 'The wait for the new process looks again.' }],
   'fix/restart-components': [{ fails: /^(pgrep#2|ss#)/, why: 'The wait for the new process looks again.' }],

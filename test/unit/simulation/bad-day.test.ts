@@ -16,11 +16,11 @@ scenario('with no API and no repository, a rollback restores every node', {}, as
 
 scenario('a worker that cannot go back holds up no other node, and is named', {}, async (cluster, run) => {
   await run(APPLY);
-  cluster.machine('worker').failing.set('rollback/verify', 'program-kubelet: FAILED');
+  cluster.machine('worker').failing.set('rollback/kubelet', 'No space left on device');
   const { code, message } = await run(ROLLBACK);
 
   expect(code).toBe(1);
-  expect(message).toMatch(/control plane is back at 1\.32\.3[^]*program-kubelet: FAILED[^]*rollback --node worker$/);
+  expect(message).toMatch(/control plane is back at 1\.32\.3[^]*No space left on device[^]*rollback --node worker$/);
   expect(cluster.machines.map(({ kubelet }) => kubelet)).toEqual([OLD, NEW, OLD]);
   cluster.machine('worker').failing.clear();
   expect((await run({ ...ROLLBACK, nodes: ['worker'] })).code).toBe(0);

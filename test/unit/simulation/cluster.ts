@@ -49,6 +49,8 @@ export class SimulatedCluster implements Site {
   readonly workers: string[];
   readonly api: SimulatedApi;
   readonly violations: string[] = [];
+  /** Each kubeadm that ran against a cluster of a newer minor. */
+  readonly outsideSkew: string[] = [];
   readonly settings: Settings;
   readonly to: string;
   readonly patienceSeconds: number;

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { SCRIPT_NAMES, scriptText } from '../../../src/base/script.ts';
 import { type Host, HostError, type RunResult } from '../../../src/host/host.ts';
 import type { SimulatedCluster } from './cluster.ts';
@@ -11,6 +12,7 @@ export const sleep = (seconds: number) => new Promise((resolve) => setTimeout(re
 export interface Backup {
   takenAt: number;
   programs: Machine['programs'];
+  configuredBy: number;
   manifests?: Machine['manifests'];
   manifest?: string;
   /** The name of its etcd snapshot, which is also that file's checksum and content. */
@@ -51,6 +53,16 @@ export class Machine {
   readonly staged = new Map<string, 'fetched' | 'complete'>();
   /** The minor of the kubeadm that last wrote the kubelet's settings. */
   configuredBy = 32;
+  /** The minor that had written them when the kubelet last started. */
+  loaded = 32;
+  /** Whether kubeadm was installed after they were last written. */
+  settingsAreOutdated = false;
+  /** The staging folders whose kubeadm has run, and the `configuredBy` that each left. */
+  readonly configured = new Map<string, number>();
+  /** The manifests that kubeadm has replaced, and kept in /etc/kubernetes/tmp. */
+  keptManifests: [string, string][] = [];
+  /** Files that have been uploaded, by path. */
+  readonly uploads = new Map<string, string>();
   readonly backups = new Map<string, Backup>();
   /** The snapshot that its etcd data comes from, and one that is unpacked beside that. */
   data = 'original';
@@ -93,6 +105,22 @@ export class Machine {
   restartKubelet(): void {
     this.kubelet = this.failing.has(`kubelet ${this.programs.kubelet}`) ? undefined : this.programs.kubelet;
     this.started = this.manifests !== undefined;
+    this.loaded = this.configuredBy;
+  }
+
+  install(program: string, version: string): void {
+    this.programs[program] = version;
+    if (program === 'kubeadm') this.settingsAreOutdated = true;
+  }
+
+  configure(minor: number): void {
+    [this.configuredBy, this.settingsAreOutdated] = [minor, false];
+  }
+
+  /** A backup's snapshot is its name. Each of its other files describes the whole backup. */
+  read(file: string): string | undefined {
+    const backup = this.backups.get(dirname(file));
+    return file.endsWith('/etcd.db') ? backup?.snapshot : JSON.stringify(backup);
   }
 
   /** Has no result if the power went meanwhile. */
@@ -149,7 +177,6 @@ export class Machine {
       if (!this.alive) throw new HostError('connect', this.name, `${this.name} does not answer on port 22.`);
       host.reached = true;
     };
-    const backupOf = (file: string) => this.backups.get(file.replace(/\/etcd\.db.*/, ''))!;
     const host = {
       node: this.name,
       reached: false,
@@ -161,8 +188,9 @@ export class Machine {
         if (result!.stdout) onOutput?.(result!.stdout);
         return result!;
       },
-      download: (file, sink) => reach().then(() => void sink.end(backupOf(file).snapshot)),
-      upload: (_, source) => reach().then(async () => void (await source.toArray())),
+      download: (file, sink) => reach().then(() => void sink.end(this.read(file))),
+      upload: (file, source) =>
+        reach().then(async () => void this.uploads.set(file, (await source.toArray()).join(''))),
     };
     return host;
   }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Machine } from './machine.ts';
 import { OS_READS } from './os.ts';
@@ -23,6 +24,31 @@ function manifest([name, version]: [string, string]): string {
   return `> /etc/kubernetes/manifests/${name}.yaml\n|${JSON.stringify(pod)}`;
 }
 
+export const checksumOf = (content: string): string => createHash('sha256').update(content).digest('hex');
+
+function listBackups({ backups }: Machine): string {
+  const listed = [...backups].map(([path, { takenAt, programs, snapshot, marks, manifest, manifests = {} }]) => {
+    const files = ['programs', ...(manifest ? ['images.tar'] : []), ...(snapshot ? ['etcd.db'] : []), ...marks];
+    const versions = `kubeadm v${programs.kubeadm} kubelet v${programs.kubelet}`;
+    const images = Object.entries(manifests).map(([name, version]) => `${name}=${imageOf(name, version)}`);
+    return `${[path, takenAt, 1, files.join(' '), versions, manifest, images.join(' ')].join('\t')}\n`;
+  });
+  return listed.join('');
+}
+
+function installedVersions(machine: Machine): string {
+  const { settingsAreOutdated, staged, loaded, configuredBy, configured } = machine;
+  const isNotLoaded = [...staged.values()].includes('complete') && machine.kubelet && loaded !== configuredBy;
+  return [
+    each((program) => `${program} v${onDisk(machine, program)}`),
+    settingsAreOutdated ? 'settings outdated' : isNotLoaded ? 'settings not-loaded' : '',
+    ...[...configured].flatMap(([folder, minor]) =>
+      minor === configuredBy ? `configured-by ${folder.split('/').at(-1)}` : [],
+    ),
+    listBackups(machine),
+  ].join('\n');
+}
+
 function partIsDone(machine: Machine, { BACKUP, PART }): boolean {
   const { marks, programs, manifests } = machine.backups.get(BACKUP)!;
   const programsAreOld = isDeepStrictEqual(machine.programs, programs);
@@ -40,7 +66,7 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   // Of a host's facts, only those that say how far it has got. Preflight reports the others as unread.
   'collect/sections': (machine) =>
     [
-      each((program) => `${program} v${onDisk(machine, program)}`),
+      installedVersions(machine),
       '## the installed versions: 0 ',
       ...Object.entries(machine.manifests ?? {}).map(manifest),
       '## the static pod manifests: 0 ',
@@ -66,21 +92,20 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'backup/has-copies': (machine, { BACKUP }) => takenBackup(machine, BACKUP) !== undefined,
   'backup/taken'(machine, { BACKUP, RETAKE }) {
     const backup = takenBackup(machine, BACKUP);
-    return backup !== undefined && (RETAKE === 'false' || backup.manifests?.etcd !== machine.manifests?.etcd);
+    if (!backup || RETAKE === 'false') return backup !== undefined;
+    const isSame = (name: string) => imageOf(name, backup.manifests![name]) === imageOf(name, machine.manifests![name]);
+    return backup.manifests !== undefined && isSame('kube-apiserver') && !isSame('etcd');
   },
-  'backup/checksum': ({ backups }, { FILE }) => backups.get(FILE.replace('/etcd.db', ''))?.snapshot ?? '',
-  'backup/list': ({ backups }) =>
-    [...backups]
-      .map(([path, { takenAt, programs, snapshot, marks, manifest }]) => {
-        const files = ['programs', ...(manifest ? ['images.tar'] : []), ...(snapshot ? ['etcd.db'] : []), ...marks];
-        const versions = `kubeadm v${programs.kubeadm} kubelet v${programs.kubelet}`;
-        return `${[path, takenAt, 1, files.join(' '), versions, manifest].join('\t')}\n`;
-      })
-      .join(''),
+  'backup/checksum': (machine, { FILE }) => (machine.read(FILE) ? `${checksumOf(machine.read(FILE)!)}  -\n` : ''),
+  'backup/list': listBackups,
 
   'rollback/verify': ({ backups }, { BACKUP }) => backups.has(BACKUP),
   'rollback/done': partIsDone,
   'rollback/component-logs': () => '',
-  'rollback/versions': ({ kubelet = '', apiServer }) =>
-    `kubelet ${kubelet}\napi-server ${apiServer ? `registry.k8s.io/kube-apiserver:v${apiServer}` : ''}`,
+  'rollback/versions': ({ kubelet = '', manifests = {}, keptManifests }) =>
+    [
+      `kubelet ${kubelet}`,
+      ...Object.entries(manifests).map(([name, version]) => `${name} ${imageOf(name, version)}`),
+      ...keptManifests.map((each) => `kept ${imageOf(...each)}`),
+    ].join('\n'),
 };

@@ -1,7 +1,8 @@
+import { dirname } from 'node:path';
 import { minorNumber } from '../../../src/cluster/versions.ts';
 import type { Backup, Machine } from './machine.ts';
 import { OS_SCRIPTS } from './os.ts';
-import { takenBackup } from './reads.ts';
+import { checksumOf, imageOf, takenBackup } from './reads.ts';
 
 const NO_REPOSITORY = 'E: Failed to fetch https://pkgs.k8s.io/';
 const NO_API = 'error: dial tcp 192.0.2.10:6443: connect: connection refused';
@@ -11,7 +12,7 @@ type Script = (machine: Machine, values) => Generator<number, string | undefined
 
 const seal = (machine: Machine, path: string, own?: Partial<Backup>) =>
   machine.backups.set(path, {
-    ...{ takenAt: Math.floor(Date.now() / 1000), marks: new Set() },
+    ...{ takenAt: Math.floor(Date.now() / 1000), marks: new Set(), configuredBy: machine.configuredBy },
     programs: takenBackup(machine, path)?.programs ?? { ...machine.programs },
     ...own,
   });
@@ -31,8 +32,12 @@ function* kubeadm(machine: Machine, { COMMAND }) {
     [...backups].some(([path, { snapshot, marks }]) => path.endsWith(version) && snapshot && !marks.has('stopped'));
   cluster.require(programs.kubeadm === version, `${name} ran kubeadm ${programs.kubeadm} for ${version}`);
   cluster.require(minorNumber(version) - minorNumber(machine.apiServer!) <= 1, `${name} skipped a minor`);
-  cluster.require(cluster.members.every(hasBackup), `${name} moved to ${version} without a whole backup`);
+  cluster.require(
+    cluster.members.every((member) => hasBackup(member) || member.apiServer === version),
+    `${name} moved to ${version} without a whole backup`,
+  );
   for (const component of Object.keys(machine.manifests!)) {
+    machine.keptManifests.push([component, machine.manifests![component]]);
     machine.manifests![component] = version;
     machine.started = !['etcd', 'kube-apiserver'].includes(component);
     yield 8;
@@ -40,6 +45,7 @@ function* kubeadm(machine: Machine, { COMMAND }) {
   }
   if (!cluster.apiIsUp) return NO_API;
   if (applies) cluster.api.recorded = version;
+  machine.configure(minorNumber(version));
   yield 1;
   if (!cluster.apiIsUp) return NO_API;
   if (cluster.members.every(({ apiServer }) => apiServer === version)) cluster.api.proxy = version;
@@ -61,14 +67,14 @@ export const SCRIPTS: Record<string, Script> = {
   *'packages/apt-install'(machine, { STAGE, PROGRAMS, VERSION }) {
     if (machine.staged.get(STAGE) !== 'complete' && (yield* fetching(machine))) return NO_REPOSITORY;
     yield 1;
-    machine.programs[PROGRAMS[0].split('=')[0]] = VERSION;
+    machine.install(PROGRAMS[0].split('=')[0], VERSION);
     yield 1;
   },
   *'upgrade/install-helper'() {
     yield 0.1;
   },
   'upgrade/kubeadm': kubeadm,
-  *'upgrade/configure-kubelet'(machine, { COMMAND: [program] }) {
+  *'upgrade/configure-kubelet'(machine, { COMMAND: [program], MARK }) {
     const { cluster, name, staged, programs } = machine;
     const folder = program === 'kubeadm' ? undefined : program.split('/usr/')[0];
     if (folder && !staged.has(folder)) return `${program}: No such file or directory`;
@@ -76,7 +82,9 @@ export const SCRIPTS: Record<string, Script> = {
     if (!cluster.apiIsUp) return NO_API;
     const minor = minorNumber(folder?.split('/').at(-1) ?? programs.kubeadm);
     cluster.require(machine.isPlane || minor - machine.configuredBy <= 1, `kubeadm skipped a minor on ${name}`);
-    machine.configuredBy = minor;
+    if (minor < minorNumber(cluster.api.recorded)) cluster.outsideSkew.push(`kubeadm 1.${minor} on ${name}`);
+    machine.configure(minor);
+    if (MARK) machine.configured.set(dirname(MARK), minor);
   },
   *'upgrade/restart-kubelet'(machine, { MINOR }) {
     const { cluster, name, programs } = machine;
@@ -87,10 +95,12 @@ export const SCRIPTS: Record<string, Script> = {
     const moves = machine.kubelet !== programs.kubelet;
     const mayStay = cluster.settings.drain === false && cluster.api.node(name).spec.unschedulable;
     cluster.require(!moves || mayStay || cluster.isDrained(name), `the kubelet on ${name} moved without a drain`);
+    machine.settingsAreOutdated = false;
     machine.restartKubelet();
     yield 1;
     for (const folder of machine.staged.keys())
-      if (minorNumber(folder.split('/').at(-1)!) <= Number(MINOR)) machine.staged.delete(folder);
+      if (minorNumber(folder.split('/').at(-1)!) <= Number(MINOR))
+        for (const each of [machine.staged, machine.configured]) each.delete(folder);
   },
 
   *'backup/worker'(machine, { BACKUP }) {
@@ -104,10 +114,25 @@ export const SCRIPTS: Record<string, Script> = {
     yield 1;
     seal(machine, BACKUP, { manifest: MANIFEST, manifests: { ...machine.manifests }, snapshot });
   },
-  *'backup/accept-file'({ backups, cluster }, { FILE, SUM }) {
+  *'backup/accept-file'({ backups, uploads }, { FILE, SUM }) {
     yield 0.1;
-    if (!cluster.members[0].alive) return 'sha256sum: WARNING: 1 computed checksum did NOT match';
-    backups.get(FILE.replace('/etcd.db', ''))!.snapshot = SUM;
+    const content = uploads.get(`${FILE}.partial`);
+    uploads.delete(`${FILE}.partial`);
+    if (!content || checksumOf(content) !== SUM) return 'sha256sum: WARNING: 1 computed checksum did NOT match';
+    if (backups.has(dirname(FILE))) backups.get(dirname(FILE))!.snapshot = content;
+    else uploads.set(FILE, content);
+  },
+  *'backup/expect-copy'({ uploads }) {
+    uploads.clear();
+    yield 0.1;
+  },
+  *'backup/rebuild'(machine, { BACKUP }) {
+    yield 1;
+    const backup = JSON.parse(machine.uploads.get(`${BACKUP}.partial/programs`)!);
+    const own = [...Object.entries(machine.manifests ?? {}), ...machine.keptManifests].map((each) => imageOf(...each));
+    const lost = Object.entries<string>(backup.manifests).find((each) => !own.includes(imageOf(...each)));
+    if (lost) return `This node has no manifest for ${imageOf(...lost)}, not even in /etc/kubernetes/tmp.`;
+    machine.backups.set(BACKUP, { ...backup, marks: new Set() });
   },
 
   *'rollback/images'() {
@@ -122,13 +147,13 @@ export const SCRIPTS: Record<string, Script> = {
     for (const folder of machine.staged.keys()) machine.staged.set(folder, 'fetched');
     for (const [program, version] of Object.entries(machine.backups.get(BACKUP)!.programs)) {
       yield 3;
-      machine.programs[program] = version;
+      machine.install(program, version);
     }
   },
   *'rollback/kubelet'(machine, { BACKUP, RESTARTS }) {
-    const { programs, marks } = machine.backups.get(BACKUP)!;
+    const { programs, marks, configuredBy } = machine.backups.get(BACKUP)!;
     machine.programs = { ...programs };
-    machine.configuredBy = minorNumber(programs.kubelet);
+    machine.configure(configuredBy);
     yield 1;
     if (RESTARTS === 'true') machine.restartKubelet();
     yield 0.2;

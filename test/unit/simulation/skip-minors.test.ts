@@ -8,6 +8,7 @@ const kubelets = (cluster) => cluster.machines.map(({ kubelet }) => kubelet);
 scenario('over two minors, each worker is drained once, and gets both kubeadms', { to: LAST }, async (cluster, run) => {
   const { code, steps } = await run(APPLY);
   expect([code, drains(steps)]).toEqual([0, [`${LAST}/worker/drain`, `${LAST}/worker2/drain`]]);
+  expect(cluster.outsideSkew).toEqual([]);
   await cluster.expectAtRest(LAST);
 });
 
@@ -27,9 +28,29 @@ scenario('a rollback takes each node to its own backup, and says so', { to: LAST
   const { code, message } = await run(ROLLBACK);
 
   expect([code, kubelets(cluster)]).toEqual([0, [NEW, OLD, OLD]]);
-  expect(message).toContain(
-    `The control plane is back at ${NEW}.\nAs at the backup, the kubelet is ${OLD} on worker and`,
-  );
+  expect(message).toContain(`The control plane is back at ${NEW}.\nThe kubelet is ${OLD} on worker and`);
   await run({ ...APPLY, to: NEW });
   await cluster.expectAtRest(NEW);
+});
+
+scenario(
+  'a rerun does not run the older kubeadm again once the cluster has moved on',
+  { to: LAST },
+  async (cluster, run) => {
+    let hops = 0;
+    await run(APPLY, { 'cp/drain': (running) => ++hops === 2 && running.kill() });
+    expect(cluster.api.recorded).toBe(LAST);
+    expect((await run(APPLY)).code).toBe(0);
+    expect(cluster.outsideSkew).toEqual([]);
+    await cluster.expectAtRest(LAST);
+  },
+);
+
+scenario('after a rollback of the second hop, the older kubeadm runs again', { to: LAST }, async (cluster, run) => {
+  let hops = 0;
+  await run(APPLY, { 'cp/drain': (running) => ++hops === 2 && running.interrupt() });
+  await run(ROLLBACK);
+  expect((await run(APPLY)).steps).toContain(`${LAST}/worker/kubeadm-1.33`);
+  expect(cluster.outsideSkew).toEqual([]);
+  await cluster.expectAtRest(LAST);
 });

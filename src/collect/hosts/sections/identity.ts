@@ -1,5 +1,8 @@
 import { script } from '../../../base/script.ts';
-import { parseVersion } from '../../../cluster/versions.ts';
+import { isComplete, parseBackup } from '../../../cluster/backups.ts';
+import { backupDir, BACKUPS_DIR, type StoredBackup } from '../../../model/backup.ts';
+import { STAGING_DIR } from '../../../../playbooks/packages.ts';
+import { newest, parseVersion } from '../../../cluster/versions.ts';
 import { KUBEADM_FILES, NEEDED_PROGRAMS } from '../../../cluster/kubeadm/prerequisites.ts';
 import { redactText } from '../../../base/redact.ts';
 import { valueOf, valuesOf, type Section } from '../section.ts';
@@ -15,15 +18,36 @@ export const identity: Section = {
   }),
 };
 
+function usableBackup(line: string): [string, string][] {
+  let backup: StoredBackup;
+  try {
+    backup = parseBackup(line, '');
+  } catch {
+    // status, apply and rollback each name a backup.json that is damaged.
+    return [];
+  }
+  const { path, manifest, marks } = backup;
+  const isUsable = manifest && path === backupDir(manifest.to) && isComplete(backup) && !marks.includes('stopped');
+  return isUsable ? [[manifest.to, manifest.from]] : [];
+}
+
 export const binaries: Section = {
   name: 'the installed versions',
-  script: script('collect/versions'),
+  script: script('collect/versions', { STAGING: STAGING_DIR, BACKUPS: BACKUPS_DIR }),
   parse: (output) => ({
     binaries: {
       kubeadm: parseVersion(valueOf(output, 'kubeadm')),
       kubelet: parseVersion(valueOf(output, 'kubelet')),
       kubectl: parseVersion(valueOf(output, 'kubectl')),
     },
+    kubeletSettings: (['outdated', 'not-loaded'] as const).find((each) => each === valueOf(output, 'settings')),
+    configuredBy: newest(valuesOf(output, 'configured-by')),
+    backups: Object.fromEntries(
+      output
+        .split('\n')
+        .filter((line) => line.startsWith(BACKUPS_DIR))
+        .flatMap(usableBackup),
+    ),
   }),
 };
 

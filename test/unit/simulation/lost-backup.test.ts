@@ -1,0 +1,112 @@
+import { expect } from 'vitest';
+import { backupDir } from '../../../src/model/backup.ts';
+import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
+
+const BACKUP = backupDir(NEW);
+const THREE = { planes: 3, workers: 1 };
+const apiServers = (cluster) => cluster.members.map(({ apiServer }) => apiServer);
+const held = (cluster) =>
+  cluster.members.map(({ backups }) => [
+    backups.get(BACKUP)?.manifests['kube-apiserver'],
+    backups.get(BACKUP)?.snapshot,
+  ]);
+
+/** Upgrades one control plane of three, and deletes the state folder of one. */
+async function loseBackup(cluster, run, upgraded: string, loser = upgraded) {
+  await cluster.write('before');
+  await run({ ...APPLY, nodes: [upgraded] });
+  await cluster.write('after');
+  for (const each of ['backups', 'staged']) cluster.machine(loser)[each].clear();
+}
+
+async function expectWholeRollback(cluster, run) {
+  expect(await run(ROLLBACK)).toMatchObject({ code: 0, message: `The cluster is back at ${OLD}.` });
+  await cluster.expectAtRest(OLD);
+  expect(await cluster.read()).toEqual(['kubeadm-config', 'before']);
+}
+
+for (const [upgraded, loser] of [
+  ['cp', 'cp'],
+  ['cp2', 'cp2'],
+  ['cp2', 'cp'],
+  ['cp', 'cp3'],
+]) {
+  const title = `with ${upgraded} upgraded and the backup of ${loser} lost`;
+  scenario(`${title}, a resumed run keeps the first snapshot`, THREE, async (cluster, run) => {
+    await loseBackup(cluster, run, upgraded, loser);
+    expect((await run(APPLY)).message).toBe(`Every node runs ${NEW}.`);
+    expect(held(cluster)).toEqual(Array(3).fill([OLD, 'snapshot-0']));
+    await expectWholeRollback(cluster, run);
+  });
+
+  scenario(`${title}, a rollback rebuilds it`, THREE, async (cluster, run) => {
+    await loseBackup(cluster, run, upgraded, loser);
+    await expectWholeRollback(cluster, run);
+  });
+}
+
+scenario('a backup that release fb88ca0 took of the upgraded node is replaced', THREE, async (cluster, run) => {
+  await loseBackup(cluster, run, 'cp');
+  const { backups, manifests } = cluster.machine('cp');
+  const good = cluster.machine('cp2').backups.get(BACKUP);
+  const own = { manifests: { ...manifests }, snapshot: cluster.saveSnapshot(), marks: new Set() };
+  backups.set(BACKUP, { ...good, ...own, takenAt: good.takenAt + 600 });
+  await expectWholeRollback(cluster, run);
+});
+
+scenario(
+  'without its old manifests, the upgrade finishes and a rollback changes nothing',
+  THREE,
+  async (cluster, run) => {
+    await loseBackup(cluster, run, 'cp');
+    cluster.machine('cp').keptManifests = [];
+    const resumed = await run(APPLY);
+    expect([resumed.code, resumed.notices.join()]).toEqual([0, expect.stringContaining('Keep the backup on cp2.')]);
+    expect(held(cluster).slice(1)).toEqual(Array(2).fill([OLD, 'snapshot-0']));
+
+    const { code, message, steps } = await run(ROLLBACK);
+    expect([code, steps]).toEqual([1, []]);
+    expect(message).toMatch(/cp: it has no backup.*kube-apiserver:v1\.32\.3[^]*Keep the backup on cp2 and cp3/);
+    await cluster.expectAtRest(NEW);
+  },
+);
+
+scenario('with every backup lost, a rollback says what the new one holds', THREE, async (cluster, run) => {
+  await loseBackup(cluster, run, 'cp');
+  for (const { backups } of cluster.members) backups.clear();
+  await run(APPLY);
+  const { message } = await run(ROLLBACK);
+
+  expect(apiServers(cluster)).toEqual([NEW, OLD, OLD]);
+  expect(message).toContain(`the control plane is ${NEW} on cp; ${OLD} on cp2 and cp3.`);
+  expect(message).not.toContain('back at');
+  expect((await run(APPLY)).code).toBe(0);
+  await cluster.expectAtRest(NEW);
+});
+
+scenario('a component that is not back on one control plane fails the rollback', THREE, async (cluster, run) => {
+  await run(APPLY);
+  const { code, message } = await run(ROLLBACK, {
+    'forget-run': () => (cluster.machine('cp3').manifests['kube-scheduler'] = NEW),
+  });
+  expect([code, message]).toEqual([1, expect.stringMatching(/kube-scheduler on cp3 names \S+1\.33\.4/)]);
+});
+
+scenario('no rollback is advised for a worker whose backup is lost or damaged', {}, async (cluster, run) => {
+  await run(APPLY);
+  cluster.machine('worker').backups.clear();
+  cluster.machine('worker2').failing.set('rollback/verify', 'program-kubelet: FAILED');
+  const { code, message } = await run(ROLLBACK);
+
+  expect([code, message]).toEqual([1, expect.stringContaining(`The kubelet is ${NEW} on worker.`)]);
+  expect(message).toMatch(/No backup can take worker back[^]*No backup can take worker2 back/);
+  expect(message).not.toContain('upgrade rollback');
+});
+
+scenario('no rollback is advised for an unreachable worker that never moved', {}, async (cluster, run) => {
+  await run({ ...APPLY, nodes: ['cp'] });
+  await cluster.setAlive('worker2', false);
+  const { code, message } = await run(ROLLBACK);
+  expect([code, message]).toEqual([0, expect.stringContaining('Left over: worker2')]);
+  expect(message).not.toContain('upgrade rollback');
+});

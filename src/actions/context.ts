@@ -8,7 +8,7 @@ import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Step } from '../model/stage.ts';
 
-/** What a run lends to its actions. */
+/** What a run provides to its actions. */
 export interface RunContext {
   kube: Kube;
   host: (node: string) => Host;
@@ -19,7 +19,7 @@ export interface RunContext {
   signal: AbortSignal;
   /** Aborts only at Ctrl-C. */
   interrupt: AbortSignal;
-  /** The nodes that the gates do not answer for just now. */
+  /** The nodes that the gates leave out just now. */
   outOfService: Set<string>;
   /** Each control plane's last rehearsal in this run. */
   rehearsals: Map<string, Rehearsal>;

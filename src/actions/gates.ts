@@ -33,7 +33,12 @@ export async function readBootId(host: Host): Promise<string | undefined> {
   return /^(\S+) \d+$/m.exec(stdout)?.[1];
 }
 
-async function judge(context: StepContext, results: GateResult[], consequence?: string, cause?: string): Promise<void> {
+async function requirePass(
+  context: StepContext,
+  results: GateResult[],
+  consequence?: string,
+  cause?: string,
+): Promise<void> {
   const { emit, step, gates, host, node } = context;
   emit({ type: 'gates', step: step.id, results });
   const failed = failedGates(results);
@@ -52,7 +57,11 @@ export async function runGates(action: Omit<GatesAction, 'type'>, context: StepC
   const results = await (await gates()).cluster(wanted, { focus: node ? [node] : [], outOfService, signal, onWait });
   const unanswered = wanted.filter((gate) => !results.some((result) => result.gate === gate));
   if (unanswered.length > 0) throw new Error(`There is no cluster gate named ${listOf(unanswered)}.`);
-  await judge(context, withHistory(results, await history?.(first ? failedGates(results) : undefined)), consequence);
+  await requirePass(
+    context,
+    withHistory(results, await history?.(first ? failedGates(results) : undefined)),
+    consequence,
+  );
 }
 
 export async function runSoak(
@@ -61,7 +70,7 @@ export async function runSoak(
 ): Promise<void> {
   const { node, signal, emit, onWait } = context;
   const end = Date.now() + seconds * 1000;
-  // A log has no use for hundreds of rounds that passed.
+  // Rounds that passed are not logged: there can be hundreds.
   const quiet: Emit = (event) => {
     if (event.type !== 'gates' || failedGates(event.results).length > 0) emit(event);
   };
@@ -75,7 +84,7 @@ export async function runSoak(
   await runGates(action, context);
 }
 
-/** A kubelet that does not come back explains itself only in its own log. */
+/** A kubelet that does not come back gives the reason only in its own log. */
 function kubeletErrors(host: Host): Promise<string[]> {
   return host.run(script('upgrade/kubelet-log'), { timeoutSeconds: 20 }).then(
     ({ stdout }) => redactText(stdout).split('\n').filter(Boolean),
@@ -98,5 +107,5 @@ export async function runNodeGate(
     result.diagnosis = { summary: `The kubelet on ${node} logs errors.`, ...known, quotes: [...logged, ...quotes] };
   }
   const cause = errors.length > 0 ? `Its kubelet's last error:\n  ${errors.at(-1)}` : undefined;
-  await judge(context, [result], consequence ?? `${node} stays cordoned`, cause);
+  await requirePass(context, [result], consequence ?? `${node} stays cordoned`, cause);
 }

@@ -15,7 +15,7 @@ const describe = ({ message, evidence }: Finding): string =>
 
 type Rehearse = Action & { type: 'rehearse' };
 
-/** An earlier hop's pass has tried these hops too. It stands unless a hook could have changed the settings since. */
+/** An earlier hop's pass has tried these hops too. It still counts unless a hook could have changed the settings since. */
 function earlierPass({ hops }: Rehearse, { node, rehearsals, settings }: StepContext): Rehearsal | undefined {
   const earlier = rehearsals.get(node);
   if (settings.rehearsal || Object.values(settings.hooks).flat().length > 0) return undefined;
@@ -65,7 +65,7 @@ export async function runRehearsal(action: Rehearse, context: StepContext): Prom
     lines(
       `The rehearsal on ${node} blocks the upgrade, before any restart there.`,
       ...blockers.flatMap((finding) => [describe(finding), finding.fix]),
-      'To go on all the same, add --no-rehearsal.',
+      'To continue anyway, add --no-rehearsal.',
     ),
     EXIT.blocked,
   );

@@ -25,16 +25,20 @@ export const appliesTo = (budget: Budget, { fields }: EditChange): boolean =>
 export const limitsOf = ({ spec }: Budget): string =>
   JSON.stringify({ spec: { minAvailable: spec?.minAvailable ?? null, maxUnavailable: spec?.maxUnavailable ?? null } });
 
-/** Undefined unless a drain may relax this budget. */
+/** Undefined unless this budget has a temporary fix. */
 export const usualLimitsOf = ({ metadata }: Budget): string | undefined => metadata.annotations?.[USUAL_LIMITS];
 
 /** The budget as a drain will have it, with the fixes that relax it. */
 export function asInDrain(budget: Budget, fixes: readonly AppliedFix[]): Budget {
-  let relaxed = budget;
   const own = fixesOf(budget, fixes);
+  if (own.length === 0) return budget;
+  let relaxed = budget;
   for (const { change } of own) if (appliesTo(relaxed, change)) relaxed = withFields(relaxed, change.fields) as Budget;
-  // Another drain may have relaxed it already, and will put it back.
-  if (relaxed === budget && own.every(({ fix }) => fix.waiting)) return budget;
   const annotations = { ...budget.metadata.annotations, [USUAL_LIMITS]: limitsOf(budget) };
-  return { metadata: { ...budget.metadata, annotations }, spec: relaxed.spec };
+  // The status of a relaxed budget is out of date, so the forecast counts for itself.
+  return {
+    ...relaxed,
+    metadata: { ...budget.metadata, annotations },
+    status: relaxed === budget ? budget.status : undefined,
+  };
 }

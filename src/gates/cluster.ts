@@ -12,7 +12,7 @@ import { resultOf, skippedResult, verdict } from './verdict.ts';
 export interface ClusterOptions extends WaitOptions {
   /** The nodes about to be touched, which are always probed. */
   focus: string[];
-  /** Workers that are in the middle of their own upgrade, or dead, or left behind by a rollback. They fail no gate. */
+  /** Workers that are in the middle of their own upgrade, or down, or skipped by a rollback. They fail no gate. */
   outOfService?: string[];
 }
 

@@ -27,7 +27,7 @@ export interface GateContext extends GatesOptions {
   baseline: BaselineStore;
   /** How often this run has seen each node's kubelet restart. */
   restarts: Map<string, number>;
-  /** The nodes whose kubelet has restarted, and whose traffic has not been proven since. */
+  /** The nodes whose kubelet has restarted, and whose traffic has not been tested since. */
   unproven: Set<string>;
 }
 

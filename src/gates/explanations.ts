@@ -54,20 +54,20 @@ export const GATE_EXPLANATIONS: (Explanation & { id: GateId })[] = [
     title: 'Pods on different nodes reach each other',
     looksAt:
       'A pod on each node fetches a page from the pods on the other nodes, over each address family that they have.',
-    why: 'calico-node is Ready with a single BGP peer, or with none. Only traffic shows that the routes are whole.',
+    why: 'calico-node is Ready with a single BGP peer, or with none. Only traffic shows that the routes are complete.',
     fix: "Check the routes between the two nodes, and that the firewall passes the CNI's traffic: BGP, IPIP or VXLAN.",
   },
   {
     id: 'workloads',
     title: 'What was healthy before the run is healthy again',
     looksAt:
-      'The Ready pods of every Deployment, StatefulSet and DaemonSet, against how they stood when the run began. ' +
+      'The Ready pods of every Deployment, StatefulSet and DaemonSet, compared with the start of the run. ' +
       'What was broken already, what its owner has scaled or deleted, and pods that wait for a node that is still out ' +
       'of service are named, and do not block. With no upgrade under way, it only names what is not healthy.',
     why: "A drain's pods may never start again, and the next drain would then take the replicas that are left.",
     fix:
-      "Mend the pod that the gate names; it quotes that pod's events. For pods that only start slowly, raise " +
-      '--gate-timeout. --skip-gate workloads goes on without them.',
+      "Fix the pod that the gate names; it quotes that pod's events. For pods that only start slowly, raise " +
+      '--gate-timeout. --skip-gate workloads continues without them.',
   },
   {
     id: 'custom',
@@ -82,10 +82,10 @@ export const GATE_EXPLANATIONS: (Explanation & { id: GateId })[] = [
   },
   {
     id: 'node',
-    title: 'A node is back after its kubelet restarted',
+    title: 'A node is back after a restart or a reboot',
     looksAt:
-      "The kubelet's version, a heartbeat newer than its start, the node's Ready condition and its CNI agent. On a " +
-      'control plane, also that each static pod is the one that the new kubelet wants, and is Ready.',
+      "The kubelet's version, a heartbeat newer than its start, the node's Ready condition, and a readiness probe of its " +
+      'CNI agent that has passed since. On a control plane, also that each static pod is the one that the new kubelet wants, and is Ready.',
     why:
       'A Node reports Ready with its new version a few seconds before the kubelet restarts the static pods, and with ' +
       'them the API server.',

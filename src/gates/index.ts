@@ -9,14 +9,14 @@ import { nodeGate, type NodeOptions } from './node.ts';
 import { ProbePods } from './probes/pods.ts';
 import { BaselineStore } from './workloads/baseline.ts';
 
-/** How long the probes' removal is retried while the API is away. The next run sweeps up what is left. */
+/** How long the probes' removal is retried while the API is down. The next run removes what is left. */
 const CLOSE_SECONDS = 5;
 
 /** The gates of one run. A failed gate is a result; only a deleted Node and an interruption are thrown. */
 export interface Gates {
   /**
-   * Notes how the workloads stand, once the run has its record. Unless `afresh`, what an earlier run of the same
-   * upgrade noted is kept. Returns a warning if the note could not be stored in the cluster.
+   * Records each workload's Ready replicas, once the run has its record. Unless `afresh`, what an earlier run of the
+   * same upgrade recorded is kept. Returns a warning if they could not be stored in the cluster.
    */
   noteWorkloads(options: { afresh: boolean }): Promise<string | undefined>;
   /** May be called again before an earlier call has ended. */
@@ -26,7 +26,7 @@ export interface Gates {
   noteReboot(node: string, ids: { before: string; after: string }): void;
   /** Asks the control planes and one more node for their boot IDs, which works while the API or a kubelet is down. */
   findReboots(node: string, readBootId: (node: string) => Promise<string | undefined>): Promise<string[]>;
-  /** Removes the probes. Throws if the API stays away. */
+  /** Removes the probes. Throws if the API stays down. */
   close(): Promise<void>;
 }
 

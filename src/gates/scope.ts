@@ -18,7 +18,7 @@ export interface ScopeChoice {
 }
 
 export interface Scope {
-  /** The nodes that the gates answer for. */
+  /** The nodes that the gates judge. */
   judged: Node[];
   /** Those of them that traffic is sent from. */
   probed: Node[];
@@ -46,7 +46,7 @@ function sample(judged: readonly Node[], focus: readonly string[]): Node[] {
 }
 
 export function scopeOf(nodes: readonly Node[], { chosen, focus, outOfService, atStart }: ScopeChoice): Scope {
-  // A node that stopped being Ready during this run may be our doing, so it does not count as dead.
+  // A node that stopped being Ready during this run may have failed because of the run, so it does not count as dead.
   const wasReady = new Set(atStart.filter(isReady).map(nameOf));
   const isDead = (node: Node): boolean => !isReady(node) && !chosen.has(nameOf(node)) && !wasReady.has(nameOf(node));
   const named = nodes.filter((node) => outOfService.includes(nameOf(node)));
@@ -69,6 +69,6 @@ export function scopeOf(nodes: readonly Node[], { chosen, focus, outOfService, a
 }
 
 /** The pod is on a node that is out of service, or has nowhere to go while one is down. Waiting would not start it. */
-export function isStranded(pod: LivePod, { outOfService }: Scope): boolean {
+export function waitsForNode(pod: LivePod, { outOfService }: Scope): boolean {
   return outOfService.some((node) => nameOf(node) === nodeOf(pod) || (isUnschedulable(pod) && !isReady(node)));
 }

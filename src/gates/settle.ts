@@ -14,7 +14,7 @@ export interface Watched<Observation> {
 
 export type Settled<Observation> = { observation: Observation } | { couldNotRun: string };
 
-/** Looks until nothing is wrong or time is up. The API being away is one more thing to wait for. */
+/** Looks until nothing is wrong or time is up. It also waits while the API is down. */
 export async function settle<Observation>(
   context: GateContext,
   watched: Watched<Observation>,
@@ -29,9 +29,11 @@ export async function settle<Observation>(
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof ApiError)) throw error;
-      const away = error.status === 0 || error.status >= 500;
-      if (away) history.noteOutage(performance.now());
-      return { couldNotRun: `the API ${away ? 'does not answer' : 'refused a request'}: ${redactText(error.message)}` };
+      const isDown = error.status === 0 || error.status >= 500;
+      if (isDown) history.noteOutage(performance.now());
+      return {
+        couldNotRun: `the API ${isDown ? 'does not answer' : 'refused a request'}: ${redactText(error.message)}`,
+      };
     }
   };
 

@@ -3,7 +3,7 @@ import type { Node } from '../model/objects/node.ts';
 
 // What the gates have read of the cluster.
 
-/** A DaemonSet. Its pods are read only while its own status shows that something is amiss. */
+/** A DaemonSet. Its pods are read only while its own status shows that something is wrong. */
 export interface Agents {
   daemonSet: LiveWorkload;
   pods: LivePod[];

@@ -7,7 +7,7 @@ export interface Verdict {
   problems: string[];
   notes: string[];
   paths: ProbePath[];
-  /** What was shown to be well, should there be no problems. */
+  /** What was shown to work. It is the summary if there are no problems. */
   proven: string[];
   warning?: string;
   /** Why there was nothing left to judge. */

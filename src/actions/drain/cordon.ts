@@ -56,17 +56,17 @@ function withoutOurMarks(node: Node): NodeChange | undefined {
   };
 }
 
-/** Lifts our cordon, never the user's, and removes every mark of ours. */
+/** Removes our cordon, never the user's, and removes every mark of ours. */
 export async function uncordon(kube: Kube, name: string, options?: PatchOptions): Promise<void> {
   if (!(await patchNode(kube, name, withoutOurMarks, options))) throw nodeIsGone(name);
 }
 
-/** As `uncordon`, after a drain that did not finish. A kubelet that an earlier run replaced still owes its gate. */
+/** As `uncordon`, after a drain that did not finish. A kubelet that an earlier run replaced must still pass its gate. */
 export async function abandonCordon(kube: Kube, name: string, options?: PatchOptions): Promise<void> {
   function changeFor(node: Node): NodeChange | undefined {
     const change = withoutOurMarks(node);
-    const owesGate = upgradingTo(node) === kubeletVersion(node);
-    return change && owesGate ? { ...change, annotations: { [CORDON_MARK]: null } } : change;
+    const needsGate = upgradingTo(node) === kubeletVersion(node);
+    return change && needsGate ? { ...change, annotations: { [CORDON_MARK]: null } } : change;
   }
   await patchNode(kube, name, changeFor, options);
 }

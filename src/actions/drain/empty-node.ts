@@ -18,11 +18,10 @@ import { waitFor, WaitTimeout, type WatchTarget } from '../../kube/wait.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Settings } from '../../model/settings.ts';
-import type { Clearance } from './clearance.ts';
-import { evict, policyVersion } from './evict.ts';
+import type { DrainForecast } from './blockers.ts';
+import { evict, type EvictionOptions, policyVersion } from './evict.ts';
 import { guardedNamespaces, podsOn, readNamespace } from './fresh.ts';
 import { whyBudgetHolds, whyTerminating } from './holdups.ts';
-import type { DrainOptions, EvictionOptions } from './index.ts';
 import { identity, LastReadyGuard } from './last-ready.ts';
 import { putBudgetsBack, relaxBudget } from './relax.ts';
 
@@ -37,7 +36,7 @@ interface Held {
 
 /**
  * Returns a function that picks, from each new list of a cordoned node's pods, those that have to go.
- * A pod that arrives late goes too, unless the cordon does not hold it off: evicting that one would never end.
+ * A pod that arrives late goes too, unless it tolerates the cordon: evicting that one would never end.
  */
 function trackTargets(settings: Settings, orphans: ReadonlySet<string>): (pods: Pod[]) => Pod[] {
   // Only the forecast's `orphans` count as having lost their DaemonSet: a newer one is missing from its list too.
@@ -76,7 +75,7 @@ function trackTargets(settings: Settings, orphans: ReadonlySet<string>): (pods: 
 async function withCauses(kube: Kube, held: Held[], signal?: AbortSignal): Promise<string> {
   const reasons = held.map(async ({ pod, reason }, index) => {
     if (index >= MOST_NAMED || pod.metadata.deletionTimestamp) return reason;
-    // The time-out is the news, and a failure to say more must not take its place.
+    // A failure to read the cause must not hide the time-out.
     const resources = await readNamespace(kube, pod.metadata.namespace, signal).catch(() => ({}));
     const cause = whyBudgetHolds(pod, resources);
     return cause ? `${reason}: ${cause}` : reason;
@@ -86,7 +85,7 @@ async function withCauses(kube: Kube, held: Held[], signal?: AbortSignal): Promi
 }
 
 /** One pod of each workload first, so that many replicas with one cause do not hide another. */
-function mostTelling(held: Held[]): Held[] {
+function oneOfEachFirst(held: Held[]): Held[] {
   const groups = [...groupBy(held, ({ pod }) => workloadRef(pod)).values()];
   return [...groups.flatMap((group) => group.slice(0, 1)), ...groups.flatMap((group) => group.slice(1))];
 }
@@ -100,7 +99,12 @@ interface Evictions {
 }
 
 /** Evicts a cordoned node's pods until none is left. */
-export function emptyNode(kube: Kube, node: string, { known, fates }: Clearance, options: DrainOptions): Promise<void> {
+export function emptyNode(
+  kube: Kube,
+  node: string,
+  { known, fates }: DrainForecast,
+  options: EvictionOptions,
+): Promise<void> {
   const orphans = fates.filter(({ losses }) => losses.includes('deleted-daemonset'));
   const targetsAmong = trackTargets(options.settings, new Set(orphans.map(({ pod }) => keyOf(pod))));
   return evictPods(kube, node, { known, expected: fates.map(({ pod }) => pod), targetsAmong }, options);
@@ -124,8 +128,8 @@ export async function evictPods(
     const kept = guard.claim(pod);
     if (kept) return [{ pod, reason: kept }];
     const budgets = budgetsOver(pod, known.budgets);
-    const overlapPasses = budgets.some((budget) => operatorOf(budget, pod)?.release);
-    const answer = await evict(kube, pod, { apiVersion, overlapPasses, signal }).catch((error: unknown) => {
+    const overlapIsTemporary = budgets.some((budget) => operatorOf(budget, pod)?.release);
+    const answer = await evict(kube, pod, { apiVersion, overlapIsTemporary, signal }).catch((error: unknown) => {
       guard.release(pod);
       throw error;
     });
@@ -137,7 +141,7 @@ export async function evictPods(
     return [{ pod, reason: `pod ${keyOf(pod)} is held${by} (${answer.reason})` }];
   }
 
-  /** A workload's pods go in turn, so that each knows how the last one fared. Every request ends before this does. */
+  /** A workload's pods go in turn, so that each eviction sees the result of the last. Every request ends before this does. */
   async function evictAll(pods: Pod[]): Promise<Held[]> {
     async function inTurn(replicas: Pod[]): Promise<Held[]> {
       const refused: Held[] = [];
@@ -152,12 +156,12 @@ export async function evictPods(
   async function poll(): Promise<string | undefined> {
     const targets = targetsAmong(await podsOn(kube, node, signal));
     const running = targets.filter((pod) => !pod.metadata.deletionTimestamp);
-    // An unready pod may leave only while its budget is still met, so it goes before its healthy fellows.
+    // An unready pod may leave only while its budget is still met, so it goes before the healthy replicas.
     const refused = await evictAll(running.filter((pod) => !isReady(pod)));
     await guard.refresh(running, signal);
     refused.push(...(await evictAll(running.filter(isReady))));
     const leaving = targets.filter((pod) => !refused.some((each) => each.pod === pod));
-    held = mostTelling([...refused, ...leaving.map((pod) => ({ pod, reason: whyTerminating(pod, Date.now()) }))]);
+    held = oneOfEachFirst([...refused, ...leaving.map((pod) => ({ pod, reason: whyTerminating(pod, Date.now()) }))]);
     return (
       listOf(
         held.map(({ reason }) => reason),
@@ -174,7 +178,7 @@ export async function evictPods(
   try {
     await waitFor(poll, { seconds, signal, onWait, wakeOn, pollSeconds: 1 });
   } catch (error) {
-    // Unless the last poll failed, as it does when the API is away.
+    // Unless the last poll failed, as it does when the API is down.
     const isOurs = error instanceof WaitTimeout && held[0] && error.reason.startsWith(held[0].reason);
     throw isOurs ? new WaitTimeout(await withCauses(kube, held, signal), seconds) : error;
   } finally {

@@ -3,14 +3,23 @@ import { keyOf } from '../../cluster/objects.ts';
 import { UpgradeError } from '../../base/errors.ts';
 import { pathOf } from '../../kube/objects.ts';
 import type { Pod } from '../../model/objects/pod.ts';
+import type { Settings } from '../../model/settings.ts';
 import { atLeast } from '../../cluster/versions.ts';
+
+export interface EvictionOptions {
+  settings: Settings;
+  signal?: AbortSignal;
+  onWait?: (reason: string) => void;
+  /** Called with `namespace/name`, once for each pod. */
+  onEvicted?: (pod: string) => void;
+}
 
 export type Answer = { evicted: true } | { evicted: false; reason?: string };
 
 interface EvictOptions {
   apiVersion: string;
   /** Its budgets are an operator's, and Rook makes the new ones before it deletes the old. */
-  overlapPasses?: boolean;
+  overlapIsTemporary?: boolean;
   signal?: AbortSignal;
 }
 
@@ -23,8 +32,8 @@ export async function policyVersion(kube: Kube, signal?: AbortSignal): Promise<s
 const causeOf = ({ details }: ApiError, reason: string): { message?: string } | undefined =>
   details.causes?.find((cause) => cause.reason === reason);
 
-/** The words of a refusal that may be lifted. Undefined for any other error. */
-function passingRefusal(error: unknown): string | undefined {
+/** The reason for a refusal that may be temporary. Undefined for any other error. */
+function temporaryRefusal(error: unknown): string | undefined {
   if (!hasStatus(error, 400, 403, 429, 500)) return undefined;
   if (causeOf(error, 'NamespaceTerminating')) return 'its namespace is being deleted';
   const budget = causeOf(error, 'DisruptionBudget');
@@ -37,13 +46,13 @@ function passingRefusal(error: unknown): string | undefined {
 }
 
 /**
- * Asks once. The UID keeps a StatefulSet's new pod of the same name safe, but a wrong one still spends the budget:
+ * Asks once. The UID keeps a StatefulSet's new pod of the same name safe, but a wrong one still counts against the budget:
  * so pass a pod that was just listed, and list again before asking again.
  */
 export async function evict(
   kube: Kube,
   pod: Pod,
-  { apiVersion, overlapPasses, signal }: EvictOptions,
+  { apiVersion, overlapIsTemporary, signal }: EvictOptions,
 ): Promise<Answer> {
   const { name, namespace = 'default', uid } = pod.metadata;
   const body = {
@@ -57,13 +66,13 @@ export async function evict(
     await kube.request('POST', path, { body, signal });
     return { evicted: true };
   } catch (error) {
-    // The pod has gone or changed; the next list will tell.
+    // The pod has gone or changed; the next list shows which.
     if (hasStatus(error, 404, 409)) return { evicted: false };
-    const reason = passingRefusal(error);
+    const reason = temporaryRefusal(error);
     if (reason) return { evicted: false, reason };
     if (hasStatus(error, 500) && /more than one PodDisruptionBudget/.test(error.message)) {
       const several = 'is under several budgets, which eviction does not support';
-      if (overlapPasses) return { evicted: false, reason: `it ${several}` };
+      if (overlapIsTemporary) return { evicted: false, reason: `it ${several}` };
       throw new UpgradeError(`pod ${keyOf(pod)} ${several}`);
     }
     throw error;

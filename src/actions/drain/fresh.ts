@@ -19,14 +19,14 @@ export function guardedNamespaces(pods: Pod[], budgets?: Budget[]): string[] {
   return unique(guarded.map(({ metadata }) => metadata.namespace).filter(isDefined));
 }
 
-/** For a list that only sharpens the forecast, and that the kubeconfig may not be allowed to read. */
+/** For a list that only improves the forecast, and that the kubeconfig may not be allowed to read. */
 const listIfAllowed = <Name extends ResourceName>(
   kube: Kube,
   name: Name,
   filter: ListFilter,
 ): Promise<Resource<Name>[] | undefined> => unlessForbidden(listResource(kube, name, filter));
 
-/** One namespace's pods and all that governs them, or without one, the whole cluster's. */
+/** One namespace's pods and their budgets, owners and quotas, or without one, the whole cluster's. */
 export async function readNamespace(kube: Kube, namespace?: string, signal?: AbortSignal): Promise<Resources> {
   const filter = { namespace, signal, mirrorAs: namespace ? undefined : TRIMMED };
   const [pods, budgets, deployments, statefulSets, resourceQuotas] = await Promise.all([
@@ -39,7 +39,7 @@ export async function readNamespace(kube: Kube, namespace?: string, signal?: Abo
   return { pods, budgets, deployments, statefulSets, resourceQuotas };
 }
 
-/** What a forecast needs, as it stands now. */
+/** What a forecast needs, as it is now. */
 export async function readDrainInputs(kube: Kube, signal?: AbortSignal): Promise<Resources> {
   const filter = { signal, mirrorAs: TRIMMED };
   const [nodes, daemonSets, persistentVolumes, namespaces, limitRanges, csiNodes, workloads] = await Promise.all([

@@ -9,22 +9,15 @@ import type { Kube } from '../../kube/kube.ts';
 import { waitFor, WaitTimeout } from '../../kube/wait.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Settings } from '../../model/settings.ts';
-import { awaitClearance } from './clearance.ts';
+import { awaitDrainable } from './blockers.ts';
 import { abandonCordon, cordon } from './cordon.ts';
+import type { EvictionOptions } from './evict.ts';
 import { emptyNode } from './empty-node.ts';
 import { podsOn } from './fresh.ts';
 import { identity } from './last-ready.ts';
 import { addExtraPods, removeExtraPods } from './surge.ts';
 
-export interface EvictionOptions {
-  settings: Settings;
-  signal?: AbortSignal;
-  onWait?: (reason: string) => void;
-  /** Hears `namespace/name`, once for each pod. */
-  onEvicted?: (pod: string) => void;
-}
-
-export interface DrainOptions extends EvictionOptions {
+interface DrainOptions extends EvictionOptions {
   /** The version that the node is on its way to. */
   version: string;
 }
@@ -47,7 +40,7 @@ export async function awaitJobs(
   async function poll(): Promise<string | undefined> {
     const running = (await podsOn(kube, node, signal)).filter((pod) => isAwaitedJob(pod, settings) && leaving(pod));
     first ??= new Set(running.map(identity));
-    // Pods that the cordon does not hold off could keep coming.
+    // Pods that tolerate the cordon could keep coming.
     jobs = unique(running.filter((pod) => first?.has(identity(pod)) || !toleratesCordon(pod)).map(workloadRef));
     return jobs.length > 0 ? `${listOf(jobs, 3)} still running` : undefined;
   }
@@ -61,26 +54,26 @@ export async function awaitJobs(
 }
 
 /** Returns a sentence on how the node was left. */
-async function giveBack(kube: Kube, node: string, { surge }: Settings): Promise<string> {
+async function returnToService(kube: Kube, node: string, { surge }: Settings): Promise<string> {
   try {
     await abandonCordon(kube, node, { retrySeconds: UNDO_SECONDS });
   } catch (error) {
-    return `The node could not be uncordoned (${messageOf(error)}); the next run will see to it.`;
+    return `The node could not be uncordoned (${messageOf(error)}); the next run will try again.`;
   }
   const extras = surge && (await removeExtraPods(kube, { node, seconds: UNDO_SECONDS }).catch(messageOf));
   return `The node has no cordon of ours.${extras ? ` ${extras}` : ''}`;
 }
 
-function explain(error: unknown, node: string, aftermath: string): UpgradeError {
+function explain(error: unknown, node: string, nodeState: string): UpgradeError {
   const exitCode = error instanceof UpgradeError ? error.exitCode : undefined;
   const what =
     error instanceof WaitTimeout ? error.message.replace(/^Gave up/, 'timed out') : `failed: ${messageOf(error)}`;
-  return new UpgradeError(`The drain of ${node} ${what.replace(/\.$/, '')}. ${aftermath}`, exitCode, { cause: error });
+  return new UpgradeError(`The drain of ${node} ${what.replace(/\.$/, '')}. ${nodeState}`, exitCode, { cause: error });
 }
 
 /**
- * Forecasts, cordons and evicts. It ends with the node empty and cordoned, or else with our cordon lifted. The extra
- * pods of `--surge` outlive it, until the next drain or the end of the run calls `removeExtraPods`.
+ * Forecasts, cordons and evicts. It ends with the node empty and cordoned, or else without our cordon. The extra
+ * pods of `--surge` stay until the next drain or the end of the run calls `removeExtraPods`.
  */
 export async function drainNode(kube: Kube, node: string, options: DrainOptions): Promise<void> {
   const { version, settings, signal, onWait } = options;
@@ -88,17 +81,17 @@ export async function drainNode(kube: Kube, node: string, options: DrainOptions)
   let begun = false;
   try {
     if (settings.surge) await removeExtraPods(kube, { ...wait, node, seconds: wait.seconds / 2 });
-    let clearance = await awaitClearance(kube, node, options);
+    let forecast = await awaitDrainable(kube, node, options);
     begun = true;
     await cordon(kube, node, version, { signal });
     // After what may be hours, the forecast is out of date.
-    if (await awaitJobs(kube, node, options)) clearance = await awaitClearance(kube, node, options);
-    await addExtraPods(kube, node, clearance.fates, wait);
-    await emptyNode(kube, node, clearance, options);
+    if (await awaitJobs(kube, node, options)) forecast = await awaitDrainable(kube, node, options);
+    await addExtraPods(kube, node, forecast.fates, wait);
+    await emptyNode(kube, node, forecast, options);
   } catch (error) {
     // Even a drain that was never begun may have found the cordon of an earlier run.
-    const aftermath = await giveBack(kube, node, settings);
+    const nodeState = await returnToService(kube, node, settings);
     signal?.throwIfAborted();
-    throw begun ? explain(error, node, aftermath) : error;
+    throw begun ? explain(error, node, nodeState) : error;
   }
 }

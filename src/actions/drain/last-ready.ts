@@ -21,7 +21,7 @@ export class LastReadyGuard {
   readonly #kube: Kube;
   readonly #workloads: ReturnType<typeof indexWorkloads>;
   readonly #knownPods: Map<string | undefined, Pod[]>;
-  readonly #patienceMs: number;
+  readonly #waitMs: number;
   readonly #deadline: number;
   #replicas = new Map<string | undefined, Pod[]>();
 
@@ -30,11 +30,11 @@ export class LastReadyGuard {
     this.#kube = kube;
     this.#workloads = indexWorkloads(known);
     this.#knownPods = groupBy(known.pods ?? [], replicatedBy);
-    this.#patienceMs = seconds * 1000;
-    this.#deadline = Date.now() + this.#patienceMs;
+    this.#waitMs = seconds * 1000;
+    this.#deadline = Date.now() + this.#waitMs;
   }
 
-  /** Reads the other replicas of these pods afresh. */
+  /** Reads the other replicas of these pods again. */
   async refresh(pods: Pod[], signal?: AbortSignal): Promise<void> {
     const queries = new Map<string, { namespace?: string; labelSelector: string }>();
     for (const pod of pods.filter(isHealthy)) {
@@ -73,13 +73,11 @@ export class LastReadyGuard {
     const now = Date.now();
     const staying = others.filter((other) => isLive(other) && !evicted.has(identity(other)));
     if (staying.some(isHealthy)) return undefined;
-    const starting = staying.find((other) => isSettling(other, now, this.#patienceMs));
+    const starting = staying.find((other) => isSettling(other, now, this.#waitMs));
     if (starting) return starting.metadata.name;
     if (staying.some(faultOf)) return undefined;
     // A StatefulSet, like most operators, creates the replacement only once the old pod has gone.
-    const stopping = others.some(
-      (other) => other.metadata.deletionTimestamp && isSettling(other, now, this.#patienceMs),
-    );
+    const stopping = others.some((other) => other.metadata.deletionTimestamp && isSettling(other, now, this.#waitMs));
     const justEvicted = [...evicted].some(([id, time]) => id !== identity(pod) && now - time < REPLACEMENT_MS);
     // Under a name of its own, so that the moment for the replacement counts from the end of the stop.
     if (stopping) evicted.set('stopping', now);

@@ -8,7 +8,7 @@ import { isMarkedPending, otherTaints, patchNode, type NodeChange, type PatchOpt
 
 const NODES_AT_ONCE = 16;
 
-/** One node's refusal does not spare the others, but an API that is away would refuse them all. */
+/** After one failure the other nodes are still tried, but without retries, since the API may be down. */
 async function patchEach(
   kube: Kube,
   names: readonly string[],

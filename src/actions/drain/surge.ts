@@ -18,7 +18,7 @@ import type { Pod, PodSpec } from '../../model/objects/pod.ts';
 import { whyUnready } from './holdups.ts';
 
 // An extra pod is a copy of the Deployment's template that no controller manages. The Deployment is never changed, so
-// no autoscaler or GitOps controller has anything to set back, and a budget counts one more healthy pod without
+// no GitOps controller has anything to set back, and a budget counts one more healthy pod without
 // expecting one more. The pod carries its own record, so it cannot exist unrecorded.
 
 const record = z.object({
@@ -126,7 +126,7 @@ export interface RemovalOptions extends WaitOptions {
 }
 
 /**
- * Deletes the extra pods of this run or any earlier one, each once its Deployment is whole again. Returns a sentence on
+ * Deletes the extra pods of this run or any earlier one, each once its Deployment has all its replicas again. Returns a sentence on
  * those that are still needed when the time is up, which it leaves running.
  */
 export async function removeExtraPods(kube: Kube, { node, ...options }: RemovalOptions): Promise<string | undefined> {
@@ -160,5 +160,5 @@ export async function removeExtraPods(kube: Kube, { node, ...options }: RemovalO
     if (!(error instanceof WaitTimeout && needed)) throw error;
   });
   if (!needed?.length) return undefined;
-  return `The extra pod ${listOf(needed.map(keyOf))} still stands in for a replica that is not Ready; the next \`upgrade apply\` removes it once that is.`;
+  return `The extra pod ${listOf(needed.map(keyOf))} is still needed for a replica that is not Ready; the next \`upgrade apply\` removes it once that is.`;
 }

@@ -5,8 +5,7 @@ import type { AddressRange } from '../../model/plan.ts';
 import { listOf } from '../../base/words.ts';
 import { REFUSED } from '../probes/pods.ts';
 import { API_SERVICE, COREDNS_POD, DNS_SERVICE, OWN_RESOLVER } from '../probes/targets.ts';
-import { KUBERNETES_POLICY_ORDER, type Policies } from './policies.ts';
-import type { Quote } from './quotes.ts';
+import { KUBERNETES_POLICY_ORDER, type Policies, type Quote } from './evidence.ts';
 
 /** Who is quoted. `cni` is a pod of the CNI that is not Ready. */
 export type Part = 'cni' | 'ready-cni' | 'dns' | 'kube-proxy' | 'probe' | 'node' | 'control-plane';
@@ -120,7 +119,7 @@ function dnsCache({ paths }: Evidence): Cause | undefined {
     cause: 'dns-cache',
     summary: `Pods on ${listOf(failingNodes(cut))} ask ${cut[0].to}, which does not answer, though the DNS Service does.`,
     advice:
-      "Mend NodeLocal DNSCache there (upgrade explain node-local-dns), or the kubelet's clusterDNS if there is no cache.",
+      "Fix NodeLocal DNSCache there (upgrade explain node-local-dns), or the kubelet's clusterDNS if there is no cache.",
   };
 }
 
@@ -140,7 +139,7 @@ const PROBE_OBSTACLES: (Cause & { words: RegExp })[] = [
     words: /failed calling webhook/,
     cause: 'probe-refused',
     summary: 'An admission webhook does not answer, so no probe pod can be created. It refuses other pods too.',
-    advice: "Mend the webhook's backend. More: upgrade explain webhook-deadlock",
+    advice: "Fix the webhook's backend. More: upgrade explain webhook-deadlock",
   },
   {
     words: /User \\?"[^"]*" cannot/,
@@ -187,7 +186,7 @@ function overlap(evidence: Evidence): Cause | undefined {
 const isDnsPath = ({ to }: ProbePath): boolean =>
   [DNS_SERVICE, OWN_RESOLVER, COREDNS_POD].some((target) => to.startsWith(target));
 
-/** A policy treats the probes of every node alike. It is a suspect and no cause, since its rules are not evaluated. */
+/** A policy treats the probes of every node alike. It is only a possible cause, since its rules are not evaluated. */
 function policy({ paths, policies }: Evidence): Cause | undefined {
   const failed = paths.filter(({ ok }) => !ok);
   const nodes = failingNodes(paths);
@@ -228,7 +227,7 @@ function unknown({ paths, usesKubeProxy }: Evidence): Cause {
   };
 }
 
-/** The most specific evidence is tried first: an overlap can lie harmless beside another fault. */
+/** The most specific evidence is tried first: an overlap can be harmless while another fault is the cause. */
 export function diagnose(evidence: Evidence): Diagnosis {
   const rules = [
     nodeFault,

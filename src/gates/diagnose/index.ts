@@ -13,25 +13,24 @@ import { isAgentPod, type NodeState } from '../judge/node.ts';
 import { isServing, nodeOf } from '../../cluster/pod-state.ts';
 import { isTrafficGate } from '../probes/targets.ts';
 import { type Cause, diagnose, type Evidence, nodeFault, type Part } from './causes.ts';
-import { readPolicies } from './policies.ts';
-import { quoteOf, quotesOf, warnings } from './quotes.ts';
+import { readPolicies, quoteOf, quotesOf, warnings } from './evidence.ts';
 
-/** Pods of one kind mostly fail alike, so two of them tell the story. */
-const WITNESSES = 2;
+/** Pods of one kind mostly fail alike, so two of them are enough. */
+const MOST_QUOTED = 2;
 
 const unready = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !isServing(pod));
 
-async function hear(reader: Objects, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
-  const hearOne = async (pod: LivePod): Promise<Evidence['quotes']> =>
+async function quotePods(reader: Objects, part: Part, pods: LivePod[]): Promise<Evidence['quotes']> {
+  const quotePod = async (pod: LivePod): Promise<Evidence['quotes']> =>
     (await quotesOf(reader, pod)).map((quote) => ({
       ...quote,
       part: part === 'cni' && isServing(pod) ? 'ready-cni' : part,
     }));
-  return (await Promise.all(pods.slice(0, WITNESSES).map(hearOne))).flat();
+  return (await Promise.all(pods.slice(0, MOST_QUOTED).map(quotePod))).flat();
 }
 
-function hearNodes(nodes: Node[]): Evidence['quotes'] {
-  const troubled = nodes.filter(nodeTrouble).slice(0, WITNESSES);
+function quoteNodes(nodes: Node[]): Evidence['quotes'] {
+  const troubled = nodes.filter(nodeTrouble).slice(0, MOST_QUOTED);
   return troubled.map((node) => ({ ...quoteOf(`Node ${nameOf(node)}`, nodeTrouble(node) ?? ''), part: 'node' }));
 }
 
@@ -50,23 +49,23 @@ async function networkEvidence(
   const paths = [...verdicts.values()].flatMap((each) => each.paths);
   const failing = new Set([...paths.filter(({ ok }) => !ok).map(({ from }) => from), ...stuckProbes.map(nodeOf)]);
   const counted = (pods: LivePod[]): LivePod[] => pods.filter((pod) => !scope.leftOut.has(nodeOf(pod)));
-  // A Ready pod is heard too where traffic fails: it may be logging why.
+  // A Ready pod is quoted too where traffic fails: it may be logging why.
   const suspects = (pods: LivePod[]): LivePod[] =>
     counted(unique([...unready(pods), ...pods.filter((pod) => failing.has(nodeOf(pod)))]));
-  const hearWorkload = async (part: Part, workload: LiveWorkload | undefined): Promise<Evidence['quotes']> =>
-    workload ? hear(reader, part, suspects(await podsOf(reader, workload).catch(() => []))) : [];
+  const quoteWorkload = async (part: Part, workload: LiveWorkload | undefined): Promise<Evidence['quotes']> =>
+    workload ? quotePods(reader, part, suspects(await podsOf(reader, workload).catch(() => []))) : [];
 
-  const heard = await Promise.all([
-    hearWorkload('cni', state.cni?.agents.daemonSet),
-    ...(state.cni?.controllers ?? []).map(({ deployment }) => hearWorkload('cni', deployment)),
-    hearWorkload('kube-proxy', state.kubeProxy?.daemonSet),
-    hearWorkload('dns', state.dnsCache),
-    hear(reader, 'dns', suspects(state.dns.pods)),
-    hear(reader, 'probe', stuckProbes),
+  const quoted = await Promise.all([
+    quoteWorkload('cni', state.cni?.agents.daemonSet),
+    ...(state.cni?.controllers ?? []).map(({ deployment }) => quoteWorkload('cni', deployment)),
+    quoteWorkload('kube-proxy', state.kubeProxy?.daemonSet),
+    quoteWorkload('dns', state.dnsCache),
+    quotePods(reader, 'dns', suspects(state.dns.pods)),
+    quotePods(reader, 'probe', stuckProbes),
   ]);
   const alive = new Set(scope.judged.filter((node) => !nodeTrouble(node)).map(nameOf));
   return {
-    quotes: [...hearNodes(scope.judged), ...heard.flat()],
+    quotes: [...quoteNodes(scope.judged), ...quoted.flat()],
     ...nodeEvidence(context, scope.judged),
     paths,
     silences,
@@ -80,7 +79,7 @@ async function networkEvidence(
 async function diagnosePlane(reader: Objects, pods: LivePod[]): Promise<Diagnosis> {
   const quotes = await Promise.all(unready(pods).map((pod) => quotesOf(reader, pod)));
   return {
-    summary: 'The control plane is not steady.',
+    summary: 'The control plane is not stable.',
     quotes: quotes.flat(),
     advice: 'On that node, read journalctl -u kubelet, and the logs of its static pods in /var/log/pods.',
   };
@@ -88,13 +87,13 @@ async function diagnosePlane(reader: Objects, pods: LivePod[]): Promise<Diagnosi
 
 /** Only events are quoted: an application's log may hold anything. */
 async function diagnoseWorkloads(reader: Objects, pods: LivePod[]): Promise<Diagnosis> {
-  const quotes = await Promise.all(pods.slice(0, WITNESSES).map((pod) => warnings(reader, pod).catch(() => [])));
+  const quotes = await Promise.all(pods.slice(0, MOST_QUOTED).map((pod) => warnings(reader, pod).catch(() => [])));
   return {
     summary: 'Pods that were Ready before the run have not come back.',
     quotes: quotes.flat(),
     advice:
-      'Mend them, and run the same command again. If they only start slowly, raise --gate-timeout. ' +
-      'To go on without them, add --skip-gate workloads.',
+      'Fix them, and run the same command again. If they only start slowly, raise --gate-timeout. ' +
+      'To continue without them, add --skip-gate workloads.',
   };
 }
 
@@ -134,11 +133,11 @@ export async function diagnoseCluster(
 export async function diagnoseNode(context: GateContext, state: NodeState, signal?: AbortSignal): Promise<Diagnosis> {
   const reader = createReader(context.kube, signal);
   const { node, pods, agent } = state;
-  const heard = await Promise.all([
-    hear(reader, 'cni', unready(pods.filter((pod) => agent && isAgentPod(pod, agent)))),
-    hear(reader, 'control-plane', unready(pods.filter(isMirror))),
+  const quoted = await Promise.all([
+    quotePods(reader, 'cni', unready(pods.filter((pod) => agent && isAgentPod(pod, agent)))),
+    quotePods(reader, 'control-plane', unready(pods.filter(isMirror))),
   ]);
-  const quotes = [...hearNodes([node]), ...heard.flat()];
+  const quotes = [...quoteNodes([node]), ...quoted.flat()];
   const ranges = addressRanges(context.snapshot);
   const diagnosis = diagnose({
     ...nodeEvidence(context, [node]),

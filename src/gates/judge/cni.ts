@@ -5,7 +5,7 @@ import { redactText } from '../../base/redact.ts';
 import { listOf } from '../../base/words.ts';
 import type { CniState, Controller } from '../state.ts';
 import { isLeaving } from '../../cluster/pod-state.ts';
-import { isStranded, type Scope } from '../scope.ts';
+import { waitsForNode, type Scope } from '../scope.ts';
 import { combine, verdict, type Verdict } from '../verdict.ts';
 import { judgeDaemonSet } from './rollout.ts';
 
@@ -32,7 +32,7 @@ function judgeController({ deployment, pods }: Controller, scope: Scope): Verdic
   if (deployment.spec?.replicas === 0) return verdict({ notes: [`${name} is scaled to 0 replicas.`] });
   if (deployment.status?.availableReplicas) return verdict({ proven: [`${name} is available`] });
   const staying = pods.filter((pod) => !isLeaving(pod) && !isFinished(pod));
-  return staying.length > 0 && staying.every((pod) => isStranded(pod, scope))
+  return staying.length > 0 && staying.every((pod) => waitsForNode(pod, scope))
     ? verdict({ notes: [`${name} is down for a node that is out of service.`] })
     : verdict({ problems: [`${name} has no available replica`] });
 }

@@ -21,7 +21,7 @@ function follow(before: LeaseSighting | undefined, now: LeaseSighting): LeaseSig
   // Two gates were reading at once, and this is the older of their answers.
   if (now.moment.asked < before.moment.answered && now.renewTime < before.renewTime) return before;
 
-  // An offset is void for a new holder, and for one whose clock was set forward: its renewal would lie in our future.
+  // An offset is invalid for a new holder, and for one whose clock was set forward: its renewal would lie in our future.
   const holds = before.holder === now.holder && now.renewTime + (before.offset ?? 0) <= now.moment.answered;
   const offset = holds ? before.offset : undefined;
   if (now.renewTime === before.renewTime) return { ...now, offset };
@@ -45,7 +45,7 @@ export class History {
     this.acceptBoots(nodes);
   }
 
-  /** A later reboot of these nodes is news. */
+  /** Only a later reboot of these nodes is reported. */
   acceptBoots(nodes: readonly Node[]): void {
     for (const node of nodes) this.boots.set(nameOf(node), bootIdOf(node));
   }
@@ -88,7 +88,7 @@ export class History {
     return (now - Math.max(this.lastOutage, this.faults.get(member) ?? -Infinity)) / 1000;
   }
 
-  /** Records a healthy sighting, and tells for how long this same instance has been seen so. */
+  /** Records a healthy sighting, and returns for how long this same instance has been seen so. */
   secondsSeenHealthy(member: string, instance: string, now: number): number {
     const known = this.healthy.get(member);
     const since = known?.instance === instance ? known.since : now;
@@ -96,7 +96,7 @@ export class History {
     return (now - since) / 1000;
   }
 
-  /** Records a sighting, and tells the most seconds that can have passed since a renewal after the last outage or restart. */
+  /** Records a sighting, and returns the most seconds that can have passed since a renewal after the last outage or restart. */
   leaseAge(name: string, lease: Lease, moment: Moment): number {
     const renewTime = Date.parse(lease.spec?.renewTime ?? '');
     if (Number.isNaN(renewTime)) return Infinity;

@@ -9,7 +9,7 @@ import { combine, verdict, type Verdict } from '../verdict.ts';
 import { nodeTrouble } from './cni.ts';
 import { bootIdOf } from './history.ts';
 
-/** What the running kubelet says of itself, as opposed to what some kubelet once told the API. */
+/** What the running kubelet reports directly. The API may still show what an earlier kubelet reported. */
 export interface KubeletView {
   /** By the node's clock, in milliseconds. */
   startedAt?: number;

@@ -21,8 +21,8 @@ export function judgeDaemonSet(
   const unready = pods.filter((pod) => !isServing(pod));
   const counted = unready.filter((pod) => !leftOut.has(nodeOf(pod)));
   if (counted.length > 0) return verdict({ problems: describeUnready(name, counted) });
-  const spared = outOfService.map(nameOf).filter((node) => !pods.some((pod) => nodeOf(pod) === node));
-  if (pods.length + spared.length < desired)
+  const withoutPod = outOfService.map(nameOf).filter((node) => !pods.some((pod) => nodeOf(pod) === node));
+  if (pods.length + withoutPod.length < desired)
     return verdict({ problems: [`${name} has ${pods.length} of its ${desired} pods`] });
   if (updated >= desired) return verdict({ proven });
 
@@ -32,34 +32,34 @@ export function judgeDaemonSet(
   if (daemonSet.spec?.updateStrategy?.type === 'OnDelete') {
     return verdict({ proven: ready, notes: [`${progress}: its update strategy is OnDelete.`] });
   }
-  const awaited = [...unready.map(nodeOf), ...(pods.length < desired ? spared : [])];
+  const awaited = [...unready.map(nodeOf), ...(pods.length < desired ? withoutPod : [])];
   if (awaited.length > 0) {
     return verdict({ proven: ready, notes: [`${progress}: its rollout waits for ${listOf(awaited)}.`] });
   }
   return verdict({ problems: [`${progress}`] });
 }
 
-/** Every replica is of the current template and Ready, and no older one is left. Excused pods need not be Ready. */
+/** Every replica is of the current template and Ready, and no older one is left. Exempt pods need not be Ready. */
 export function judgeDeployment(
   deployment: LiveWorkload,
   pods: readonly LivePod[],
-  isExcused: (pod: LivePod) => boolean = () => false,
+  isExempt: (pod: LivePod) => boolean = () => false,
 ): Verdict {
   const name = nameOf(deployment);
   const wanted = deployment.spec?.replicas ?? 1;
   const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = deployment.status ?? {};
   const down = pods.filter((pod) => !isLeaving(pod) && !isServing(pod));
-  const unready = down.filter((pod) => !isExcused(pod));
-  const excused = down.length - unready.length;
+  const unready = down.filter((pod) => !isExempt(pod));
+  const exempt = down.length - unready.length;
 
   if (wanted === 0) return verdict({ problems: [`${name} is scaled to 0 replicas`] });
   if (!isObserved(deployment)) return verdict({ problems: [`${name} has changed, and its rollout has not begun`] });
   if (updatedReplicas >= wanted && replicas <= updatedReplicas && availableReplicas >= wanted) {
     return verdict({ proven: [`${name} is rolled out`] });
   }
-  if (excused > 0 && unready.length === 0 && availableReplicas + excused >= wanted) {
+  if (exempt > 0 && unready.length === 0 && availableReplicas + exempt >= wanted) {
     return verdict({
-      notes: [`${name} lacks ${excused} of its ${wanted} replicas for a node that is out of service.`],
+      notes: [`${name} lacks ${exempt} of its ${wanted} replicas for a node that is out of service.`],
     });
   }
   const progress = `${name} has ${availableReplicas} of ${wanted} replicas available, and ${updatedReplicas} up to date`;

@@ -7,7 +7,7 @@ export const PROBE_CONTAINER = 'probe';
 export interface ProbeSpec {
   name: string;
   node: Node;
-  /** The value of the probe label, which tells this run's objects from another's. */
+  /** The value of the probe label, which marks the objects of this run. */
   run: string;
   image: string;
   pullSecrets: readonly string[];
@@ -54,7 +54,7 @@ export function probePod({ name, node, run, image, pullSecrets }: ProbeSpec): ob
             limits: { cpu: '200m', memory: '128Mi', 'ephemeral-storage': '64Mi' },
           },
           readinessProbe: listens,
-          // Never due: on a broken network it would end the very pod that shows the fault.
+          // It never runs: on a broken network it would end the very pod that shows the fault.
           livenessProbe: { ...listens, initialDelaySeconds: PROBE_DEADLINE_SECONDS },
         },
       ],

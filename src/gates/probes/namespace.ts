@@ -4,7 +4,7 @@ import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
 import { PROBE_POLICY } from '../../cluster/probe.ts';
 import type { Settings } from '../../model/settings.ts';
 
-/** A fault in the settings, which waiting cannot mend. */
+/** A fault in the settings, which waiting cannot fix. */
 export class CannotProbe extends Error {}
 
 /** A namespace that is ready for probe pods. */

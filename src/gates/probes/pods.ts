@@ -50,7 +50,7 @@ export class ProbePods {
   private readonly inTurn = pLimit(1);
   private prepared?: ProbeNamespace;
   private serial = 0;
-  private state: 'unused' | 'used' | 'swept' | 'closed' = 'unused';
+  private state: 'unused' | 'used' | 'prepared' | 'closed' = 'unused';
 
   constructor(kube: Kube, settings: Settings) {
     this.api = objectsOnce(kube);
@@ -79,10 +79,10 @@ export class ProbePods {
 
   private async refresh(wanted: Wanted): Promise<ProbeStatus> {
     if (this.state === 'closed') throw new Error('The gates have been closed.');
-    if (this.state !== 'swept') await this.sweep();
+    if (this.state !== 'prepared') await this.prepare();
     const pods = await this.api.list('pods', { namespace: this.prepared?.namespace, labelSelector: this.selector });
     const byName = new Map(pods.filter((pod) => !isLeaving(pod)).map((pod) => [nameOf(pod), pod]));
-    await this.retire(wanted, byName);
+    await this.removeOutdated(wanted, byName);
 
     const status: ProbeStatus = { running: [], silent: new Map(), stuck: [], notes: [] };
     for (const node of wanted.keys()) {
@@ -96,14 +96,14 @@ export class ProbePods {
   }
 
   /** Another run that is still alive loses its probes too, and makes new ones. */
-  private async sweep(): Promise<void> {
+  private async prepare(): Promise<void> {
     this.state = 'used';
     this.prepared = await prepareNamespace(this.api, this.settings, this.run);
     await removeLabelled(this.api, `${PROBE_LABEL},${PROBE_LABEL}!=${this.run}`, this.prepared.namespace);
-    this.state = 'swept';
+    this.state = 'prepared';
   }
 
-  private async retire(wanted: Wanted, pods: ReadonlyMap<string, LivePod>): Promise<void> {
+  private async removeOutdated(wanted: Wanted, pods: ReadonlyMap<string, LivePod>): Promise<void> {
     const now = performance.now();
     for (const [node, probe] of this.probes) {
       const pod = pods.get(probe.name);

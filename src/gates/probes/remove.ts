@@ -34,7 +34,7 @@ const showsDeadApi = (object: Named): boolean =>
   conditionOf(object, 'Available')?.status === 'False' ||
   conditionOf(object, 'NamespaceDeletionDiscoveryFailure')?.status === 'True';
 
-/** Deletes the namespaces that a run made, except where another run's probes are at work. */
+/** Deletes the namespaces that a run made, except where another run's probes are running. */
 export async function removeNamespaces(api: Objects): Promise<void> {
   const [namespaces, pods, apiServices] = await Promise.all([
     labelled(api, 'namespaces', PROBE_LABEL),
@@ -53,7 +53,7 @@ export async function removeNamespaces(api: Objects): Promise<void> {
   await Promise.all(idle.map((namespace) => remove(api, 'namespaces', namespace)));
 }
 
-/** For a run without gates of its own, which would sweep up what a killed one left. */
+/** For a run without gates of its own, which would otherwise remove what a killed run left. */
 export async function removeAllProbes(kube: Kube, namespace = PROBE_NAMESPACE): Promise<void> {
   const api = objectsOnce(kube);
   await removeLabelled(api, PROBE_LABEL, namespace);

@@ -25,7 +25,7 @@ export interface Target {
   /** For a CoreDNS pod, its node. */
   node?: string;
   command: string[];
-  /** Whether the command's output shows that the right party answered. */
+  /** Whether the command's output shows that the right server answered. */
   isAnswer(output: string, code: number): boolean;
 }
 
@@ -36,7 +36,7 @@ const fetchFrom = (address: string, port: number): string[] => [
   `http://${hostPort(address, port)}/`,
 ];
 
-/** Up to MOST_PEERS items from `start` on, round the end, so that the probes between them cover a long list. */
+/** Up to MOST_PEERS items from `start` on, wrapping at the end, so that all probes together cover a long list. */
 function ring<Item>(items: readonly Item[], start: number): Item[] {
   const at = start % Math.max(1, items.length);
   return [...items.slice(at), ...items.slice(0, at)].slice(0, MOST_PEERS);
@@ -66,7 +66,7 @@ function dnsTargets({ dns, apiService }: NetworkState, domain: string, position:
   return [...(ip ? [ask(`${DNS_SERVICE} ${ip}`, [ip])] : []), ask(OWN_RESOLVER, []), ...pods];
 }
 
-// Busybox's TLS is not to be relied on. The API server answers plain HTTP with 400, which proves the round trip too.
+// Busybox's TLS is unreliable. The API server answers plain HTTP with 400, which proves the round trip too.
 function apiTargets({ apiService }: NetworkState): Target[] {
   const { clusterIP, ports } = apiService?.spec ?? {};
   if (!clusterIP) return [];

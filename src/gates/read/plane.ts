@@ -5,7 +5,7 @@ import { isDefined, unique } from '../../base/collections.ts';
 import { redactText } from '../../base/redact.ts';
 import { type Objects, pathOf } from '../../kube/objects.ts';
 import type { LivePod, Lease } from '../../model/objects/live.ts';
-import { LEADERS } from '../judge/leaders.ts';
+import { LEADERS } from '../judge/control-plane.ts';
 import type { PlaneState, Readiness } from '../state.ts';
 import { addressesOf, flagOf, nodeOf } from '../../cluster/pod-state.ts';
 

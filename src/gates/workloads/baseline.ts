@@ -8,7 +8,6 @@ import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects/catalog.ts';
 import type { LiveWorkload } from '../../model/objects/live.ts';
 import { MOVE_NAME } from '../../model/pool-move.ts';
-import { createReader } from '../context.ts';
 
 const KEY = 'baseline.json';
 const NAMESPACE = 'kube-system';
@@ -70,7 +69,7 @@ async function readRecord(reader: Objects): Promise<ConfigMap | undefined> {
   return (await readConfigMap(reader, STATE_NAME)) ?? readConfigMap(reader, MOVE_NAME);
 }
 
-/** How the workloads stood before the run. The run's record owns the stored copy, so that it never outlives it. */
+/** The workloads' Ready replicas before the run. The run's record owns the stored copy, so that it never outlives it. */
 export class BaselineStore {
   readonly #kube: Kube;
   #known?: Baseline;
@@ -83,20 +82,22 @@ export class BaselineStore {
   async read(reader: Objects): Promise<Baseline | undefined> {
     if (this.#known) return this.#known;
     const [record, stored] = await Promise.all([readRecord(reader), readConfigMap(reader, BASELINE_NAME)]);
-    // One that the garbage collector has yet to take is of an earlier upgrade.
+    // One that the garbage collector has not yet deleted belongs to an earlier upgrade.
     const isCurrent = record && stored?.metadata.ownerReferences?.some(({ uid }) => uid === record.metadata.uid);
     return (this.#known = isCurrent ? recordIn(BASELINE, stored) : undefined);
   }
 
   async take(afresh: boolean): Promise<string | undefined> {
-    const reader = createReader(this.#kube);
+    const reader = objectsOnce(this.#kube);
     if (!afresh && (await this.read(reader))) return undefined;
     const [{ workloads }, record] = await Promise.all([readWorkloads(reader), readRecord(reader)]);
     const counts = workloads.map(({ id, ready, wanted }): [string, [number, number]] => [id, [ready, wanted]]);
     const baseline: Baseline = { formatVersion: 1, workloads: Object.fromEntries(counts) };
     const refusal = record ? await this.#store(baseline, record) : 'the run has no record';
     this.#known = baseline;
-    return refusal && `How the workloads stand could not be stored, so a rerun will not know it: ${refusal}`;
+    return (
+      refusal && `The workloads' Ready replicas could not be stored, so a rerun cannot compare with them: ${refusal}`
+    );
   }
 
   async #store(baseline: Baseline, { metadata: { name, uid } }: ConfigMap): Promise<string | undefined> {

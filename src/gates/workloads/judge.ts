@@ -14,7 +14,7 @@ import { readWorkloads, type Baseline, type WorkloadHealth } from './baseline.ts
 const LISTS_AT_ONCE = 8;
 const MOST_NAMED = 10;
 
-/** A workload with fewer Ready replicas than it wants, and what accounts for that. */
+/** A workload with fewer Ready replicas than it wants, and the reason. */
 interface Shortfall {
   workload: WorkloadHealth;
   cause: keyof typeof NOTES | 'lost';
@@ -37,8 +37,9 @@ function requiredOf({ id, wanted }: WorkloadHealth, baseline: Baseline): number 
 
 /** A pod that cannot be Ready until a node is back. That includes nodes which an earlier run left cordoned. */
 function displacedBy(nodes: readonly Node[], scope: Scope): (pod: LivePod) => boolean {
-  const away = new Set([...scope.outOfService, ...nodes.filter(isMidUpgrade)].map(nameOf));
-  return (pod) => away.has(nodeOf(pod)) || scope.leftOut.has(nodeOf(pod)) || (away.size > 0 && isUnschedulable(pod));
+  const downNodes = new Set([...scope.outOfService, ...nodes.filter(isMidUpgrade)].map(nameOf));
+  return (pod) =>
+    downNodes.has(nodeOf(pod)) || scope.leftOut.has(nodeOf(pod)) || (downNodes.size > 0 && isUnschedulable(pod));
 }
 
 async function explain(
@@ -77,7 +78,7 @@ function problemOf({ workload, unready: [pod] }: Shortfall, baseline: Baseline |
   return `${title} has ${ready} of ${count(wanted, 'pod')} Ready, and had ${baseline?.workloads[id]?.[0]} before the run${why}`;
 }
 
-/** No Deployment, StatefulSet or DaemonSet is worse off than before the run. Without a baseline, it only names. */
+/** No Deployment, StatefulSet or DaemonSet has fewer Ready pods than before the run. Without a baseline, it only warns. */
 export async function judgeWorkloads(
   reader: Objects,
   baseline: Baseline | undefined,
@@ -91,7 +92,7 @@ export async function judgeWorkloads(
   const shortfalls = await Promise.all(short.map((each) => limit(explain, reader, each, baseline, isDisplaced)));
   const dueTo = (...causes: string[]): Shortfall[] => shortfalls.filter(({ cause }) => causes.includes(cause));
 
-  const excused = Object.entries(NOTES).flatMap(([cause, note]) =>
+  const notBlocking = Object.entries(NOTES).flatMap(([cause, note]) =>
     dueTo(cause).length > 0 ? `${note}: ${namesOf(dueTo(cause))}.` : [],
   );
   const broken = dueTo('unknown', 'before');
@@ -99,7 +100,7 @@ export async function judgeWorkloads(
   return verdict({
     problems: dueTo('lost').map((each) => problemOf(each, baseline)),
     unready: dueTo('lost').flatMap(({ unready }) => unready.slice(0, 1)),
-    notes: [...excused, ...notes, ...scope.notes],
+    notes: [...notBlocking, ...notes, ...scope.notes],
     proven: [healthy],
     warning: broken.length > 0 ? `Not healthy: ${namesOf(broken)}.` : undefined,
   });

@@ -179,7 +179,7 @@ describe('--surge', () => {
 
   it('keeps the extra pod for as long as it is all that serves', async () => {
     const cluster = await surged();
-    expect(await remove(cluster)).toContain('still stands in for a replica');
+    expect(await remove(cluster)).toContain('is still needed for a replica');
     cluster.pod('web-0-new')!.status = READY;
     expect([await remove(cluster), cluster.extras()]).toEqual([undefined, []]);
   });

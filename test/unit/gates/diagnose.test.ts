@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { diagnose, type Evidence, type Part } from '../../../src/gates/diagnose/causes.ts';
-import { quoteOf, tellingLines } from '../../../src/gates/diagnose/quotes.ts';
+import { quoteOf, errorLines } from '../../../src/gates/diagnose/evidence.ts';
 
 const said = (part: Part, text: string) => ({ quotes: [{ part, text, source: 'log' }] });
 const path = (to: string, ok: boolean) => ({ from: 'worker', to, ok });
@@ -46,7 +46,7 @@ test.each([
 
 test('routine and repeated log lines are passed over', () => {
   const log = ['[ERROR] 10:01 dial: i/o timeout', '[INFO] no error', 'started', '[ERROR] 10:02 dial: i/o timeout'];
-  expect(tellingLines(log.join('\n'))).toEqual(['[ERROR] 10:02 dial: i/o timeout']);
+  expect(errorLines(log.join('\n'))).toEqual(['[ERROR] 10:02 dial: i/o timeout']);
 });
 
 test('a quote carries no token', () => {

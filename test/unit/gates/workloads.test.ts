@@ -128,7 +128,7 @@ describe('workloads', () => {
       if (method === 'POST' || path.endsWith('statefulsets')) throw new ApiError(403, 'forbidden');
     };
     const gates = open();
-    expect(await finish(gates.noteWorkloads({ afresh: true }))).toContain('a rerun will not know it');
+    expect(await finish(gates.noteWorkloads({ afresh: true }))).toContain('a rerun cannot compare with them');
     web(0, 2);
     const [result] = await finish(gates.cluster(['workloads'], { focus: [] }));
     expect(result).toMatchObject({ status: 'failed', notes: [expect.stringContaining('StatefulSets are not judged')] });

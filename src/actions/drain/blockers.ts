@@ -16,27 +16,27 @@ import { type Agreed, harmOf, hasConsent } from '../../model/consent.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { Settings } from '../../model/settings.ts';
 import { nodeIsGone } from './cordon.ts';
+import type { EvictionOptions } from './evict.ts';
 import { readDrainInputs } from './fresh.ts';
-import type { DrainOptions } from './index.ts';
 
-/** The controllers need about this long to win back their leases after an outage, and to catch up. */
+/** The controllers need about this long to take their leases again after an outage, and to catch up. */
 const GRACE_SECONDS = 45;
 
-/** A reason not to begin, and how long it is worth waiting, with the node still in service, for it to pass by itself. */
-interface Objection {
+/** A reason not to begin, and how long to wait for it to go away. The node stays in service meanwhile. */
+interface Blocker {
   reason: string;
   seconds: number;
   /** The check that gives the fix. Without one, waiting is the only fix. */
   check?: string;
 }
 
-export interface Clearance {
+export interface DrainForecast {
   /** What the forecast was made from. */
   known: Resources;
   fates: PodFate[];
 }
 
-function patienceWith({ cause, culprits, declined, tallies }: Obstacle): number {
+function secondsToWaitFor({ cause, culprits, declined, tallies }: Obstacle): number {
   if ((cause === 'unhealthy' || declined) && culprits.some((pod) => isSettling(pod, Date.now()))) return Infinity;
   // An operator may be about to change its budget, and nobody else will.
   return (cause === 'too-tight' || cause === 'several-budgets') && !tallies.some(managerOf) ? 0 : GRACE_SECONDS;
@@ -46,7 +46,7 @@ function patienceWith({ cause, culprits, declined, tallies }: Obstacle): number 
 const despiteIgnore = (reason: string, check: string, settings: Settings): string =>
   ignoredBy(settings, check) ? `${reason}, ${NOT_AGREED}` : reason;
 
-function objectionsTo(fate: PodFate, settings: Settings & Agreed): Objection[] {
+function blockersOf(fate: PodFate, settings: Settings & Agreed): Blocker[] {
   const { pod, unconsented, obstacle, release, tiedByVolume } = fate;
   const { consent } = settings;
   if (unconsented.length > 0) {
@@ -64,7 +64,7 @@ function objectionsTo(fate: PodFate, settings: Settings & Agreed): Objection[] {
     const budgets = obstacle.tallies.slice(0, 1).map(({ budget }) => refOf('PodDisruptionBudget', budget));
     return [...budgets, workloadRef(pod)].some((ref) => isIgnoredInRun(settings, check, ref))
       ? []
-      : [{ reason: despiteIgnore(describeFate(fate), check, settings), seconds: patienceWith(obstacle), check }];
+      : [{ reason: despiteIgnore(describeFate(fate), check, settings), seconds: secondsToWaitFor(obstacle), check }];
   }
   if (!release?.holdsNow || release.operator.release?.when !== 'safe') return [];
   const { operator, tally } = release;
@@ -72,25 +72,25 @@ function objectionsTo(fate: PodFate, settings: Settings & Agreed): Objection[] {
   return [{ reason, seconds: Infinity }];
 }
 
-const describe = (objections: Objection[]): string => listOf(unique(objections.map(({ reason }) => reason)), 3);
+const describe = (blockers: Blocker[]): string => listOf(unique(blockers.map(({ reason }) => reason)), 3);
 
-function refusal(node: string, objections: Objection[], { drainTimeoutSeconds }: Settings): UpgradeError {
-  const checks = unique(objections.flatMap(({ check }) => check ?? []));
+function refusal(node: string, blockers: Blocker[], { drainTimeoutSeconds }: Settings): UpgradeError {
+  const checks = unique(blockers.flatMap(({ check }) => check ?? []));
   const message =
     checks.length > 0
-      ? `The drain of ${node} would not finish or would do harm, so it was not begun: ${describe(objections)}. Run \`upgrade plan\` for the fix (${listOf(checks)}).`
-      : `The drain of ${node} was not begun within ${duration(drainTimeoutSeconds)}: ${describe(objections)}. That guards its data, so leave the budget as it is: run again later, or with a longer --drain-timeout.`;
+      ? `The drain of ${node} would not finish or would do harm, so it was not begun: ${describe(blockers)}. Run \`upgrade plan\` for the fix (${listOf(checks)}).`
+      : `The drain of ${node} was not begun within ${duration(drainTimeoutSeconds)}: ${describe(blockers)}. That protects its data, so leave the budget as it is: run again later, or with a longer --drain-timeout.`;
   return new UpgradeError(message, EXIT.blocked);
 }
 
-/** Forecasts the drain afresh, waits for what may pass by itself, and refuses the drain over anything else that blocks. */
-export async function awaitClearance(
+/** Forecasts the drain again, waits for temporary blockers, and refuses the drain over anything else that blocks. */
+export async function awaitDrainable(
   kube: Kube,
   node: string,
-  { settings, signal, onWait }: DrainOptions,
-): Promise<Clearance> {
+  { settings, signal, onWait }: EvictionOptions,
+): Promise<DrainForecast> {
   const deadline = Date.now() + settings.drainTimeoutSeconds * 1000;
-  const clearance: Clearance = { known: {}, fates: [] };
+  const forecast: DrainForecast = { known: {}, fates: [] };
   let since = new Map<string, number>();
 
   async function poll(): Promise<string | undefined> {
@@ -98,9 +98,9 @@ export async function awaitClearance(
     if (!known.nodes?.some((each) => nameOf(each) === node)) throw nodeIsGone(node);
     const now = Date.now();
     const fates = forecastDrains(known, [node], settings)[0]?.fates ?? [];
-    Object.assign(clearance, { known, fates });
-    const objections = [
-      ...fates.flatMap((fate) => objectionsTo(fate, settings)),
+    Object.assign(forecast, { known, fates });
+    const blockers = [
+      ...fates.flatMap((fate) => blockersOf(fate, settings)),
       ...forecastRisks(known, [node], settings, now)
         .filter(({ blocks, check, object }) => blocks && !isIgnoredInRun(settings, check, object))
         .map((risk) => ({
@@ -109,16 +109,16 @@ export async function awaitClearance(
           check: risk.check,
         })),
     ];
-    if (objections.length === 0) return undefined;
+    if (blockers.length === 0) return undefined;
 
-    // Each has its own clock, so that a long wait for Ceph does not use up the patience with a passing fault.
-    since = new Map(objections.map(({ reason }) => [reason, since.get(reason) ?? now]));
-    const outlasted = objections.some(({ reason, seconds }) => now >= (since.get(reason) ?? now) + seconds * 1000);
-    if (outlasted || now >= deadline) throw refusal(node, objections, settings);
-    return describe(objections);
+    // Each has its own clock, so that a long wait for Ceph does not shorten the wait for another fault.
+    since = new Map(blockers.map(({ reason }) => [reason, since.get(reason) ?? now]));
+    const timedOut = blockers.some(({ reason, seconds }) => now >= (since.get(reason) ?? now) + seconds * 1000);
+    if (timedOut || now >= deadline) throw refusal(node, blockers, settings);
+    return describe(blockers);
   }
 
-  // The extra seconds let `poll` give its own verdict first; `waitFor` then only times out on an API that is away.
+  // The extra seconds let `poll` give its own verdict first; `waitFor` then only times out on an API that is down.
   await waitFor(poll, { seconds: settings.drainTimeoutSeconds + 2, signal, onWait });
-  return clearance;
+  return forecast;
 }

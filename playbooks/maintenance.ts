@@ -19,6 +19,9 @@ const DROP_IN = '/etc/systemd/system/containerd.service.d/00-kubeadm-upgrade.con
 const EXPECTED_SECONDS = { containerd: 20, os: 2 * MINUTES, reboot: 90 };
 const PACKAGE_WORK = { detached: true, printsMirrors: true, timeoutSeconds: 60 * MINUTES };
 
+const ignores = (settings: Hop['settings'], check: string, node: string): boolean =>
+  ignoredBy(settings, check, [`Node/${node}`]) !== undefined;
+
 const commandFor = (tool: PackageTool): string => ({ apt: 'apt-get', dnf: 'dnf', dnf5: 'dnf', yum: 'yum' })[tool];
 
 function containerdValues(tool: PackageTool, move: ContainerdMove): ScriptValues {
@@ -78,12 +81,12 @@ function testAgain({ settings }: Hop, node: string, move: ContainerdMove): Task 
     title: `Compare the old and new containerd on ${node}`,
     why: "This writes the configuration and the systemd drop-in that keep the node's settings and limits.",
     script: testScript(move),
-    optional: Object.hasOwn(settings.ignore, 'maintenance'),
+    optional: ignores(settings, 'maintenance', node),
   });
 }
 
 function downloadUpdates({ settings }: Hop, node: string, tool: PackageTool): Task {
-  const IGNORES_FAILED_SOURCES = ignoredBy(settings, 'maintenance', [`Node/${node}`]) !== undefined;
+  const IGNORES_FAILED_SOURCES = ignores(settings, 'maintenance', node);
   return onNode(node, {
     name: 'download-updates',
     title: `Download the OS's updates on ${node}`,
@@ -118,14 +121,18 @@ function updateOs(node: string, tool: PackageTool): Task {
   return { ...update, expectedSeconds: EXPECTED_SECONDS.os };
 }
 
-function installContainerd({ snapshot }: Hop, node: string, tool: PackageTool, move: ContainerdMove): Task {
+function installContainerd({ snapshot, settings }: Hop, node: string, tool: PackageTool, move: ContainerdMove): Task {
   const values = { ...containerdValues(tool, move), KEPT: CONTAINERD_KEPT };
+  const IGNORES_CHANGES = ignores(settings, 'maintenance', node);
   const SOCKET = containerdSocket(snapshot.hosts?.[node]?.criSocket) ?? containerdSocket();
   const install = onNode(node, {
     name: 'install-containerd',
     title: `Install ${named(move)} on ${node}`,
     why: `The node keeps its settings and limits, whatever the package has. Its old configuration is left in ${CONTAINERD_KEPT}.last.`,
-    script: { name: 'maintenance/install-containerd', values: { ...values, ...programValues(move), HOLDS, SOCKET } },
+    script: {
+      name: 'maintenance/install-containerd',
+      values: { ...values, ...programValues(move), HOLDS, SOCKET, IGNORES_CHANGES },
+    },
     doneWhen: { name: 'maintenance/containerd-installed', values },
     guide: [
       `# First copy what the new unit lacks, such as LimitNOFILE, to ${DROP_IN}`,
@@ -157,7 +164,8 @@ export function rebootIfDue(hop: Hop, { name: node, controlPlane }: NodeVersions
   const { tool, reboot } = hop.maintenance?.get(node) ?? {};
   if (!reboot) return [];
   const SINCE = reboot.since && Math.floor(Date.parse(reboot.since) / 1000);
-  const script = { name: 'maintenance/reboot', values: { MANAGER: tool, MARK: REBOOT_MARK, SINCE } };
+  const IGNORES_DRIVERS = ignores(hop.settings, 'reboot', node);
+  const script = { name: 'maintenance/reboot', values: { MANAGER: tool, MARK: REBOOT_MARK, SINCE, IGNORES_DRIVERS } };
   const quorumGate = { ...controlPlaneGate(hop, node), name: 'reboot-gate' };
   return [
     ...(controlPlane ? [{ ...quorumGate, title: `Control-plane gate, before ${node} reboots` }] : []),

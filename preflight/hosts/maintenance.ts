@@ -83,7 +83,9 @@ function moves(context: CheckContext, read: Read): Draft[] {
     const day = endedOn(to, context.snapshot.takenAt);
     return [day && `${minorOf(to)} ended on ${day}`];
   });
-  const edited = each(({ isEdited, unfinished, config }) => [isEdited && !unfinished && config]);
+  const edited = each(({ isEdited, unfinished, config }) => [
+    isEdited && !unfinished && `${config}, or a file of its systemd unit`,
+  ]);
   return [
     ...REMOVED_FEATURES.flatMap((feature) =>
       finding(
@@ -112,7 +114,7 @@ function moves(context: CheckContext, read: Read): Draft[] {
       severity: 'warning',
       message: `containerd's configuration on ${on} was edited after containerd started`,
       impact: 'The new version is compared with the file, so the edit takes effect with it.',
-      fix: 'Undo the edit, or apply it first. Containers keep running:\n  sudo systemctl restart containerd',
+      fix: 'Undo the edit, or apply it first. Containers keep running:\n  sudo systemctl daemon-reload && sudo systemctl restart containerd',
     })),
   ];
 }

@@ -48,7 +48,7 @@ echo "config ${config:=/etc/containerd/config.toml}"
 {
   [ ! -e "$KEPT" ] || echo "unfinished $(cat "$KEPT/release" || echo yes)"
   echo "moved $(stat -c %Y "$KEPT.last")"
-  print_edits containerd "$config"
+  print_edits containerd "$config" /etc/systemd/system/containerd.service*
   print_removed_features "${program%/*}/ctr"
 } 2>/dev/null || true
 if [ "$MANAGER" = apt ]; then

@@ -36,7 +36,7 @@ print_lost_sysctls() {
 }
 
 print_lost_modules() {
-  local module file newest
+  local module file
   if grep -q '^br_netfilter ' /proc/modules && ! starts_at_boot docker &&
     ! grep -Rqs '^\s*br_netfilter' /etc/modules /etc/modules-load.d /usr/lib/modules-load.d /usr/local/lib/modules-load.d; then
     echo 'kernel the module br_netfilter'
@@ -46,14 +46,10 @@ print_lost_modules() {
     file=$(grep -REl "^\s*install\s+$module\s+\S*/(true|false)" /etc/modprobe.d)
     if [ -n "$file" ]; then echo "kernel the module $module, which $file disables"; fi
   done
-  # Drivers from outside the kernel. One that a container loads has no file on the node.
-  newest=$(find /boot/ -maxdepth 1 -name 'vmlinuz-[1-9]*' -printf '%f\n' | sort -V | tail -n 1)
-  newest=${newest#vmlinuz-}
-  awk '$NF ~ /^\(.*O.*\)$/ { print $1 }' /proc/modules | while read -r module; do
-    file=$(modinfo -n "$module") || continue
-    if [ -n "$newest" ] && ! modinfo -k "$newest" -n "$module" >/dev/null; then
-      echo "driver $module is missing for Linux $newest"
-    elif ! compgen -G "/var/lib/dkms/*/kernel-*/module/${module//_/[-_]}.ko*" >/dev/null &&
+  missing_drivers | sed 's/^/driver /'
+  for module in $(outside_drivers); do
+    file=$(modinfo -n "$module")
+    if ! compgen -G "/var/lib/dkms/*/kernel-*/module/${module//_/[-_]}.ko*" >/dev/null &&
       ! dpkg-query --search "${file#/usr}" >/dev/null && ! rpm -qf "$(readlink -e "$file")" >/dev/null; then
       echo "hand-built $module"
     fi

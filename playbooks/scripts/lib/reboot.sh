@@ -31,3 +31,24 @@ reason_to_reboot() {
   esac
   if [[ $said == *'Reboot is required'* ]]; then echo 'needs-restarting says so'; fi
 }
+
+# Prints the loaded modules that are not part of Linux. One that a container loads has no file on the node.
+outside_drivers() {
+  local module rest
+  [ -e /proc/modules ] || return 0
+  while read -r module rest; do
+    if [[ $rest == *\(*O*\) ]] && modinfo -n "$module" &>/dev/null; then echo "$module"; fi
+  done </proc/modules
+}
+
+# Prints those that the newest kernel does not have.
+missing_drivers() {
+  local module newest
+  for module in $(outside_drivers); do
+    newest=$(find /boot/ -maxdepth 1 -name 'vmlinuz-[1-9]*' -printf '%f\n' | sort -V | tail -n 1)
+    newest=${newest#vmlinuz-}
+    if [ -n "$newest" ] && ! modinfo -k "$newest" -n "$module" &>/dev/null; then
+      echo "$module is missing for Linux $newest"
+    fi
+  done
+}

@@ -2,7 +2,7 @@
 # KEPT has them, and the old configuration, until the new daemon serves: a rerun must not use the package's file.
 set -euo pipefail
 : "${STAGE:?}" "${MANAGER:?}" "${PACKAGE:?}" "${RELEASE:?}" "${TOOL?}" "${HOLDS:?}"
-: "${VERSION:?}" "${PROGRAM:?}" "${CONFIG:?}" "${SOCKET:?}" "${KEPT:?}" "${DROP_IN:?}"
+: "${VERSION:?}" "${PROGRAM:?}" "${CONFIG:?}" "${SOCKET:?}" "${KEPT:?}" "${DROP_IN:?}" "${IGNORES_CHANGES:?}"
 SOURCE_FILE='' TIMEOUT=60
 source lib/apt.sh
 source lib/apt-holds.sh
@@ -23,6 +23,12 @@ use_kept_config() {
   fi
 }
 
+# Prints what systemd gives the daemon, and so each container.
+unit_values() {
+  systemctl daemon-reload
+  systemctl show containerd | sed -En '/^(Limit\w+|Environment\w*|TasksMax|OOMScoreAdjust|UMask)=/ { s/^Environment=//; s/ /\n/g; p }' | sort -u
+}
+
 if [ ! -d "$KEPT" ]; then
   rm -rf "$KEPT.partial"
   install -d -m 700 "$KEPT.partial"
@@ -30,6 +36,7 @@ if [ ! -d "$KEPT" ]; then
   for file in "$STAGE"/keep/{new.toml,unit.conf}; do
     if [ -s "$file" ]; then cp "$file" "$KEPT.partial"; fi
   done
+  unit_values >"$KEPT.partial/unit-values"
   sync --file-system "$KEPT.partial"
   mv --no-target-directory "$KEPT.partial" "$KEPT"
 fi
@@ -50,8 +57,12 @@ use_kept_config
 
 found=$("$PROGRAM" --version)
 [[ $found =~ \ v?${VERSION%\*} ]] || fail "$PROGRAM is not $VERSION: $found"
-systemctl daemon-reload
+unit_values >"$STAGE/unit-values"
 systemctl restart containerd
 retry serves_cri "${PROGRAM%/*}/ctr" || fail 'containerd does not serve CRI; see: journalctl -u containerd'
+if [ -f "$KEPT/unit-values" ] && ! $IGNORES_CHANGES; then
+  [ "$(<"$KEPT/unit-values")" = "$(<"$STAGE/unit-values")" ] ||
+    fail "containerd's limits or environment have changed: compare $KEPT/unit-values with $STAGE/unit-values. Set the old values (systemctl edit containerd), or add --ignore maintenance."
+fi
 rm -rf "$STAGE" "$KEPT.last"
 mv --no-target-directory "$KEPT" "$KEPT.last"

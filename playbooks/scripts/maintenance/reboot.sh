@@ -1,7 +1,8 @@
 # Reboots if the OS asks for it or, where SINCE gives a time, if we have not
 # rebooted this node since then. It leaves this connection a moment for its answer.
 set -euo pipefail
-: "${MANAGER:?}" "${MARK:?}" "${SINCE?}"
+: "${MANAGER:?}" "${MARK:?}" "${SINCE?}" "${IGNORES_DRIVERS:=false}"
+source lib/fail.sh
 source lib/reboot.sh
 
 reason=$(reason_to_reboot)
@@ -10,6 +11,12 @@ if [ -n "$SINCE" ] && ((${last:-0} < SINCE)); then reason='you asked for it'; fi
 if [ -z "$reason" ]; then
   echo 'No reboot is needed.'
   exit 0
+fi
+
+# The updates may have installed a kernel since the plan was made.
+missing=$(missing_drivers)
+if [ -n "$missing" ] && ! $IGNORES_DRIVERS; then
+  fail "The node was not rebooted: the driver $missing. Build it (dkms autoinstall -k VERSION), or add --ignore reboot."
 fi
 
 now=$(date +%s)

@@ -13,5 +13,11 @@ if $GOING_BACK; then
   if [ "$MANAGER" = yum ]; then verb=downgrade; fi
 fi
 mkdir -p "$STAGE"
+# From 1.32 kubeadm does not depend on cri-tools, so `dnf autoremove` would delete crictl.
+if [[ $MANAGER != yum && -e /usr/bin/crictl ]]; then
+  reason=install
+  if [ "$MANAGER" = dnf5 ]; then reason=user; fi
+  "$MANAGER" -y --cacheonly --disablerepo='*' mark "$reason" cri-tools || true
+fi
 move_packages "$verb"
 require_versions

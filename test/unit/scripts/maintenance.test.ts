@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { script } from '../../../src/base/script.ts';
 import { CONTAINERD_KEPT, REBOOT_MARK } from '../../../src/model/marks.ts';
 import { cluster, planFor } from '../plan/clusters.ts';
+import { ScratchNode } from './node.ts';
 import { prove, runCleanly } from './proof.ts';
 import { ON_LINUX, program, ScratchRoot } from './scratch-root.ts';
 
@@ -56,6 +57,14 @@ describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout
     expect(files.map(node.read)).toEqual(['new\n', 'old\n', 'LimitNOFILE=infinity\n']);
   });
 
+  test('the install fails while a limit differs from what systemd showed before it', () => {
+    const node = nodeWith({ [`${CONTAINERD_KEPT}/unit-values`]: 'LimitNOFILE=infinity\n' });
+    const [download, install] = stepsFor('apt', { containerd: '2.1' });
+    runCleanly(node, download);
+    expect(node.run(install.command)).toMatchObject({ status: 1, stderr: expect.stringContaining('have changed') });
+    expect(node.run(install.action.doneWhen).status).toBe(1);
+  });
+
   test('an install that an earlier release began ends with the configuration that it saved', () => {
     const node = nodeWith({
       [CONFIG]: 'disabled_plugins = ["cri"]\n',
@@ -80,6 +89,13 @@ describe.runIf(ON_LINUX)('with each external command failing in turn', { timeout
     expect(node.read(file)).toMatch(holds);
     expect(node.read('state/upgrade')).not.toContain('download');
   });
+});
+
+test.runIf(ON_LINUX)('an upgrade keeps crictl from being removed as unused', () => {
+  const node = new ScratchNode('worker');
+  node.write('state/automatic/cri-tools', '');
+  for (const step of node.upgradeSteps()) if (step.script!.name.startsWith('packages/')) runCleanly(node, step);
+  expect(node.list('state/automatic')).toEqual([]);
 });
 
 describe.runIf(ON_LINUX)('what the kernel would lose at a reboot', () => {
@@ -129,6 +145,17 @@ describe.runIf(ON_LINUX)('the reboot', () => {
     const { status, stdout } = node.run(call(since));
     expect([status, node.read('state/unit')]).toEqual([0, reboots ? 'reboot\n' : undefined]);
     expect(stdout).toMatch(reboots ? /^Rebooting, because/ : /^No reboot is needed/);
+  });
+
+  test.each([
+    ['nvidia 1 0 - Live 0x0 (POE)', '6.1.9', 1],
+    ['nvidia 1 0 - Live 0x0 (POE)', '6.1.10', 0],
+    ['overlay 1 0 - Live 0x0', '6.1.9', 0],
+  ])('with the module "%s" built for %s, and Linux 6.1.10 installed, it ends with %i', (module, builtFor, status) => {
+    const node = nodeWith({ 'proc/modules': `${module}\n`, 'boot/vmlinuz-6.1.9': '', 'boot/vmlinuz-6.1.10': '' });
+    const modinfo = `modinfo() { [[ $1 != -k || $2 == ${builtFor} ]]; }`;
+    const ended = node.run(`${modinfo}\n${call(1000)}`);
+    expect([ended.status, node.read('state/unit')]).toEqual([status, status ? undefined : 'reboot\n']);
   });
 
   test('is not ordered after any command has failed', () => {

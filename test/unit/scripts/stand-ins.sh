@@ -126,7 +126,14 @@ fetch_package() {
 
 note_upgrade() { if [[ $* == *' upgrade'* ]]; then echo "$*" >"$state/upgrade"; fi; }
 
-fake_apt-mark() { if [ "$1" = showhold ]; then ls "$state/holds"; else (cd "$state/holds" && touch "${@:2}"); fi; }
+fake_apt-mark() {
+  case $1 in
+    showhold) ls "$state/holds" ;;
+    showauto) if [ -e "$state/automatic/$2" ]; then echo "$2"; fi ;;
+    manual) rm "$state/automatic/$2" ;;
+    *) (cd "$state/holds" && touch "${@:2}") ;;
+  esac
+}
 fake_dpkg-deb() { write_program "${2%%_*}" "$(cut -d' ' -f2 "$2")" "$3/usr/bin/${2%%_*}"; }
 fake_dpkg() { for file; do if [[ $file == *.deb ]]; then install_package "$file" || return; fi; done; }
 fake_dpkg-query() {

@@ -155,6 +155,9 @@ export interface HostFacts {
   patches?: Record<string, string[]> | 'missing';
   /** The user named no folder, and they are those that `fix` wrote. */
   hasKeptPatches?: boolean;
+  /** Of the patches' text, and of the scripts that the hooks call here. An approved plan is held to both. */
+  patchesDigest?: string;
+  hookFilesDigest?: string;
   certificates?: Certificate[];
   cgroupVersion?: 1 | 2;
   /** The swap devices in use. */

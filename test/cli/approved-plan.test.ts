@@ -23,6 +23,7 @@ async function site({ example = 'healthy', config = '' } = {}) {
     system,
     write,
     save: (...args: string[]) => run('plan', '--save', 'approved.json', ...args),
+    plan: (...args: string[]) => run('plan', ...args),
     saved: () => readFileSync(join(cwd, 'approved.json'), 'utf8'),
     apply: (...args: string[]) => run('apply', 'approved.json', '--dry-run', ...args),
   };
@@ -30,7 +31,7 @@ async function site({ example = 'healthy', config = '' } = {}) {
 
 const refusal = (text: string) => ({ code: 3, stdout: '', stderr: expect.stringContaining(text) });
 
-test('the file stands in for the flags that made it, also over a config', async () => {
+test('the file replaces the flags that made it, also over a config', async () => {
   const { save, apply } = await site({ config: 'drainTimeout: 5m\nto: 1.34\n' });
   await save('--to', '1.33.4', '--node', 'cp', '--force', '--drain-timeout', '7m');
   const { code, stdout } = await apply('-o', 'json');
@@ -71,6 +72,16 @@ test('a hook is kept as a digest, which holds in another folder and not for othe
   saturday.write('upgrade.yaml', HOOK.replace('notify', 'wipe'));
   expect(await saturday.apply()).toMatchObject(refusal('hook beforeDrain 1: not as approved'));
   expect(await saturday.apply('--config', '/dev/null')).toMatchObject(refusal('hook beforeDrain 1: missing'));
+});
+
+test("the reviewer's pages, the runbook and the file have one digest, which follows the plan", async () => {
+  const { save, saved, apply, plan } = await site();
+  await save('--surge');
+  const { digest } = JSON.parse(saved());
+  for (const form of [['--review'], ['--review', '-o', 'html'], ['-o', 'markdown']])
+    expect((await plan('--surge', ...form)).stdout).toContain(`Digest of this plan: ${digest}`);
+  expect((await plan('--review')).stdout).not.toContain(digest);
+  expect((await apply()).stdout).toContain(`Nothing differs from the approved plan ${digest}`);
 });
 
 test('another cluster of the same name is refused', async () => {

@@ -13,7 +13,7 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const { scope, settings } = invocation;
   const plan = await obtainPlan(invocation);
   const { save, review, output } = flags;
-  if (save === undefined && !review && output === 'text') return printPlan(plan, flags);
+  if (save === undefined && !review && (output === 'text' || output === 'json')) return printPlan(plan, flags);
 
   const approval = approvalOf(plan, scope, settings, settingsGivenBy(flags));
   const code = await printPlan({ ...plan, digest: approval.digest }, flags);

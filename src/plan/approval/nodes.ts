@@ -32,6 +32,8 @@ export function nodeFactsOf(
     // The run itself moves the repository from minor to minor.
     repository: perMinor ? url?.replace(perMinor.stem + perMinor.minor, `${perMinor.stem}*`) : url,
     patchFolder: patchFolder(snapshot, name, settings) ?? (host && 'none'),
+    patches: host?.patchesDigest,
+    hookFiles: host?.hookFilesDigest,
   };
 }
 

@@ -5,6 +5,7 @@ import { unique } from '../../../base/collections.ts';
 import type { Manifest } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { fieldsOf } from '../../../cluster/kubeadm/fields.ts';
+import { digestOf } from '../../../base/digest.ts';
 import { KEPT_PATCHES } from '../../../cluster/kubeadm/patches.ts';
 import { keepArgs } from '../../../cluster/harmless.ts';
 import { redactValue } from '../../../base/redact.ts';
@@ -121,7 +122,7 @@ export function patches(folder: string | undefined): Section {
         const names = parseAllDocuments(content).flatMap((document) => namesIn(document.toJS()));
         if (target) named[target] = unique([...(named[target] ?? []), posix.basename(path), ...names]);
       }
-      return { patches: named, hasKeptPatches: folder ? undefined : true };
+      return { patches: named, patchesDigest: digestOf(output), hasKeptPatches: folder ? undefined : true };
     },
   };
 }

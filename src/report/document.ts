@@ -1,4 +1,4 @@
-/** What a report says, apart from how it looks. Each of `formats/` can show all of it, so they cannot disagree. */
+/** What a report says, without how it looks. Each of `formats/` can show all of it, so they cannot disagree. */
 import type { ClusterName } from '../model/plan.ts';
 import { clean } from './clean.ts';
 import type { Mark } from './style.ts';
@@ -24,7 +24,7 @@ export type Block =
   | { type: 'list'; items: string[] }
   /** HTML draws each row's `bars` beside it. The cells say the same in words. */
   | { type: 'table'; columns: string[]; rows: string[][]; bars?: Bar[][] }
-  /** `bash` is kept for what a runbook's reader must run, on `nodes` as root or else where kubectl works. */
+  /** `bash` marks what a runbook's reader must run, on `nodes` as root or else where kubectl works. */
   | { type: 'code'; text: string; bash?: { nodes: string[] } }
   /** Tabs separate the cells of lines that align. */
   | { type: 'evidence'; lines: string[] }
@@ -32,7 +32,7 @@ export type Block =
   | { type: 'section'; title: string; content: Block[] }
   /** A finding or a failure. `kind` says in a word what the mark shows, and `id` is the check's or the gate's. */
   | { type: 'card'; mark: Mark; kind: string; id?: string; title: string; content: Block[] }
-  /** In a terminal, the lines that are `typed` stand in the title's place. */
+  /** In a terminal, the `typed` lines replace the title. */
   | { type: 'step'; number: number; title: string; place?: string; typed?: string[]; content: Block[] }
   | { type: 'verdict'; mark: Mark; title: string; content: Block[] };
 
@@ -43,7 +43,7 @@ export interface Report {
   title: string;
   cluster?: ClusterName;
   summary?: Content;
-  /** First on a page, and last in a terminal: in each, where the eye lands. */
+  /** First on a page and last in a terminal, which is where a reader looks first. */
   verdict: Content;
   body: Content;
 }
@@ -84,7 +84,7 @@ export const verdict = (mark: Mark, title: string, ...parts: Content[]): Block =
   content: blocksOf(parts),
 });
 
-/** At most `most` items. Where some are left out, the last stands for them. */
+/** At most `most` items. If some are left out, the last says how many. */
 export function atMost<Item>(most: number, items: readonly Item[], rest: (note: string) => Item): Item[] {
   if (items.length <= most) return [...items];
   return [...items.slice(0, most - 1), rest(`… and ${items.length - most + 1} more`)];
@@ -103,7 +103,7 @@ interface Passage {
   text: string;
 }
 
-/** Splits prose into its lines and its blocks to paste. A label needs a line of prose to stand on, even an empty one. */
+/** Splits prose into its lines and its blocks to paste. A label needs a line of prose, even an empty one. */
 export function passagesOf({ text, label, mark }: Prose): Passage[] {
   const passages: Passage[] = [];
   for (const line of clean(text).split('\n')) {

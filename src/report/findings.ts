@@ -16,7 +16,7 @@ const MOST = { evidence: 6, perCheck: 3, gaps: 8 };
 const LONG_BLOCK = /^ {2}.*(?:\n+ {2}.*){15,}/gm;
 const SEE_ALL = '(--verbose shows all)';
 
-/** Why a finding counts for less, or for later, than it seems to. */
+/** Says if a finding is about a later hop, or was a blocker. */
 export function qualifiersOf({ hop, lowered }: Finding): string[] {
   return [
     ...(hop ? [`Concerns the later hop to ${hop}.`] : []),
@@ -50,7 +50,7 @@ export function findingCards(findings: readonly Finding[], order: readonly Sever
 /** A check can give several reasons, joined by semicolons. This is the first, with its advice on what to collect. */
 const FIRST_REASON = /^((?:`[^`]*`|; collect with|[^;`\n])+); (?!collect with)(.+)$/;
 
-/** One missing input holds back many checks, so it is named once, with all of them. */
+/** One missing input affects many checks, so it is named once, with all of them. */
 function gapsOf({ skipped, partial }: PreflightResult): Content[] {
   const split = (label: string, entries: SkippedCheck[]): (SkippedCheck & { label: string; also: string })[] =>
     entries.map(({ check, reason }) => {

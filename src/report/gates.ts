@@ -87,7 +87,7 @@ function verdictOf(results: GateResult[]): Content {
   const passed = withStatus(results, 'passed').length;
   const warned = results.filter(({ warning }) => warning).map(({ gate }) => gate);
   const caveat =
-    skipped.length > 0 && prose(`Skipped, and so not known: ${listOf(skipped, Infinity)}.`, { tone: 'yellow' });
+    skipped.length > 0 && prose(`Skipped, so the result is unknown: ${listOf(skipped, Infinity)}.`, { tone: 'yellow' });
   if (failed.length > 0)
     return verdict('bad', `${count(failed.length, 'gate')} failed: ${listOf(failed, Infinity)}.`, caveat);
   if (passed === 0) return verdict('absent', 'No gate ran.', caveat);

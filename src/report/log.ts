@@ -36,7 +36,7 @@ export function openLog(): LogFile {
     try {
       writeFileSync(descriptor, events.map(linesFor).join(''));
     } catch (error) {
-      // A full disk here is no reason to abandon a node half-way.
+      // A full disk here is no reason to stop in the middle of a node.
       if (state === 'open') process.stderr.write(`The log is incomplete: ${cleanLine(messageOf(error))}\n`);
       state = 'failing';
     }
@@ -76,7 +76,7 @@ function createFile(): { path: string; descriptor: number } {
 
 const UNWRAPPED = { width: Infinity, colour: false };
 
-/** Returns a function that words each event for the log. Every line carries its time and step, for grep. */
+/** Returns a function that formats each event for the log. Every line has its time and step, for grep. */
 export function createLogWriter(): (event: RunEvent) => string {
   let planned = new Map<string, Step>();
   const waits = new Map<string, string>();
@@ -113,7 +113,7 @@ export function createLogWriter(): (event: RunEvent) => string {
       case 'notice':
         return prefixed(`${event.level}:`, event.message);
       case 'finished':
-        return [...prefixed(`finished, ${event.outcome}:`, event.message), ...prefixed('to carry on:', event.resume)];
+        return [...prefixed(`finished, ${event.outcome}:`, event.message), ...prefixed('to resume:', event.resume)];
     }
   }
 
@@ -127,7 +127,7 @@ export function createLogWriter(): (event: RunEvent) => string {
 
 function howRun(step: Step): string {
   if (step.action.type === 'shell') return `on ${step.node}, as root`;
-  return step.action.type === 'local' ? 'on this machine' : 'built in; by hand it would be as follows';
+  return step.action.type === 'local' ? 'on this machine' : 'built in; these are the commands to do it by hand';
 }
 
 function describePlan(plan: Plan): string[] {

@@ -22,7 +22,7 @@ import { runbookOf } from './runbook.ts';
 import { type Detail, outlineOf, stepList } from './steps.ts';
 
 export const WORST_FIRST: readonly Severity[] = ['blocker', 'warning', 'info'];
-const MOST_RECAPPED = 6;
+const MOST_BLOCKERS = 6;
 const MOST_ROWS = 8;
 
 export const isRollback = (plan: Plan): boolean => plan.steps.some((step) => step.phase === 'rollback');
@@ -34,7 +34,7 @@ export function titleOf(plan: Plan): string {
   if (plan.purpose) return plan.purpose === 'fix' ? `Fixes for the upgrade to ${plan.to}` : 'Undo of fixes';
   if (onlyMaintains(plan.steps)) return `Maintenance at ${plan.to}`;
   const versions = plan.from === plan.to ? `to ${plan.to}` : `from ${plan.from} to ${plan.to}`;
-  const via = plan.hops.length > 1 ? `, by way of ${listOf(plan.hops.slice(0, -1), Infinity)}` : '';
+  const via = plan.hops.length > 1 ? `, through ${listOf(plan.hops.slice(0, -1), Infinity)}` : '';
   return `${isRollback(plan) ? 'Rollback' : 'Upgrade'} ${versions}${via}`;
 }
 
@@ -52,12 +52,12 @@ function scopeOf({ nodes, purpose }: Plan): string {
 
 function sizeOf(plan: Plan): string {
   const { seconds, apiDowntimeSeconds } = plan.estimate;
-  // An estimate is not good to the second.
+  // An estimate is not exact to the second.
   const unit = seconds < 90 ? 10 : 60;
   const time = seconds > 0 ? `, about ${duration(Math.max(1, Math.round(seconds / unit)) * unit)}` : '';
   // An upgrade's notes say this.
   const outage =
-    isRollback(plan) && apiDowntimeSeconds ? `, with the API away for about ${duration(apiDowntimeSeconds)}` : '';
+    isRollback(plan) && apiDowntimeSeconds ? `, with the API down for about ${duration(apiDowntimeSeconds)}` : '';
   return scopeOf(plan) + (plan.steps.length > 0 ? ` ${count(plan.steps.length, 'step')}${time}${outage}.` : '');
 }
 
@@ -73,8 +73,8 @@ export function headlineOf(plan: Plan): string {
 }
 
 function verdictOf(plan: Plan, ...details: Content[]): Block {
-  const checksIn = (entries: SkippedCheck[], fate: string): string[] =>
-    entries.length > 0 ? [`${count(new Set(entries.map(({ check }) => check)).size, 'check')} ${fate}`] : [];
+  const checksIn = (entries: SkippedCheck[], outcome: string): string[] =>
+    entries.length > 0 ? [`${count(new Set(entries.map(({ check }) => check)).size, 'check')} ${outcome}`] : [];
   const gaps = listOf([...checksIn(plan.skipped, 'skipped'), ...checksIn(plan.partial, 'run on partial input')]);
   const caveat = !plan.complete && prose(`This verdict is incomplete${gaps && `, with ${gaps}`}.`, { tone: 'yellow' });
   return verdict(plan.verdict === 'blocked' ? 'bad' : 'good', headlineOf(plan), details, caveat);
@@ -122,7 +122,7 @@ export function planForTerminal(
 ): Report {
   const { use, explain, verbose } = view;
   const showsSteps = use === 'dry-run' || isFix(plan) || verbose || (use === 'plan' && explain);
-  const [{ comparison }, isShort] = [plan, !verbose && !explain && !view.step];
+  const comparison = verbose || explain || view.step ? undefined : plan.comparison;
   const hint =
     use === 'plan' &&
     plan.steps.length > 0 &&
@@ -136,22 +136,21 @@ export function planForTerminal(
     verbose ? finding : { ...finding, evidence: finding.evidence.filter((line) => !isInTable(line)) };
   return {
     ...headOf(plan),
-    body:
-      isShort && comparison
-        ? differencesOf(plan, comparison)
-        : [
-            showsSteps ? stepList(plan, view) : [outlineOf(plan), hint],
-            // An upgrade's findings name these.
-            plan.findings.length === 0 && consentTable(plan),
-            expectationsOf(plan),
-            checksOf(plan, !verbose),
-            workloadTable(workloads, plan),
-            findingCards(plan.findings.map(withoutRepeats), WORST_FIRST.toReversed(), !verbose),
-          ],
+    body: comparison
+      ? differencesOf(plan, comparison)
+      : [
+          showsSteps ? stepList(plan, view) : [outlineOf(plan), hint],
+          // An upgrade's findings name these.
+          plan.findings.length === 0 && consentTable(plan),
+          expectationsOf(plan),
+          checksOf(plan, !verbose),
+          workloadTable(workloads, plan),
+          findingCards(plan.findings.map(withoutRepeats), WORST_FIRST.toReversed(), !verbose),
+        ],
     verdict: verdictOf(
       plan,
       // The findings may not all fit on the screen.
-      list(atMost(MOST_RECAPPED, blockers, String)),
+      list(atMost(MOST_BLOCKERS, blockers, String)),
       use === 'dry-run' && `This was a dry run: nothing was changed.${stops}`,
     ),
   };
@@ -168,14 +167,14 @@ const reviewPages = (plan: Plan, most: number): Content => [
   backingOut(plan),
 ];
 
-/** Without the appendix, so its tables are whole. */
+/** There is no appendix, so no table is cut short. */
 export const planForReview = (plan: Plan): Report => ({
   ...headOf(plan),
   verdict: verdictOf(plan),
   body: [reviewPages(plan, Infinity), section('Not checked', checksOf({ ...plan, passed: [] }))],
 });
 
-/** All of a plan. In Markdown it is a runbook; a page can keep each script a click away. */
+/** All of a plan. In Markdown it is a runbook; in HTML each script is folded. */
 export function planForDocument(plan: Plan, format: 'markdown' | 'html'): Report {
   const nodes = plan.nodes.map((node) => [
     node.name,

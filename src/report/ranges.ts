@@ -25,7 +25,7 @@ interface RangeLayout {
   rows: RangeRow[];
   /** Where colliding ranges meet. */
   clashes: Span[];
-  /** How many ranges found no room. Those that collide are the last to go. */
+  /** How many ranges found no room. Those that overlap are dropped last. */
   omitted: number;
 }
 
@@ -41,19 +41,19 @@ export function layOutRanges(ranges: AddressRange[]): RangeLayout[] {
   const extents = ranges.map(extentOf).filter(isDefined).sort(inAddressOrder);
   return [...groupBy(extents, (extent) => extent.family)].map(([family, all]) => {
     const merged = all.length > MOST_ROWS ? mergeNeighbours(all) : all;
-    const byNeed = merged.toSorted((left, right) => need(right) - need(left));
-    const shown = byNeed.slice(0, MOST_ROWS).sort(inAddressOrder);
+    const sorted = merged.toSorted((left, right) => priority(right) - priority(left));
+    const shown = sorted.slice(0, MOST_ROWS).sort(inAddressOrder);
     const spanOf = createScale(shown);
     return {
       family,
       rows: shown.map((extent) => ({ ...spanOf(extent), ranges: extent.ranges })),
       clashes: shown.filter((inner) => shown.some((outer) => clashesWithin(inner, outer))).map(spanOf),
-      omitted: byNeed.slice(MOST_ROWS).flatMap((extent) => extent.ranges).length,
+      omitted: sorted.slice(MOST_ROWS).flatMap((extent) => extent.ranges).length,
     };
   });
 }
 
-function need(extent: Extent): number {
+function priority(extent: Extent): number {
   const { use } = extent.ranges[0];
   return Number(collides(extent)) + (use === 'pods' || use === 'services' ? 2 : 0);
 }
@@ -68,7 +68,7 @@ function extentOf(range: AddressRange): Extent | undefined {
   return { family: address.kind() === 'ipv4' ? 'IPv4' : 'IPv6', start, end: start + size, ranges: [range] };
 }
 
-/** Thousands of nodes become one row, as long as nothing else lies between them and they collide alike. */
+/** Thousands of nodes become one row, as long as nothing else lies between them and they overlap the same ranges. */
 function mergeNeighbours(sorted: Extent[]): Extent[] {
   const kindOf = ({ ranges: [{ use, overlaps }] }: Extent): string => `${use} ${overlaps.join()}`;
   const merged: Extent[] = [];
@@ -132,7 +132,7 @@ export function rangeChart(ranges: AddressRange[]): Content {
     ];
   });
   const key = layouts.some(({ clashes }) => clashes.length > 0)
-    ? ' A red band marks addresses that two ranges both claim.'
+    ? ' A red band marks addresses that are in two ranges.'
     : '';
   return (
     layouts.length > 0 && [

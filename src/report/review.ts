@@ -57,7 +57,7 @@ export function risks({ findings }: Plan, most: number): Content {
     check,
     lowered ? `${message} (${lowered})` : message,
   ];
-  // What was let through is what a reviewer most needs to see.
+  // A reviewer most needs to see the blockers that were ignored.
   const rank = ({ severity, lowered }: Finding): number => (severity === 'blocker' ? 0 : lowered ? 1 : 2);
   const rows = findings
     .filter(({ severity }) => severity !== 'info')
@@ -83,7 +83,7 @@ export function expectedDowntime({ estimate, workloads, steps, skipped, partial,
     steps.length > 0 &&
     section(
       'Expected downtime',
-      `${api > 0 ? `The API: about ${duration(api)} in all.` : 'The API stays up.'} ${services.length > 0 ? `Without a ready endpoint: ${listOf(services, 6)}.` : none}`,
+      `${api > 0 ? `The API: about ${duration(api)} in total.` : 'The API stays up.'} ${services.length > 0 ? `Without a ready endpoint: ${listOf(services, 6)}.` : none}`,
       tied.length > 0 && `Down until its node is back: ${listOf(tied, 6)}.`,
     )
   );
@@ -95,12 +95,12 @@ export function backingOut({ steps, hops, nodes }: Plan): Content {
   const worker = steps.some(({ restarts, node = '' }) => restarts === 'kubelet' && workers.has(node));
   const lastHopOnly = hops.length > 1 ? ' It undoes one hop, the last that was begun.' : '';
   return section(
-    'How to back out',
+    'How to roll back',
     steps.length > 0 &&
       `Ctrl-C stops the run at a safe point, and the same command resumes it.${steps.some(({ phase }) => phase === 'backup') ? ' Nothing restarts before the backup.' : ''}`,
     worker &&
-      'One worker goes back to its old kubelet, drained, and etcd is left alone:\n  upgrade rollback --node WORKER',
+      'One worker goes back to its old kubelet, after a drain, and etcd is not changed:\n  upgrade rollback --node WORKER',
     plane &&
-      `The cluster goes back to its backup over SSH, also with the API down. All that was written to it since is lost.${lastHopOnly}\n  upgrade rollback --host CONTROL-PLANE`,
+      `The cluster goes back to its backup over SSH, also with the API down. Everything written to it since the backup is lost.${lastHopOnly}\n  upgrade rollback --host CONTROL-PLANE`,
   );
 }

@@ -13,7 +13,7 @@ import { rehearsalResults } from './rehearsal.ts';
 import { labelOf } from './steps.ts';
 import type { Mark } from './style.ts';
 
-/** One go at a step. A step that failed can have another. */
+/** One attempt at a step. A step that failed can have another. */
 interface Attempt {
   label: string;
   /** Seconds since the run began. */
@@ -35,10 +35,10 @@ const MARK_OF: Record<Outcome | Attempt['result'], Mark> = {
   unfinished: 'warning',
 };
 
-/** How a run ended, and the command that carries on. */
+/** How a run ended, and the command that resumes it. */
 export function outcomeOf({ outcome, message, resume }: Extract<RunEventBody, { type: 'finished' }>): Content {
   const [headline = '', ...rest] = redactText(message).split('\n');
-  return verdict(MARK_OF[outcome], headline, rest.join('\n'), resume && ['To carry on:', code(resume)]);
+  return verdict(MARK_OF[outcome], headline, rest.join('\n'), resume && ['To resume:', code(resume)]);
 }
 
 const secondsIn = (outages: Outage[]): number => outages.reduce((sum, { seconds }) => sum + seconds, 0);
@@ -69,7 +69,7 @@ export function downtimeOf(downtime: Downtime): Content {
   return section(
     'Measured downtime',
     downtimeInShort(downtime),
-    table(['Of', 'In all', 'Outages (UTC)'], downtimeRows(downtime)),
+    table(['Of', 'Total', 'Outages (UTC)'], downtimeRows(downtime)),
   );
 }
 
@@ -123,7 +123,7 @@ export function runReport(plan: Plan, format: 'markdown' | 'html', history: read
     .slice(1)
     .flatMap((event) => event.plan.findings);
   const failures = attempts.filter(({ result }) => result === 'failed');
-  const telling = rounds.filter(({ failed }, index) => failed || index === 0 || index === rounds.length - 1);
+  const shownRounds = rounds.filter(({ failed }, index) => failed || index === 0 || index === rounds.length - 1);
   return {
     ...planned,
     summary: `The run began at ${momentOf(first.time)} and lasted ${duration(total)}.`,
@@ -144,7 +144,7 @@ export function runReport(plan: Plan, format: 'markdown' | 'html', history: read
       ),
       section(
         'Gates',
-        telling.map(({ content }) => content),
+        shownRounds.map(({ content }) => content),
       ),
       section('Timeline', timelineOf(attempts, total)),
       section('The plan', planned.summary, planned.verdict),

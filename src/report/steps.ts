@@ -12,7 +12,7 @@ export interface Detail {
   verbose?: boolean;
 }
 
-/** A command that lists thousands of nodes would push all else off the screen, and a part of it is of no use. */
+/** A command that lists thousands of nodes would fill the screen, and a part of it is useless. */
 const MOST_CHARACTERS = 50_000;
 
 /** The node on which a step's command runs as root. Any other command is typed where kubectl works. */
@@ -73,7 +73,7 @@ function turnsOf(steps: readonly Step[], shapeOf?: (step: Step) => string): Turn
 interface StepView {
   bodyOf(step: Step, number: number): Content;
   typed?(step: Step): string[] | undefined;
-  /** Nodes whose steps have the same shapes, but for their own name, are shown once. */
+  /** Nodes whose steps have the same shapes, except for their own name, are shown once. */
   shapeOf?: (step: Step) => string;
 }
 
@@ -106,11 +106,11 @@ export function stageSections(plan: Plan, view: StepView): Content {
   });
 }
 
-/** What a step decides, where it is one that can stop the run by design. */
-function stakesOf({ action }: Step): string | undefined {
-  if (action.type === 'node-gate') return `The run goes on only once the node is back on ${action.version}.`;
+/** For a step whose job is to stop the run when something is wrong. */
+function conditionOf({ action }: Step): string | undefined {
+  if (action.type === 'node-gate') return `The run continues only when the node is Ready with ${action.version}.`;
   if (action.type === 'gates' && action.gates.length > 0) {
-    return `The run goes on only if ${listOf(action.gates, Infinity)} ${action.gates.length > 1 ? 'pass' : 'passes'}.`;
+    return `The run continues only if ${listOf(action.gates, Infinity)} ${action.gates.length > 1 ? 'pass' : 'passes'}.`;
   }
   if (action.type === 'shell' && action.check)
     return `A failure blocks the run, as a finding of ${action.check} would.`;
@@ -144,7 +144,7 @@ export function stepList(plan: Plan, { explain, verbose }: Detail): Content {
   };
   return stageSections(plan, {
     bodyOf: (step, number) => [
-      explain && aside([step.why, stakesOf(step)].join(' ')),
+      explain && aside([step.why, conditionOf(step)].join(' ')),
       verbose ? whole(step, number) : code(guideOf(step)),
       movesOf(step, verbose ? Infinity : 12),
     ],

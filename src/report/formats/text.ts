@@ -62,7 +62,7 @@ function proseLines(block: Prose, style: Style, indent: number): string[] {
   });
 }
 
-/** A row's last cell widens no column, so a plain line can stand among the rows. */
+/** A row's last cell widens no column, so a plain line can be among the rows. */
 function aligned(rows: readonly (readonly string[])[], indent: number): string[] {
   const cleaned = rows.map((row) => row.map(cleanLine));
   const widths: number[] = [];
@@ -117,12 +117,12 @@ function blockLines(block: Block, style: Style, indent: number): string[] {
   }
 }
 
-const standsApart = (block: Block | undefined): boolean => ['section', 'card', 'verdict'].includes(block?.type ?? '');
+const hasBlankLines = (block: Block | undefined): boolean => ['section', 'card', 'verdict'].includes(block?.type ?? '');
 
 export function textLines(content: Content, style: Style, indent = 0): string[] {
   return blocksOf(content).flatMap((block, index, all) => {
     const lines = blockLines(block, style, indent);
-    return index > 0 && (standsApart(block) || standsApart(all[index - 1])) ? ['', ...lines] : lines;
+    return index > 0 && (hasBlankLines(block) || hasBlankLines(all[index - 1])) ? ['', ...lines] : lines;
   });
 }
 

@@ -10,9 +10,9 @@ import { wrap } from '../formats/text.ts';
 import { labelOf } from '../steps.ts';
 
 const REFRESH_MS = 200;
-/** For a stage's running steps together. Each has a line for its title, and at least one for its news. */
+/** For a stage's running steps together. Each has a line for its title, and at least one for its status. */
 const MOST_LINES = 10;
-const MOST_NEWS_LINES = 3;
+const MOST_STATUS_LINES = 3;
 
 export interface StageDisplay {
   options: ListrBaseClassOptions<unknown, typeof DefaultRenderer>;
@@ -23,7 +23,7 @@ export interface StageDisplay {
 interface RunningStep {
   label: string;
   since: number;
-  news?: string;
+  status?: string;
 }
 
 const since = (start: number): string => duration((Date.now() - start) / 1000);
@@ -78,9 +78,9 @@ export class StageList implements StageDisplay {
       this.#running.set(event.step, { label: cleanLine(labelOf(event)), since: Date.now() });
     const step = 'step' in event && this.#running.get(event.step);
     if (!step) return;
-    if (event.type === 'step-waiting') step.news = event.reason;
-    if (event.type === 'step-output') step.news = lastLine(event.text) ?? step.news;
-    if (event.type === 'evicted') step.news = `Evicted ${event.pod}`;
+    if (event.type === 'step-waiting') step.status = event.reason;
+    if (event.type === 'step-output') step.status = lastLine(event.text) ?? step.status;
+    if (event.type === 'evicted') step.status = `Evicted ${event.pod}`;
     if (event.type === 'step-finished' && this.#running.delete(event.step) && event.result !== 'failed')
       this.#done.add(event.step);
   }
@@ -95,7 +95,7 @@ export class StageList implements StageDisplay {
     return () => clearInterval(timer);
   }
 
-  /** Makes room for lasting lines. The next refresh draws the list again, below them. */
+  /** Makes room for lines that stay. The next refresh draws the list again, below them. */
   erase(): void {
     this.#screen.updater?.clear();
   }
@@ -108,16 +108,16 @@ export class StageList implements StageDisplay {
   }
 
   #linesFor(running: RunningStep[]): string[] {
-    const newsLines = Math.max(1, Math.min(MOST_NEWS_LINES, Math.floor(MOST_LINES / running.length) - 1));
+    const statusLines = Math.max(1, Math.min(MOST_STATUS_LINES, Math.floor(MOST_LINES / running.length) - 1));
     // listr2 cuts lines at the width of standard output.
     const style = { width: Math.min(this.#stream.columns || 80, process.stdout.columns || 80) - 8, colour: false };
     const entries = running.map((step) => {
-      const news = step.news ? wrap(style, step.news, 2) : [];
+      const status = step.status ? wrap(style, step.status, 2) : [];
       return [
         `${step.label} (${since(step.since)})`,
-        ...news
-          .slice(0, newsLines)
-          .map((line, index) => (index === newsLines - 1 && news[newsLines] ? `${line}…` : line)),
+        ...status
+          .slice(0, statusLines)
+          .map((line, index) => (index === statusLines - 1 && status[statusLines] ? `${line}…` : line)),
       ];
     });
     return atMost(MOST_LINES / 2, entries, (rest) => [rest]).flat();

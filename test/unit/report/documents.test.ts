@@ -47,10 +47,16 @@ describe('the runbook', () => {
         .replace(/^\(\nset -euo pipefail\n([^]*)\n\)$/, '$1')
         .replace(/^(?:source|bash -euo pipefail) (\S+\/upgrade-runbook\/\S+)$/m, (_, path) =>
           expanded(readFileSync(rooted(path, node), 'utf8'), node),
+        )
+        .replace(
+          /^if bash (\S+\/upgrade-runbook\/\S+) .* exit 0; fi/,
+          (_, path) => `unless ${readFileSync(rooted(path, node), 'utf8')}`,
         );
+    const asInRun = ({ id, action, command }) =>
+      id.endsWith('/backup') ? `unless ${action.doneWhen}\n${command}` : command;
     const withoutBlanks = (text: string) => text.replace(/\n+/g, '\n').trim();
     expect(steps.map(({ command, node }) => withoutBlanks(expanded(command, node)))).toEqual(
-      planned.steps.map(({ command }) => withoutBlanks(command)),
+      planned.steps.map(asInRun).map(withoutBlanks),
     );
     const files = markdown.match(/^cat >\S+upgrade-runbook\S+/gm)!;
     expect(new Set(files).size).toBe(files.length);
@@ -117,7 +123,7 @@ it('reports the measured downtime, the longest first, and claims nothing that wa
     { service: 'shop/web', outages: [outage(70, true)] },
   ];
   const whole = report({ api: [outage(20), outage(5)], services });
-  expect(whole).toContain('away for 25s. Without a ready endpoint: shop/web (1m10s, still down) and shop/db (3s).');
+  expect(whole).toContain('down for 25s. Without a ready endpoint: shop/web (1m10s, still down) and shop/db (3s).');
   expect(whole).toContain('| API | 25s | 20s from 09:31:05 and 5s from 09:31:05 |\n| Service shop/web |');
   expect(report({ api: [], services: [] })).toContain('not seen down. No Service was seen without');
   expect(report({ api: [] })).toContain('could not be watched');

@@ -88,7 +88,7 @@ describe('the text plan', () => {
 
   it('names each hop', () => {
     const output = text({ to: '1.34.3', hops: ['1.33.4', '1.34.3'], steps: [step(), step({ hop: '1.34.3' })] });
-    expect(output).toMatch(/to 1.34.3, by way of 1.33.4[^]*Stages to 1.33.4[^]*Stages to 1.34.3\n +The same again/);
+    expect(output).toMatch(/to 1.34.3, through 1.33.4[^]*Stages to 1.33.4[^]*Stages to 1.34.3\n +The same again/);
   });
 
   it('adds only colour when it has colour', () => {
@@ -219,9 +219,9 @@ it('follows the width of the terminal, within reason', () => {
   expect([0, 10, 90, 300].map((columns) => styleFor({ isTTY: true, columns }, {}).width)).toEqual([100, 40, 90, 120]);
 });
 
-it('ends a run with the command that carries on', () => {
+it('ends a run with the command that resumes it', () => {
   const event = { type: 'finished', outcome: 'interrupted', message: 'Stopped.', resume: 'upgrade apply' } as const;
-  expect(asText(outcomeOf(event), PLAIN)).toBe('▲ Stopped.\n  To carry on:\n    upgrade apply\n');
+  expect(asText(outcomeOf(event), PLAIN)).toBe('▲ Stopped.\n  To resume:\n    upgrade apply\n');
 });
 
 it('explains checks and examples, and lists them', () => {

@@ -1,7 +1,7 @@
 import { refOf } from '../../src/cluster/objects.ts';
 import { agentVersion, CNI_TITLES, findCni, runsCalico, type Cni } from '../../src/cluster/cni/agent.ts';
 import { groupBy, unique } from '../../src/base/collections.ts';
-import { rulesFor } from '../../src/cluster/rbac-rules.ts';
+import { rulesFor } from '../../src/cluster/rbac.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
 import type { Remedy } from '../../src/model/remedy.ts';

@@ -82,7 +82,7 @@ export async function resolveInvocation(flags: Flags, savedPlan?: string): Promi
   const config = await readConfig(flags.config);
   const settings = settingsFrom(flags, config, approval);
   const manifest = flags.cniManifest ?? config.cniManifest;
-  if (manifest !== undefined) settings.cniManifest = await (await import('../read/objects.ts')).readObjects(manifest);
+  if (manifest !== undefined) settings.cniManifest = await (await import('../read/walk.ts')).readObjects(manifest);
   settings.calledFiles = await readCalledFiles(settings, dirname(resolve(flags.config ?? DEFAULT_CONFIG)));
   // An example is another cluster than the one that the config describes, and carries its own target.
   const configured: Scope = approval ?? (flags.example === undefined ? config : {});

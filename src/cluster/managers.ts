@@ -13,7 +13,7 @@ const MARKS: [key: string, manager: (value: string) => string][] = [
 
 export const MANAGER_KEYS = MARKS.map(([key]) => key);
 
-/** What else writes this object, and so may set a change back: its owner, a GitOps controller or Helm. */
+/** What else writes this object, and so may undo a change: its owner, a GitOps controller or Helm. */
 export function managedBy({ labels, annotations, ownerReferences: [owner] = [] }: Metadata): string | undefined {
   if (owner) return `${owner.kind} ${owner.name}`;
   const marks = { ...labels, ...annotations };

@@ -59,7 +59,7 @@ export function nodeVersionsOf(snapshot: Snapshot): NodeVersions[] {
     const onDisk = host?.staticPodImages;
     const versions = images.map(({ component, byNode }) => imageVersion(onDisk?.[component] ?? byNode.get(name)));
     const controlPlane = isControlPlane(node) || versions[0] !== undefined;
-    // An older kubelet on disk, as a rollback that was cut short leaves it, runs from the next restart on.
+    // An older kubelet on disk, as an interrupted rollback leaves it, runs from the next restart on.
     const running = kubeletVersion(node);
     const kubelet = running && oldest([running, host?.binaries?.kubelet].filter(isDefined));
     const apiServer = controlPlane ? (versions[0] ?? parseVersion(snapshot.serverVersion) ?? kubelet) : undefined;
@@ -92,7 +92,7 @@ export function apiVersions(snapshot: Snapshot, nodeVersions: readonly NodeVersi
   const sources = [
     nodeVersions.map((each) => each.apiServer),
     [parseVersion(snapshot.serverVersion)],
-    // On a broken control plane, a manifest may be the very thing that is missing.
+    // On a broken control plane, a manifest may be what is missing.
     ...VERSIONED_COMPONENTS.map((component) => hosts.map((host) => imageVersion(host.staticPodImages?.[component]))),
     [newest(nodeVersions.map((each) => each.kubelet).filter(isDefined))],
     [newest(hosts.map((host) => host.binaries?.kubelet).filter(isDefined))],
@@ -145,7 +145,7 @@ export function otherVersions(snapshot: Snapshot, target: string): string[] {
   });
 }
 
-/** The order of a run: control planes first, and among their like the chosen nodes as they were named. */
+/** The order of a run: control planes first, and within each role the order in which the user named them. */
 export function inChosenOrder(nodeVersions: readonly NodeVersions[], chosen: ReadonlySet<string>): NodeVersions[] {
   const places = new Map([...chosen].map((name, index) => [name, index]));
   const placeOf = ({ name }: NodeVersions): number => places.get(name) ?? places.size;

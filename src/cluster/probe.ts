@@ -4,7 +4,7 @@ import { PROBE_LABEL } from '../model/marks.ts';
 /** Each probe pod answers HTTP here with its own name. */
 export const PROBE_PORT = 8080;
 
-/** The kubelet ends a probe pod after this long, should nobody remove it. */
+/** The kubelet ends a probe pod after this long, if nobody removes it. */
 export const PROBE_DEADLINE_SECONDS = 3600;
 
 // /dev/shm is writable even with a read-only root, and a pod without volumes starts sooner.

@@ -7,7 +7,7 @@ import { operatorOf, type Operator } from './operators.ts';
 import { createScale, isLive, KINDS_WITHOUT_SCALE, ownerOf } from './owners.ts';
 import { SelectorIndex } from './selector-index.ts';
 
-/** A budget's sums, as the disruption controller keeps them. */
+/** A budget's counts, as the disruption controller keeps them. */
 export interface Tally {
   budget: Budget;
   members: Pod[];
@@ -16,9 +16,9 @@ export interface Tally {
   healthy: number;
   /** How many pods would be healthy if nothing were wrong. */
   fullStrength: number;
-  /** Why the controller cannot do the sums, in which case it allows nothing. */
+  /** Why the controller cannot count its pods, in which case it allows nothing. */
   failure?: string;
-  /** It allows nothing in the cluster as it was read, before any drain is played through. */
+  /** It allows nothing in the cluster as it was read, before any drain is simulated. */
   atZero: boolean;
   /** The operator that manages it, if it is one that we know. */
   operator?: Operator;

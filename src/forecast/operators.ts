@@ -13,14 +13,14 @@ export interface Situation {
   node: Node;
   tally: Tally;
   resources: Resources;
-  /** Whether the namespace has another such pod. `standsBy`: it is healthy, and on another node. */
-  hasPeer(wanted: (other: Pod, standsBy: boolean) => boolean): boolean;
+  /** Whether the namespace has another such pod. `isReadyElsewhere`: it is healthy, and on another node. */
+  hasPeer(wanted: (other: Pod, isReadyElsewhere: boolean) => boolean): boolean;
 }
 
 export interface Release {
   /** `drained`: once the node is cordoned or the eviction is tried. `safe`: once its data is. `finished`: once its work is. */
   when: 'drained' | 'safe' | 'finished';
-  /** `one`: the budget then allows one pod to be away, as any other would. */
+  /** `one`: the budget then allows one pod to be down, as any other would. */
   pods: 'one' | 'all';
   /** What has to be true for it, as a clause. */
   provided: string;
@@ -42,9 +42,9 @@ export interface Operator {
   oneNodeAtATime?: boolean;
   /** It recreates the pod on the same node. */
   staysOnNode?: boolean;
-  /** The resource whose status says how things stand, for `kubectl get`. */
+  /** The resource whose status shows its state, for `kubectl get`. */
   status?: string;
-  /** What to do instead of changing the budget, where that would hold a pod for good. */
+  /** What to do instead of changing the budget, where that would block a pod permanently. */
   advice?: Partial<Record<'too-tight' | 'no-room', (tally: Tally) => string>>;
 }
 
@@ -71,17 +71,17 @@ function soleElasticsearchRole({ tally: { budget, members } }: Situation): strin
 
 /** A pooler's pods and a backup's have the cluster's label too. Older releases say `role`. */
 function noPostgresReplica({ pod, hasPeer }: Situation): string | undefined {
-  const isStandby = (other: Pod, standsBy: boolean): boolean =>
-    standsBy &&
+  const isStandby = (other: Pod, isReadyElsewhere: boolean): boolean =>
+    isReadyElsewhere &&
     labelOf(other, CNPG_CLUSTER) === labelOf(pod, CNPG_CLUSTER) &&
     (labelOf(other, 'cnpg.io/instanceRole') ?? labelOf(other, 'role')) === 'replica';
   return hasPeer(isStandby) ? undefined : 'no Ready replica on another node can take over';
 }
 
-function zalandoStaysPut({ pod, node, hasPeer }: Situation): string | undefined {
-  if (node.metadata.labels?.master === 'true') return 'it takes a node labelled master=true to be staying in service';
+function whyZalandoStays({ pod, node, hasPeer }: Situation): string | undefined {
+  if (node.metadata.labels?.master === 'true') return 'it assumes that a node labelled master=true stays in service';
   const isInstance = (other: Pod): boolean => controllerOf(other)?.name === controllerOf(pod)?.name;
-  const canMove = !hasPeer(isInstance) || hasPeer((other, standsBy) => standsBy && isInstance(other));
+  const canMove = !hasPeer(isInstance) || hasPeer((other, isReadyElsewhere) => isReadyElsewhere && isInstance(other));
   return canMove ? undefined : 'no Ready replica on another node can take over';
 }
 
@@ -95,7 +95,7 @@ function noDrainCleaner({ resources: { validatingWebhooks } }: Situation): strin
 function onlyLonghornNode({ pod, hasPeer }: Situation): string | undefined {
   const isElsewhere = (other: Pod): boolean =>
     labelOf(other, 'longhorn.io/component') === 'instance-manager' && other.spec?.nodeName !== pod.spec?.nodeName;
-  return hasPeer(isElsewhere) ? undefined : 'it runs on one node, which so has the last replica of every volume';
+  return hasPeer(isElsewhere) ? undefined : 'it runs on one node, which therefore has the last replica of every volume';
 }
 
 const strimziComponent = (kind: string): Operator => ({
@@ -157,7 +157,7 @@ export const OPERATORS: readonly Operator[] = [
     advice: {
       'too-tight': (tally) =>
         lines(
-          'It needs a Ready replica on another node. Mend one, or add one to a cluster of a single instance:',
+          'It needs a Ready replica on another node. Repair one, or add one to a cluster of a single instance:',
           patch(tally, CNPG_CLUSTERS, labelOf(tally.members[0], CNPG_CLUSTER), { spec: { instances: 2 } }),
           "For a database that may be down while its node is, the Cluster's own setting is spec.enablePDB.",
         ),
@@ -179,7 +179,7 @@ export const OPERATORS: readonly Operator[] = [
       pods: 'one',
       provided:
         'the node lacks its node_readiness_label, and that a maintenance window, if one is set, is open. A single instance is deleted, and is down until it has started again',
-      unless: zalandoStaysPut,
+      unless: whyZalandoStays,
     },
     status: 'postgresqls.acid.zalan.do',
     advice: {
@@ -216,7 +216,7 @@ export const OPERATORS: readonly Operator[] = [
     advice: {
       'too-tight': (tally) =>
         lines(
-          'Add a Longhorn node, with a replica of each volume. Or have it let go once the volumes are detached:',
+          'Add a Longhorn node, with a replica of each volume. Or let it allow the drain once the volumes are detached:',
           patch(tally, 'settings.longhorn.io', 'node-drain-policy', { value: 'allow-if-replica-is-stopped' }),
           `That setting is not read here, so then add --ignore ${ignoreValue('pdb-blockers', refOf('Budget', tally.budget))}.`,
         ),

@@ -1,20 +1,16 @@
 import { existsSync } from 'node:fs';
 import type { SshSettings } from '../settings/index.ts';
-import type { NodeSsh } from '../settings/options.ts';
 import { UsageError } from '../base/errors.ts';
 import { SSH_PASSWORD_VARIABLE, SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
 import { askSecret, confirm } from '../system/prompt.ts';
-import type { Host, HostAddress, Hosts } from './host.ts';
+import type { Host, HostAddress, Hosts, Prompts, Transport } from './host.ts';
 import { isLocal, localTransport, thisMachine } from './local.ts';
 import { Passwords } from './passwords.ts';
 import { rootHost } from './root-host.ts';
-import { Connections } from './ssh/connections.ts';
+import { Connections } from './ssh/connection.ts';
 import { Keyring } from './ssh/keyring.ts';
 import { Router } from './ssh/router.ts';
 import { Trust } from './ssh/trust.ts';
-import type { Prompts, Transport } from './transport.ts';
-
-export type { NodeSsh };
 
 export interface HostsOptions extends SshSettings {
   /** Whether the user may be asked for a password, a passphrase or a new host key. */

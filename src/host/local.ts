@@ -2,9 +2,8 @@ import { lookup } from 'node:dns/promises';
 import { existsSync } from 'node:fs';
 import { hostname, networkInterfaces } from 'node:os';
 import { startProcess } from '../system/local.ts';
-import type { HostAddress } from './host.ts';
+import type { HostAddress, Transport } from './host.ts';
 import { localUser, type Target } from './ssh/target.ts';
-import type { Transport } from './transport.ts';
 
 export interface Machine {
   hostname: string;

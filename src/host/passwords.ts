@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { UsageError } from '../base/errors.ts';
-import type { Prompts } from './transport.ts';
+import type { Prompts } from './host.ts';
 
 const MOST_QUESTIONS = 3;
 

@@ -1,7 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { SUDO_PASSWORD_VARIABLE } from '../system/environment.ts';
-import { HostError } from './host.ts';
-import type { Transport } from './transport.ts';
+import { HostError, type Transport } from './host.ts';
 
 /** Text from another machine, cleaned for one line of a terminal. */
 export const oneLine = (text: string): string =>

@@ -7,11 +7,10 @@ import { script } from '../base/script.ts';
 import { lines, sh } from '../base/shell.ts';
 import { duration } from '../base/words.ts';
 import { unlessAborted } from '../system/abort.ts';
-import { type Host, HostError, type RunOptions, type RunResult } from './host.ts';
+import { type Channel, type Host, HostError, type RunOptions, type RunResult, type Transport } from './host.ts';
 import type { Passwords } from './passwords.ts';
 import { dropped, lastWords } from './root-failures.ts';
 import { framed, type Login, openRootShell } from './sudo.ts';
-import type { Channel, Transport } from './transport.ts';
 
 interface Exchange extends RunOptions {
   source?: Readable;

@@ -3,10 +3,9 @@ import { Transform, type TransformCallback } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { script } from '../base/script.ts';
 import { unlessAborted } from '../system/abort.ts';
-import { HostError } from './host.ts';
+import { type Channel, HostError, type Transport } from './host.ts';
 import type { Passwords } from './passwords.ts';
 import { dropped, lastWords, noPassword, noRootShell } from './root-failures.ts';
-import type { Channel, Transport } from './transport.ts';
 import { Deadline } from './deadline.ts';
 
 const START_SECONDS = 60;

@@ -4,7 +4,7 @@ import type { Gap } from '../model/snapshot.ts';
 import type { Bytes } from '../system/decode.ts';
 import { naming, parseFile } from './parse/file.ts';
 import { BadInput, KindMissing, NoObjects, truncated } from './parse/limits.ts';
-import { fieldOf, isObject, textAt, type RawObject } from './trim/raw.ts';
+import { fieldOf, isObject, type RawObject, textAt } from './trim/raw.ts';
 
 export interface KubeObject extends RawObject {
   kind: string;
@@ -26,7 +26,7 @@ const SNAPSHOT_KIND = 'UpgradeSnapshot';
 
 const KNOWN_KINDS = new Set<unknown>(Object.values(KINDS).map(({ kind }) => kind));
 
-export interface WalkOptions {
+interface WalkOptions {
   /** The file's text, if it is open already. */
   text?: Bytes;
   /** What a list holds that does not say so itself. */
@@ -111,4 +111,11 @@ function itemKindOf(list: RawObject): string | undefined {
 
 function isKubeObject(value: RawObject): value is KubeObject {
   return typeof value.kind === 'string' && isObject(value.metadata) && typeof (value.apiVersion ?? '') === 'string';
+}
+
+/** Every Kubernetes object in a manifest or a dump, as written, with lists taken apart. */
+export async function readObjects(path: string): Promise<Record<string, unknown>[]> {
+  const objects: Record<string, unknown>[] = [];
+  await walkFile(path, { object: (object) => void objects.push(object) });
+  return objects;
 }

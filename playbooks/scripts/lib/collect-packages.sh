@@ -11,7 +11,7 @@ drop_logins() {
 
 # Prints the input as the content of file $1.
 print_as() {
-  echo "file $1"
-  drop_logins | sed 's/^/| /'
+  echo "> $1"
+  drop_logins | tr -d '\r' | sed 's/^/|/'
   echo
 }

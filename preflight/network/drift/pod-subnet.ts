@@ -2,7 +2,7 @@ import { contains } from '../../../src/cluster/ranges/cidr.ts';
 import { componentPods, nameOf, refOf } from '../../../src/cluster/objects.ts';
 import { flagValue } from '../../../src/cluster/flags.ts';
 import { clusterConfiguration, extraArgs } from '../../../src/cluster/kubeadm/config.ts';
-import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/kubeadm.ts';
+import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/cluster-range.ts';
 import { nodePodCidrs } from '../../../src/cluster/ranges/pods.ts';
 import { lines } from '../../../src/base/shell.ts';
 import { count } from '../../../src/base/words.ts';

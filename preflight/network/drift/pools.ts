@@ -6,7 +6,7 @@ import { unique } from '../../../src/base/collections.ts';
 import { parseMapping } from '../../../src/cluster/kubeadm/config.ts';
 import { givesOutAddresses } from '../../../src/cluster/ranges/calico.ts';
 import { nodeAddresses } from '../../../src/cluster/ranges/hosts.ts';
-import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/kubeadm.ts';
+import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/cluster-range.ts';
 import { flannelRanges, nodePodCidrs } from '../../../src/cluster/ranges/pods.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { count } from '../../../src/base/words.ts';

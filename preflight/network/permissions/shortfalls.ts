@@ -2,8 +2,7 @@ import { agentContainer, runsCalico, type Cni } from '../../../src/cluster/cni/a
 import { isOperatorManaged, usesEtcdDatastore } from '../../../src/cluster/cni/settings.ts';
 import { clusterConfiguration, extraArgs } from '../../../src/cluster/kubeadm/config.ts';
 import { nameOf } from '../../../src/cluster/objects.ts';
-import { rulesFor } from '../../../src/cluster/rbac-rules.ts';
-import { accessOf, accessOfGroup } from '../../../src/cluster/rbac.ts';
+import { accessOf, accessOfGroup, rulesFor } from '../../../src/cluster/rbac.ts';
 import { atLeast, imageVersion } from '../../../src/cluster/versions.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
 import type { Workload } from '../../../src/model/objects/workloads.ts';

@@ -1,7 +1,7 @@
 import { contains, parseCidrs } from '../../../src/cluster/ranges/cidr.ts';
 import { conditionOf, nameOf, refOf } from '../../../src/cluster/objects.ts';
 import { calicoInstallation } from '../../../src/cluster/cni/settings.ts';
-import { podSubnets } from '../../../src/cluster/ranges/kubeadm.ts';
+import { podSubnets } from '../../../src/cluster/ranges/cluster-range.ts';
 import { lines, sh } from '../../../src/base/shell.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { paste } from '../../advice.ts';

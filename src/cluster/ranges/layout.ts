@@ -2,9 +2,8 @@ import { contains, overlaps, parseCidr, parseCidrs, type Cidr } from './cidr.ts'
 import { unique } from '../../base/collections.ts';
 import { nameOf } from '../objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import type { ClusterRange } from './cluster-range.ts';
+import { type ClusterRange, serviceRanges } from './cluster-range.ts';
 import { hostNetworks, nodeAddresses, type HostNetwork, type NodeAddress } from './hosts.ts';
-import { serviceRanges } from './kubeadm.ts';
 import { podRanges } from './pods.ts';
 
 /** Every address that the cluster and its hosts use. */

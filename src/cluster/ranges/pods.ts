@@ -6,8 +6,7 @@ import { parseMapping } from '../kubeadm/config.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { calicoRanges } from './calico.ts';
-import { clusterRange, type ClusterRange, type Origin } from './cluster-range.ts';
-import { KUBEADM_CONFIG, podSubnets } from './kubeadm.ts';
+import { clusterRange, type ClusterRange, KUBEADM_CONFIG, type Origin, podSubnets } from './cluster-range.ts';
 
 const CLOUD_AGENTS = ['aws-node', 'azure-cns', 'terway-eniip'];
 const CLOUD_IPAM = ['eni', 'azure', 'alibabacloud'];

@@ -15,7 +15,7 @@ import {
 import { CONTAINERD_KEPT, REBOOT_MARK } from '../../model/marks.ts';
 import { type Extras, maintainsNodes } from '../../model/settings.ts';
 import { withoutCredentials } from '../packages/address.ts';
-import { read } from '../packages/read.ts';
+import { read } from '../packages/lookup.ts';
 import { valueOf, valuesOf } from './section.ts';
 
 const NAMES_KEPT = 5;

@@ -48,7 +48,7 @@ export function parseSections(sections: readonly Section[], stdout: string): Sec
   return results;
 }
 
-/** The files that `show` printed, by path and in order. */
+/** The files that `show` or `print_as` printed, by path and in order. */
 export function filesOf(output: string): Map<string, string> {
   const files = new Map<string, string>();
   let path = '';

@@ -1,9 +1,9 @@
 import { repositoryFor, switchExpression } from '../../cluster/packages/repositories.ts';
 import type { Host } from '../../host/host.ts';
 import type { Repository } from '../../model/package-facts.ts';
+import { filesOf, valuesOf } from '../hosts/section.ts';
 import { describeAddress, looksLikeKubernetes, withoutCredentials } from './address.ts';
-import { type Answer, answerFor, type Source } from './lookup.ts';
-import { filesIn, keyExpiry, labelled, read } from './read.ts';
+import { type Answer, answerFor, keyExpiry, read, type Source } from './lookup.ts';
 
 /** One enabled `deb` entry. */
 interface AptEntry {
@@ -69,7 +69,7 @@ async function lookUp(host: Host, entries: Entry[], minor: string): Promise<Answ
     ENTRY: chosen.lines,
     SWITCH: switchExpression(chosen.repository, repositories, minor),
   });
-  const offers = labelled(output, 'offer').flatMap((line) => {
+  const offers = valuesOf(output, 'offer').flatMap((line) => {
     const [, name, version] = /^(\w+) (\d+\.\d+\.\d+)-/.exec(line) ?? [];
     return name && version ? [{ name, version }] : [];
   });
@@ -78,13 +78,13 @@ async function lookUp(host: Host, entries: Entry[], minor: string): Promise<Answ
 
 export async function readApt(host: Host): Promise<Source> {
   const output = await read(host, 'apt-sources');
-  const known = labelled(output, 'known');
+  const known = valuesOf(output, 'known');
   // madison prints an address without its last slash, then the suite unless that is `/`.
   const servesKubeadm = (uri: string, suite: string): boolean =>
     known.some((line) => line.includes(`| ${uri.replace(/\/$/, '')} ${suite === '/' ? '' : suite}`));
 
-  const all = filesIn(output).flatMap(({ file, lines }) =>
-    parseAptSources(file, lines).map(({ uri, suite, keyring, firstLine, lastLine }) => ({
+  const all = [...filesOf(output)].flatMap(([file, text]) =>
+    parseAptSources(file, text.split('\n')).map(({ uri, suite, keyring, firstLine, lastLine }) => ({
       repository: { file, ...describeAddress(`${uri} ${suite}`), ...(keyring && { keyring }) },
       lines: `${firstLine},${lastLine}`,
       proven: servesKubeadm(uri, suite),

@@ -1,7 +1,34 @@
 import { unique } from '../../base/collections.ts';
-import type { LookupFailure, PackageFacts } from '../../model/package-facts.ts';
+import { UpgradeError } from '../../base/errors.ts';
+import { script, type ScriptValues } from '../../base/script.ts';
 import { compareVersions, minorOf } from '../../cluster/versions.ts';
+import type { Host } from '../../host/host.ts';
+import type { LookupFailure, PackageFacts } from '../../model/package-facts.ts';
 import { withoutCredentials } from './address.ts';
+
+const TIMEOUT_SECONDS = 120;
+const EXPIRY_FIELD = 6;
+
+/** Runs a file of playbooks/scripts/collect. */
+export async function read(
+  host: Host,
+  name: string,
+  values?: ScriptValues,
+  timeoutSeconds = TIMEOUT_SECONDS,
+): Promise<string> {
+  const { code, stdout, stderr } = await host.run(script(`collect/${name}`, values), { timeoutSeconds });
+  if (code !== 0) throw new UpgradeError(withoutCredentials(stderr.trim()) || `a command ended with code ${code}`);
+  return stdout;
+}
+
+/** When the last key of a keyring, or rpm's without one, expires. Undefined if one never does, or the host has no gpg. */
+export async function keyExpiry(host: Host, keyring?: string): Promise<string | undefined> {
+  const output = await read(host, 'package-key', { KEYRING: keyring });
+  const keys = output.split('\n').filter((line) => line.startsWith('pub:'));
+  const expiries = keys.map((line) => Number(line.split(':')[EXPIRY_FIELD]) || Infinity);
+  const last = Math.max(...expiries);
+  return Number.isFinite(last) ? new Date(last * 1000).toISOString() : undefined;
+}
 
 /** A minor's releases, oldest first, or why they are unknown. */
 export type Answer = string[] | LookupFailure;
@@ -13,7 +40,7 @@ export interface Source {
   lookUp?(minor: string): Promise<Answer>;
 }
 
-export interface Offer {
+interface Offer {
   name: string;
   version: string;
 }

@@ -1,7 +1,7 @@
 import type { AnyAuthMethod, ParsedKey, Prompt, SigningRequestOptions } from 'ssh2';
 import type { Passwords } from '../passwords.ts';
 import { oneLine } from '../root-failures.ts';
-import type { Prompts } from '../transport.ts';
+import type { Prompts } from '../host.ts';
 import { findIdentities, type Identity, type Keyring, SingleKeyAgent } from './keyring.ts';
 import { describe, isOff, isOn, option, type Target } from './target.ts';
 

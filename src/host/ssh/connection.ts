@@ -1,11 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Duplex } from 'node:stream';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { ClientChannel } from 'ssh2';
+import { UpgradeError } from '../../base/errors.ts';
 import { unlessAborted } from '../../system/abort.ts';
-import { HostError } from '../host.ts';
+import { type Channel, HostError, type Transport } from '../host.ts';
 import { dropped, oneLine } from '../root-failures.ts';
-import type { Channel, Transport } from '../transport.ts';
-import type { Link } from './dial.ts';
+import { dial, type Dialer, type Link } from './dial.ts';
 import { describe, type Target } from './target.ts';
+import { commandWire, directWire, jumpWire } from './wire.ts';
 
 /** Below sshd's default MaxSessions of 10, which also counts sessions that are still closing. */
 const MOST_SESSIONS = 8;
@@ -28,7 +31,7 @@ function exec({ client }: Link, command: string): Promise<Channel> {
 }
 
 /** The one connection to a machine. It is made on first use, and again after it was lost. */
-export class Connection implements Transport {
+class Connection implements Transport {
   readonly user: string;
   readonly address: string;
   private readonly target: Target;
@@ -102,4 +105,53 @@ function discard(channel: Channel): void {
   channel.close();
   channel.stdout.resume();
   channel.stderr.resume();
+}
+
+/** A ProxyCommand usually logs in to one bastion, whose sshd refuses more than 10 logins at once. */
+const MOST_PROXY_LOGINS = 8;
+
+function identify(target: Target | undefined): unknown {
+  return target && [target.name, target.user, target.hostname, target.port, identify(target.jump)];
+}
+
+/** Every connection of a run. Nodes behind the same jump host share the connection to it. */
+export class Connections {
+  private readonly dialer: Dialer;
+  private readonly connections = new Map<string, Connection>();
+  private readonly wires = new Set<Duplex>();
+  private readonly proxyLogins = pLimit(MOST_PROXY_LOGINS);
+  private closed = false;
+
+  constructor(dialer: Dialer) {
+    this.dialer = dialer;
+  }
+
+  to(target: Target): Connection {
+    const key = JSON.stringify(identify(target));
+    const logIn = (): Promise<Link> => dial(target, () => this.openWire(target), this.dialer);
+    const connection =
+      this.connections.get(key) ?? new Connection(target, target.proxyCommand ? () => this.proxyLogins(logIn) : logIn);
+    this.connections.set(key, connection);
+    return connection;
+  }
+
+  /** Does not wait for an answer, since a node that is down never gives one. */
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const connection of this.connections.values()) connection.close();
+    await nextTurn();
+    for (const wire of this.wires) wire.destroy();
+  }
+
+  private async openWire(target: Target): Promise<Duplex> {
+    const { jump, proxyCommand } = target;
+    const through = jump && (await this.to(jump).link());
+    if (this.closed) throw new UpgradeError(`The connection to ${target.name} was used after it had been closed.`);
+    let wire: Duplex;
+    if (jump && through) wire = jumpWire(target, jump, through.client);
+    else if (proxyCommand) wire = commandWire(target, proxyCommand, this.dialer.prompts !== undefined);
+    else wire = directWire(target);
+    this.wires.add(wire);
+    return wire.once('close', () => this.wires.delete(wire));
+  }
 }

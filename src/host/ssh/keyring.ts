@@ -2,7 +2,7 @@ import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import ssh2, { type BaseAgent, type ParsedKey, type SignCallback, type SigningRequestOptions } from 'ssh2';
 import { isDefined } from '../../base/collections.ts';
-import type { Prompts } from '../transport.ts';
+import type { Prompts } from '../host.ts';
 import { isOn, type Target } from './target.ts';
 
 const MOST_QUESTIONS = 3;

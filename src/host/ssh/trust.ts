@@ -4,8 +4,7 @@ import { dirname } from 'node:path';
 import pLimit from 'p-limit';
 import { glob } from 'ssh-config';
 import { quote } from '../../base/shell.ts';
-import { HostError } from '../host.ts';
-import type { Prompts } from '../transport.ts';
+import { HostError, type Prompts } from '../host.ts';
 import { describe, isOff, isOn, option, type Target } from './target.ts';
 
 interface KnownKey {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { calicoCrds, calicoNeeds, type Need } from '../../../preflight/network/facts/calico.ts';
-import { rulesFor } from '../../../src/cluster/rbac-rules.ts';
+import { rulesFor } from '../../../src/cluster/rbac.ts';
 
 // Stand-ins for Calico's parts, with the names, labels and permissions of a manifest install.
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { containersOf, isCrd, withoutDefaults } from '../../../src/cluster/calico/objects.ts';
-import { readObjects } from '../../../src/read/objects.ts';
+import { readObjects } from '../../../src/read/walk.ts';
 import { kubectl } from '../../lab/access.ts';
 import { deployWorkload, expectClusterAt, expectExit, expectNoTraces, planOf } from '../support/expectations.ts';
 import { BUSYBOX_IMAGE, type Lab } from '../support/lab.ts';

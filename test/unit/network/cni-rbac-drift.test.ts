@@ -3,7 +3,7 @@ import { cniManifestDrift } from '../../../preflight/network/cni-manifest-drift.
 import { cniRbacDrift } from '../../../preflight/network/cni-rbac-drift.ts';
 import { calicoApiServerNeeds, calicoCrds, calicoNeeds } from '../../../preflight/network/facts/calico.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
-import { rulesFor } from '../../../src/cluster/rbac-rules.ts';
+import { rulesFor } from '../../../src/cluster/rbac.ts';
 import { configMap, deployment, runCheck, snapshot } from '../../support/index.ts';
 import { check, objectsApplied, repaired } from './rbac-support.ts';
 import { applied, calico, hasUpstream, kubeadmConfig, upstream } from './support.ts';

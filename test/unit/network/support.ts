@@ -6,7 +6,7 @@ import { groupBy } from '../../../src/base/collections.ts';
 import type { HostFacts } from '../../../src/model/host-facts.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';
 import { KINDS } from '../../../src/model/objects/kinds.ts';
-import { rulesFor } from '../../../src/cluster/rbac-rules.ts';
+import { rulesFor } from '../../../src/cluster/rbac.ts';
 import { trim } from '../../../src/read/trim/index.ts';
 import { configMap, daemonSet, deployment, pod } from '../../support/index.ts';
 

@@ -43,7 +43,9 @@ test('.repo files give the Kubernetes sections, the enabled ones first', () => {
     ...['[old]', 'baseurl=https://packages.cloud.google.com/yum/repos/kubernetes-el7-x86_64', 'enabled = 0'],
     ...['[kubernetes]', 'baseurl = https://mirror.test/flat/'],
   ];
-  expect(parseRepoFiles([{ file: 'a.repo', lines }]).map(({ id, perMinor }) => [id, perMinor?.minor])).toEqual([
+  expect(
+    parseRepoFiles(new Map([['a.repo', lines.join('\n')]])).map(({ id, perMinor }) => [id, perMinor?.minor]),
+  ).toEqual([
     ['kubernetes', undefined],
     ['pinned', '1.31'],
   ]);

@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { readObjects } from '../../../src/read/objects.ts';
+import { readObjects } from '../../../src/read/walk.ts';
 import { parseJson } from '../../../src/read/parse/json.ts';
 import { withoutLogs } from '../../../src/read/parse/noise.ts';
 import { readSnapshot } from '../../../src/read/snapshot.ts';

@@ -73,7 +73,7 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
     ].join('\n'),
   'collect/package-owner': (machine) =>
     `deb-owner kubeadm\n${each((name) => `path-${name} /usr/bin/${name}\ndeb-${name} ${onDisk(machine, name)}-1.1`)}`,
-  'collect/apt-sources': () => `file ${SOURCE}\n| deb ${REPOSITORY}/ /`,
+  'collect/apt-sources': () => `> ${SOURCE}\n|deb ${REPOSITORY}/ /`,
   'collect/apt-offers': ({ hasRepository }) =>
     hasRepository
       ? RELEASES.map((release) => each((name) => `offer ${name} ${release}-1.1`)).join('\n')

@@ -3,7 +3,10 @@ import { duration } from '../src/base/words.ts';
 import { isBehind, kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isCordonedByUs } from '../src/cluster/objects.ts';
 import { minorNumber, minorOf, minorsBetween } from '../src/cluster/versions.ts';
+import { limitsOf, usualLimitsOf } from '../src/forecast/relaxed.ts';
 import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
+import type { Resources } from '../src/model/objects/catalog.ts';
+import type { Budget } from '../src/model/objects/workloads.ts';
 import { holderOfBackup } from './backup.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
@@ -13,7 +16,20 @@ import { installMaintenance, markDrained, rebootIfDue } from './maintenance.ts';
 import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
 import { type Hop, onNode, restoringService, type Task, typed } from './step.ts';
 
-export function drain({ settings, to, moves }: Pick<Hop, 'settings' | 'to' | 'moves'>, node: string): Task {
+/** Relaxes each budget that has a fix before a drain by hand, and puts it back afterwards. */
+function relaxingBudgets({ budgets = [] }: Resources, drain: string): string {
+  const relaxed = budgets.filter(usualLimitsOf).filter((budget) => usualLimitsOf(budget) !== limitsOf(budget));
+  const patch = ({ metadata: { namespace = 'default', name } }: Budget, limits = ''): string =>
+    sh`kubectl -n ${namespace} patch pdb ${name} --type merge -p ${limits}`;
+  return lines(
+    ...relaxed.map((budget) => patch(budget, limitsOf(budget))),
+    drain,
+    ...relaxed.map((budget) => patch(budget, usualLimitsOf(budget))),
+  );
+}
+
+export function drain(hop: Pick<Hop, 'snapshot' | 'settings' | 'to' | 'moves'>, node: string): Task {
+  const { snapshot, settings, to, moves } = hop;
   const flags = [
     '--ignore-daemonsets',
     ...(settings.deleteEmptyDirData ? ['--delete-emptydir-data'] : []),
@@ -25,7 +41,7 @@ export function drain({ settings, to, moves }: Pick<Hop, 'settings' | 'to' | 'mo
     node,
     title: `Drain ${node}`,
     why: `${to === MAINTENANCE_ONLY ? 'Maintenance' : 'Another kubelet'} may restart every container on its node, so the pods move first, as fast as their budgets allow.`,
-    command: `${command} --timeout=${duration(settings.drainTimeoutSeconds)}`,
+    command: relaxingBudgets(snapshot.resources, `${command} --timeout=${duration(settings.drainTimeoutSeconds)}`),
     guide: [command],
     action: { type: 'drain', version: to },
     moves: moves.get(node),

@@ -3,7 +3,7 @@ import { sh } from '../src/base/shell.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
 import { isReady } from '../src/cluster/objects.ts';
 import { type BackupManifest, backupStamp, ROLLBACK_MARKS, type StoredBackup } from '../src/model/backup.ts';
-import { HOST_STATE_DIR, STATE_NAME } from '../src/model/marks.ts';
+import { HOOKS_DUE_MARK, HOST_STATE_DIR, STATE_NAME } from '../src/model/marks.ts';
 import type { PackageFacts, Program } from '../src/model/package-facts.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { gatesBeforeDrain, lastGates, nodeGate } from './gates.ts';
@@ -208,8 +208,27 @@ function forgetRun(planes: readonly RestorableNode[]): Task {
   };
 }
 
+/** The backup does not know that a beforeNode hook has run, perhaps to take the node out of a load balancer. */
+function keepHooksDue({ name, node }: NodeVersions, version: string): Task[] {
+  if (!node.metadata.annotations?.[HOOKS_DUE_MARK]) return [];
+  const task: Task = {
+    name: 'hooks-due',
+    node: name,
+    title: `Record that the afterNode hooks of ${name} must still run`,
+    why: 'A rollback runs no hooks. status lists these, and the next apply runs them first.',
+    ...typed(sh`kubectl annotate --overwrite node ${name} ${`${HOOKS_DUE_MARK}=${version}`}`),
+    action: { type: 'annotate', key: HOOKS_DUE_MARK, value: version },
+  };
+  return [restoringService(task)];
+}
+
 /** The whole order of a rollback. The control planes wait for no worker, and no worker can stop them. */
-export function rollBack(manifest: BackupManifest, nodes: readonly RestorableNode[], setting: Setting): Stage[] {
+export function rollBack(
+  manifest: BackupManifest,
+  nodes: readonly RestorableNode[],
+  setting: Setting,
+  inApi: readonly NodeVersions[] = [],
+): Stage[] {
   const stacked = manifest.etcd === 'stacked';
   const planes = nodes.filter((node) => node.controlPlane);
   const workers = nodes.filter((node) => !node.controlPlane);
@@ -222,6 +241,8 @@ export function rollBack(manifest: BackupManifest, nodes: readonly RestorableNod
     ...members.map(swapData),
     ...planes.map(startControlPlane),
   ].map(restoringService);
+  const known = inApi.filter(({ name }) => manifest.nodes.some((each) => each.name === name));
+  const marks = known.flatMap((each) => keepHooksDue(each, manifest.from));
   return [
     ...stage(
       { ...common, name: 'verify', title: "Verify the control planes' backups" },
@@ -243,7 +264,11 @@ export function rollBack(manifest: BackupManifest, nodes: readonly RestorableNod
       { ...common, name: 'workers', title: 'Move the workers back', overlaps: ['restore'], toleratesFailure: true },
       workers.flatMap((node) => [verify(node), ...restoreKubelet(node, setting)]),
     ),
-    ...stage({ ...restore, name: 'restore', title: 'Restore the control plane' }, [...swap, forgetRun(planes)]),
+    ...stage({ ...restore, name: 'restore', title: 'Restore the control plane' }, [
+      ...swap,
+      forgetRun(planes),
+      ...marks,
+    ]),
     ...stage({ ...common, name: 'last-gates', title: 'Run the gates', pace: 'serial' }, [lastGates(setting)]),
   ];
 }
@@ -253,7 +278,7 @@ export type RestorableWorker = RestorableNode & { now: NodeVersions };
 function rollBackWorker(worker: RestorableWorker, all: string[], setting: Setting): Task[] {
   const { name, kubelet, now } = worker;
   // The mark names the upgrade's version, so that an apply that finds it carries on towards that.
-  const draining = { settings: setting.settings, to: now.leftAt ?? now.kubelet ?? kubelet, moves: new Map() };
+  const draining = { ...setting, to: now.leftAt ?? now.kubelet ?? kubelet, moves: new Map() };
   // A kubelet that is down ends no pod, so its drain would never finish.
   const emptying = isReady(now.node) ? [gatesBeforeDrain(setting, name, all), drain(draining, name)] : [];
   const returning = [...restoreKubelet(worker, setting), nodeGate(setting, name, kubelet, false), uncordon(now)];

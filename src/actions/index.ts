@@ -9,10 +9,9 @@ import { recordFix } from '../state/fixes.ts';
 import { CALICO_ACTIONS } from './calico/index.ts';
 import { makeChange, undoChange } from './changes.ts';
 import type { RunContext, StepContext } from './context.ts';
-import { annotate, cordon, uncordon } from './drain/cordon.ts';
+import { annotate, cordon, uncordon, markPending } from './drain/cordon.ts';
 import { readDrainInputs } from './drain/fresh.ts';
 import { drainNode } from './drain/index.ts';
-import { markPending } from './drain/steer.ts';
 import type { StepRunner } from '../executor/execute.ts';
 import { forgetRun } from './forget-run.ts';
 import { runGates, runNodeGate, runSoak } from './gates.ts';
@@ -23,7 +22,7 @@ import { runRehearsal } from './rehearsal.ts';
 import { runLocalStep, runShellStep } from './shell.ts';
 
 /** How long the queue is searched for a node that fits a free place in the window. */
-const WEIGHING_MS = 3000;
+const SEARCH_MS = 3000;
 
 type Handler<Each> = (action: Each, context: StepContext) => Promise<StepResult> | Promise<void>;
 
@@ -80,20 +79,20 @@ async function runAction(step: Step, context: RunContext): Promise<StepResult> {
     const handler = ACTIONS[action.type] as Handler<Action>;
     return (await handler(action, { ...context, step, node, onOutput, onWait })) ?? 'done';
   } catch (error) {
-    // An optional step's advice is for a run that goes on.
+    // An optional step's advice is for a run that continues.
     const advice = 'optional' in action && action.optional ? undefined : ifItFails;
     if (error instanceof Error && error !== context.signal.reason) error.message = lines(error.message, advice);
     throw error;
   }
 }
 
-/** Carries steps out on a real cluster. */
+/** Runs steps on a real cluster. */
 export function clusterRunner(context: RunContext): StepRunner {
   return {
     run: (step) => runAction(step, context),
     async admit(inFlight, waiting) {
       const resources = await readDrainInputs(context.kube);
-      const deadline = Date.now() + WEIGHING_MS;
+      const deadline = Date.now() + SEARCH_MS;
       for (const node of waiting) {
         if (mayJoin(resources, [...inFlight], node, context.settings).ok) return node;
         if (Date.now() > deadline) break;

@@ -15,7 +15,7 @@ import type { ProbeStatus } from './probes/pods.ts';
 import { readOutcome, runInProbe, trafficScript } from './probes/send.ts';
 import { verdict, type Verdict } from './verdict.ts';
 
-/** The user's endpoint or script is not tried again as eagerly as the API is read. */
+/** The user's endpoint or script is tried less often than the API is read. */
 const REST_MS = 2000;
 const LONGEST_OUTPUT = 300;
 

@@ -99,7 +99,7 @@ export async function planRollback(session: HostSession): Promise<RollbackPlan> 
   }
   const joined = names.filter((name) => !manifest.nodes.some((node) => node.name === name));
   const restored = nodes.every(({ controlPlane, backup }) => !controlPlane || backup.marks.includes('rolled-back'));
-  const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings });
+  const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings }, inApi);
   const plan: Plan = {
     ...rollbackPlan(manifest.to, manifest.from, nodes, stages),
     complete: unreachable.size === 0,

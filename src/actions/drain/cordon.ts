@@ -1,20 +1,21 @@
+import pLimit from 'p-limit';
 import { UpgradeError } from '../../base/errors.ts';
-import { isCordonedByUs, kubeletVersion } from '../../cluster/objects.ts';
+import { isCordonedByUs, kubeletVersion, nameOf } from '../../cluster/objects.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { type ObjectsOptions, objects } from '../../kube/objects.ts';
 import { CORDON_MARK, PENDING_TAINT, UPGRADING_MARK } from '../../model/marks.ts';
 import type { Node, Taint } from '../../model/objects/node.ts';
 
-export interface NodeChange {
+interface NodeChange {
   /** Null removes a field. */
   annotations?: Record<string, string | null>;
   spec?: { unschedulable?: true | null; taints?: unknown[] };
 }
 
-export type PatchOptions = Pick<ObjectsOptions, 'retrySeconds' | 'signal'>;
+type PatchOptions = Pick<ObjectsOptions, 'retrySeconds' | 'signal'>;
 
 /** Returns false when there is no such Node. */
-export function patchNode(
+function patchNode(
   kube: Kube,
   name: string,
   changeFor: (node: Node) => NodeChange | undefined,
@@ -28,7 +29,7 @@ export function patchNode(
 
 export const isMarkedPending = (node: Node): boolean =>
   node.spec?.taints?.some(({ key }) => key === PENDING_TAINT) ?? false;
-export const otherTaints = (node: Node): Taint[] => node.spec?.taints?.filter(({ key }) => key !== PENDING_TAINT) ?? [];
+const otherTaints = (node: Node): Taint[] => node.spec?.taints?.filter(({ key }) => key !== PENDING_TAINT) ?? [];
 const upgradingTo = (node: Node): string | undefined => node.metadata.annotations?.[UPGRADING_MARK];
 
 export function nodeIsGone(name: string): UpgradeError {
@@ -74,4 +75,39 @@ export async function abandonCordon(kube: Kube, name: string, options?: PatchOpt
 /** Null removes the annotation. */
 export async function annotate(kube: Kube, name: string, key: string, value: string | null): Promise<void> {
   if (!(await patchNode(kube, name, () => ({ annotations: { [key]: value } })))) throw nodeIsGone(name);
+}
+
+const NODES_AT_ONCE = 16;
+
+/** After one failure the other nodes are still tried, but without retries, since the API may be down. */
+async function patchEach(
+  kube: Kube,
+  names: readonly string[],
+  changeFor: (node: Node) => NodeChange | undefined,
+  { retrySeconds, signal }: PatchOptions,
+): Promise<void> {
+  const limit = pLimit(NODES_AT_ONCE);
+  const failures: unknown[] = [];
+  const patch = (name: string): Promise<unknown> =>
+    patchNode(kube, name, changeFor, { retrySeconds: failures.length > 0 ? 0 : retrySeconds, signal }).catch(
+      (error: unknown) => failures.push(error),
+    );
+  await Promise.all(names.map((name) => limit(patch, name)));
+  if (failures.length > 0) throw failures[0];
+}
+
+/** Asks the scheduler to prefer other nodes, so that an evicted pod does not land where it must move again. */
+export async function markPending(kube: Kube, names: readonly string[], options: PatchOptions = {}): Promise<void> {
+  const taint = { key: PENDING_TAINT, effect: 'PreferNoSchedule' };
+  const changeFor = (node: Node): NodeChange | undefined =>
+    isMarkedPending(node) ? undefined : { spec: { taints: [...otherTaints(node), taint] } };
+  await patchEach(kube, names, changeFor, options);
+}
+
+/** Without names, clears every node that has the taint. */
+export async function clearPending(kube: Kube, names?: readonly string[], options: PatchOptions = {}): Promise<void> {
+  const changeFor = (node: Node): NodeChange | undefined =>
+    isMarkedPending(node) ? { spec: { taints: otherTaints(node) } } : undefined;
+  const marked = names ?? (await objects({ kube, ...options }).list('nodes')).filter(isMarkedPending).map(nameOf);
+  await patchEach(kube, marked, changeFor, options);
 }

@@ -9,8 +9,7 @@ import type { LivePod } from '../../model/objects/live.ts';
 import type { Traffic } from '../judge/traffic.ts';
 import type { NetworkState } from '../state.ts';
 import { nodeOf } from '../../cluster/pod-state.ts';
-import type { ProbeStatus } from './pods.ts';
-import { PROBE_CONTAINER } from './manifest.ts';
+import { type ProbeStatus, PROBE_CONTAINER } from './pods.ts';
 import { OWN_RESOLVER, targetsOf, type Target } from './targets.ts';
 
 const EXECS_AT_ONCE = 16;
@@ -42,7 +41,7 @@ export function trafficScript(targets: readonly Pick<Target, 'command'>[], secon
 }
 
 /** The error itself, without the banner that nslookup prints before it. */
-function complaint(output: string): string {
+function errorIn(output: string): string {
   const text = output.replace(/^Server:\s+\S+\s+Address:\s+\S+/, '').replace(/^\W*(wget|nslookup|nc\b)?\W*/, '');
   return redactText(text.trim()).slice(0, 160) || 'an empty answer';
 }
@@ -56,7 +55,7 @@ export function readOutcome(
   const [, code, output = ''] = new RegExp(`^path ${index} (\\d+) ?(.*)$`, 'm').exec(stdout) ?? [];
   if (code === undefined) return { ok: false, detail: 'the probe gave no result' };
   if (target.isAnswer(output, Number(code))) return { ok: true };
-  return { ok: false, detail: TIMED_OUT.includes(Number(code)) ? `no answer in ${seconds}s` : complaint(output) };
+  return { ok: false, detail: TIMED_OUT.includes(Number(code)) ? `no answer in ${seconds}s` : errorIn(output) };
 }
 
 /** Runs a script in a probe pod, and returns what it printed. */

@@ -1,5 +1,4 @@
-import { isMarkedPending } from '../../actions/drain/cordon.ts';
-import { clearPending } from '../../actions/drain/steer.ts';
+import { isMarkedPending, clearPending } from '../../actions/drain/cordon.ts';
 import { listOf } from '../../base/words.ts';
 import { nameOf } from '../../cluster/objects.ts';
 import { PENDING_TAINT } from '../../model/marks.ts';

@@ -8,9 +8,8 @@ import { isHealthy } from '../../../src/forecast/budgets.ts';
 import { CORDON_MARK, PENDING_TAINT, UPGRADING_MARK } from '../../../src/model/marks.ts';
 import type { Pod } from '../../../src/model/objects/pod.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
-import { uncordon } from '../../../src/actions/drain/cordon.ts';
+import { uncordon, clearPending, markPending } from '../../../src/actions/drain/cordon.ts';
 import { drainNode } from '../../../src/actions/drain/index.ts';
-import { clearPending, markPending } from '../../../src/actions/drain/steer.ts';
 import { workload, type Lab } from '../support/lab.ts';
 
 const NODE = 'worker2';

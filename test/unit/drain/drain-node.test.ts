@@ -1,8 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { CORDON_MARK, PENDING_TAINT, PROBE_LABEL, UPGRADING_MARK } from '../../../src/model/marks.ts';
-import { cordon, uncordon } from '../../../src/actions/drain/cordon.ts';
-import { clearPending, markPending } from '../../../src/actions/drain/steer.ts';
+import { cordon, uncordon, clearPending, markPending } from '../../../src/actions/drain/cordon.ts';
 import { budget, daemonSet, node, pod, replicas } from '../../support/index.ts';
 import { clusterWith, drain, expectInService, fail, onEviction, spent, version } from './support.ts';
 

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { readOutcome, trafficScript } from '../../../src/gates/probes/send.ts';
-import { probePod } from '../../../src/gates/probes/manifest.ts';
+import { probePod } from '../../../src/gates/probes/pods.ts';
 import { targetsOf } from '../../../src/gates/probes/targets.ts';
 import { pod } from '../../support/index.ts';
 

@@ -82,3 +82,16 @@ scenario('drains that run together share a budget', { workers: 4, maxParallel: 3
   expect([(await run(APPLY)).code, web.floor()]).toEqual([0, 2]);
   await cluster.expectAtRest(NEW);
 });
+
+scenario("the plan's drains relax the budget too, for whoever runs them by hand", {}, async (cluster) => {
+  fixed(cluster);
+  let commands;
+  const running = cluster.start(APPLY, ({ plan }) => {
+    commands ??= plan?.steps.find(({ id }) => id.endsWith('worker/drain')).command.split('\n');
+    if (plan) running.kill();
+  });
+  await running.ended;
+  const patch = (floor: number) =>
+    `kubectl -n default patch pdb web --type merge -p '{"spec":{"minAvailable":${floor},"maxUnavailable":null}}'`;
+  expect(commands).toEqual([patch(1), expect.stringMatching(/^kubectl drain worker/), patch(2)]);
+});

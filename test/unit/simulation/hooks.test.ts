@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { SimulatedCluster } from './cluster.ts';
 import { sleep } from './machine.ts';
-import { APPLY, NEW, OLD, scenario } from './scenario.ts';
+import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
 
 const hook = [{ run: 'true', on: 'node', timeoutSeconds: 60 }];
 const hooks = { beforeNode: hook, afterNode: hook, beforeDrain: hook, afterDrain: hook };
@@ -62,6 +62,16 @@ for (const failing of ['upgrade/kubeadm', 'afterDrain', 'upgrade/restart-kubelet
     await cluster.expectAtRest(NEW);
   });
 }
+
+scenario('a rollback does not forget an open pair', THREE, async (cluster, run) => {
+  cluster.machine('cp2').failing.set('upgrade/kubeadm', 'It broke.');
+  await run(APPLY);
+  cluster.machine('cp2').failing.clear();
+  const rollback = await run(ROLLBACK);
+  expect([rollback.code, pairsIn(rollback.steps)]).toEqual([0, '']);
+  expect(pairsIn((await run(APPLY)).steps)).toBe(`-cp2 ${pairs('cp cp2 cp3 cp cp2 cp3 worker')}`);
+  await cluster.expectAtRest(NEW);
+});
 
 scenario('after a kill, the rerun ends the open pair first', THREE, async (cluster, run) => {
   await run(APPLY, { 'cp3/install-kubeadm': (running) => running.kill() });

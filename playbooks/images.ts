@@ -3,6 +3,7 @@ import { internalIp, isControlPlane, nameOf } from '../src/cluster/objects.ts';
 import type { HostFacts } from '../src/model/host-facts.ts';
 import { defaultRepository, isBareMinor, repositoryFor, workerComponents } from '../src/cluster/kubeadm/images.ts';
 import { clusterConfiguration, type ImageChoice } from '../src/cluster/kubeadm/config.ts';
+import { configFormat } from '../src/cluster/kubeadm/project.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import type { Node } from '../src/model/objects/node.ts';
 import type { Settings } from '../src/model/settings.ts';
@@ -44,7 +45,7 @@ function imageOptions(
     const list = ['--kubernetes-version', kubeadmVersion(version), ...repository];
     return { list, pull: criSocket ? [...list, '--cri-socket', criSocket] : list };
   }
-  const apiVersion = `kubeadm.k8s.io/${atLeast(version, '1.31') ? 'v1beta4' : 'v1beta3'}`;
+  const apiVersion = `kubeadm.k8s.io/${configFormat(version)}`;
   const documents = [
     {
       kind: 'InitConfiguration',

@@ -1,17 +1,14 @@
 import { unique } from '../src/base/collections.ts';
 import { sh } from '../src/base/shell.ts';
 import { isBareMinor } from '../src/cluster/kubeadm/images.ts';
+import { upgradeFlags } from '../src/cluster/kubeadm/options.ts';
 import { patchFolder } from '../src/cluster/kubeadm/patches.ts';
 import { workaroundsFor } from '../src/cluster/kubeadm/workarounds.ts';
-import { atLeast, minorOf } from '../src/cluster/versions.ts';
+import { minorOf } from '../src/cluster/versions.ts';
 import type { KubeadmOptions } from '../src/model/settings.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { packageFactsOf, Packages, stagedBinary, STAGING_DIR } from './packages.ts';
 import { type Hop, MINUTES, onNode, skippedBy, type Task } from './step.ts';
-
-// kubeadm refuses a phase that the command does not have.
-const APPLY_ONLY_PHASES = ['upload-config', 'bootstrap-token'];
-const PHASES_FROM_1_32 = ['addon', 'post-upgrade'];
 
 /** The user's choices, and what gets this node past the release's known faults. */
 export function kubeadmOptions({ snapshot, to, settings }: Hop, node: string): KubeadmOptions {
@@ -30,16 +27,8 @@ export function workarounds({ snapshot, to }: Hop, node: string, point: 'beforeK
 }
 
 function flagsFor(command: 'apply' | 'node', hop: Hop, node: string, alsoSkip: readonly string[] = []): string[] {
-  const { to } = hop;
-  const { patches, etcdUpgrade, skipPhases = [], ignorePreflightErrors = [] } = kubeadmOptions(hop, node);
-  const absent = command === 'apply' ? [] : [...APPLY_ONLY_PHASES, ...(atLeast(to, '1.32') ? [] : PHASES_FROM_1_32)];
-  const phases = [...skipPhases, ...alsoSkip].filter((phase) => !absent.includes(phase.split('/')[0] ?? phase));
-  return [
-    ...(patches ? [`--patches=${patches}`] : []),
-    ...(phases.length > 0 ? [`--skip-phases=${phases.join(',')}`] : []),
-    ...(etcdUpgrade === undefined ? [] : [`--etcd-upgrade=${etcdUpgrade}`]),
-    ...(ignorePreflightErrors.length > 0 ? [`--ignore-preflight-errors=${ignorePreflightErrors.join(',')}`] : []),
-  ];
+  const options = kubeadmOptions(hop, node);
+  return upgradeFlags(command, hop.to, { ...options, skipPhases: [...(options.skipPhases ?? []), ...alsoSkip] });
 }
 
 export function installKubeadm({ snapshot, to, settings }: Hop, node: string): Task {

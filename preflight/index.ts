@@ -5,12 +5,14 @@ import { hostChecks } from './hosts/index.ts';
 import { networkChecks } from './network/index.ts';
 import { packageChecks } from './packages/index.ts';
 import { kubeadmCluster } from './versions/kubeadm-cluster.ts';
+import { kubeadmOptions } from './versions/kubeadm-options.ts';
 import { versionSkew } from './versions/version-skew.ts';
 import { workloadChecks } from './workloads/index.ts';
 
 export const CHECKS: readonly Check[] = [
   kubeadmCluster,
   versionSkew,
+  kubeadmOptions,
   ...networkChecks,
   addonCompatibility,
   ...workloadChecks,

@@ -1,12 +1,14 @@
 import { keyOf, refOf } from '../../src/cluster/objects.ts';
-import { groupBy } from '../../src/base/collections.ts';
+import { groupBy, unique } from '../../src/base/collections.ts';
 import { isHealthy, managerOf, type Tally } from '../../src/forecast/budgets.ts';
 import { workloadRef } from '../../src/forecast/owners.ts';
 import { QUOTA_REFUSAL } from '../../src/forecast/quotas.ts';
+import { autoscalerOf } from '../../src/forecast/risks.ts';
 import { SPREAD_REFUSAL } from '../../src/forecast/spread.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
+import { nodesByName } from '../hosts/support.ts';
 import { budgetRow, leaveAlone, relax } from './budget-fix.ts';
 import {
   fatesWhere,
@@ -18,14 +20,7 @@ import {
   workloadsOf,
   type Stuck,
 } from './fates.ts';
-import { aboutRisks, objectsOf, risksOf } from './risk-findings.ts';
-
-function autoscalerOf({ snapshot }: CheckContext): string | undefined {
-  const found = snapshot.resources.deployments?.find(
-    ({ metadata, status }) => /cluster-autoscaler|karpenter/.test(metadata.name) && status?.availableReplicas,
-  );
-  return found && keyOf(found);
-}
+import { aboutRisks, ignoreFlag, objectsOf, risksOf } from './risk-findings.ts';
 
 /** How far the budget has to give: the healthy pods that remain once the worst of the nodes is empty. */
 function fewestHealthy(stuck: Stuck[]): number {
@@ -71,9 +66,10 @@ function stall(stuck: [Stuck, ...Stuck[]], anyAutoscaler: string | undefined): D
 }
 
 function leftPending(context: CheckContext, stalled: Set<string>): Draft[] {
-  const fates = fatesWhere(context, (fate) => fate.unschedulable && !fate.tiedByVolume && isHealthy(fate.pod)).filter(
-    ({ pod }) => !stalled.has(workloadRef(pod)),
-  );
+  const fates = fatesWhere(
+    context,
+    (fate) => fate.unschedulable && !fate.tiedByVolume && !fate.neverReturns && isHealthy(fate.pod),
+  ).filter(({ pod }) => !stalled.has(workloadRef(pod)));
   if (fates.length === 0) return [];
   return [
     {
@@ -89,7 +85,7 @@ function leftPending(context: CheckContext, stalled: Set<string>): Draft[] {
 }
 
 function neverReplaced(context: CheckContext, stalled: Set<string>): Draft[] {
-  const risks = risksOf(context, 'not-replaced').filter(({ object }) => !stalled.has(object));
+  const risks = risksOf(context, 'not-replaced').filter(({ object, fate }) => fate.overQuota && !stalled.has(object));
   return aboutRisks(context, risks, (group) => ({
     message: `A quota would refuse the replacements of ${count(objectsOf(group).length, 'workload')}`,
     impact: 'The evicted pods do not come back, even once their node does.',
@@ -100,12 +96,30 @@ function neverReplaced(context: CheckContext, stalled: Set<string>): Draft[] {
   }));
 }
 
+function neverReturning(context: CheckContext): Draft[] {
+  const risks = risksOf(context, 'not-replaced').filter(({ fate }) => fate.neverReturns);
+  const nodes = nodesByName(context);
+  const isCordoned = (name: string): boolean => nodes.get(name)?.spec?.unschedulable === true;
+  return aboutRisks(context, risks, (group) => {
+    const cordoned = unique(group.filter(({ node }) => isCordoned(node)).map(({ node }) => node));
+    return {
+      message: `The evicted pods of ${count(objectsOf(group).length, 'workload')} would have no node to return to`,
+      impact: 'They stay Pending after the upgrade. A cordon, taint or label that you set is kept.',
+      fix: lines(
+        cordoned.length > 0 && sh`If the cordon is no longer needed:\n  kubectl uncordon ${cordoned}`,
+        'Give the pods a node that they fit, or upgrade only the other nodes with --node.',
+        group[0].blocks && `If they may stay down, add ${ignoreFlag(group)}.`,
+      ),
+    };
+  });
+}
+
 export const drainCapacity: Check = {
   id: 'drain-capacity',
   title: 'Evicted pods that fit nowhere else',
   looksAt:
     "Whether each evicted pod's replacement fits on another node: requests and overhead, taints, node selectors, required node and pod affinity, topology spread, host ports, and the reach and number of its volumes. Also whether its quota admits it.",
-  why: 'A replacement that fits nowhere stays Pending until its node is back, which is a warning. It blocks only where a disruption budget waits for that replacement before it lets the next pod go, because the drain would then never end, or where a quota would leave a workload with no pod for good.',
+  why: 'A replacement that fits nowhere stays Pending until its node is back, which is a warning. It blocks only where a disruption budget waits for that replacement before it lets the next pod go, because the drain would then never end, or where the pod never comes back: a quota refuses it, or its only node stays cordoned or no longer fits it.',
   fix: 'Add a node or free one up, or relax the budget for the upgrade. The finding gives the commands that relax it and restore it.',
   needs: ['nodes', 'pods'],
   uses: ['budgets', 'persistentVolumes'],
@@ -113,12 +127,13 @@ export const drainCapacity: Check = {
     // Not in `uses`, or every snapshot of an earlier release would count as incomplete.
     for (const { input, reason } of context.snapshot.gaps)
       if (/resourceQuotas|csiNodes/.test(input)) context.missing(reason);
-    const autoscaler = autoscalerOf(context);
+    const autoscaler = autoscalerOf(context.snapshot.resources);
     const stalls = stuckByBudget(context).filter(([first]) => first.obstacle.cause === 'no-room');
     const stalled = new Set(workloadsOf(stalls.flat()));
     return [
       ...stalls.flatMap((stuck) => stall(stuck, autoscaler)),
       ...neverReplaced(context, stalled),
+      ...neverReturning(context),
       ...leftPending(context, stalled),
     ];
   },

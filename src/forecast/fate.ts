@@ -60,6 +60,8 @@ export interface PodFate {
   /** Its replacement is Pending until the node returns, for this reason. */
   unschedulable?: string;
   tiedByVolume?: boolean;
+  /** Its own node does not take the replacement after its upgrade either. `pinned`: no other node ever could. */
+  neverReturns?: { reason: string; pinned: boolean };
 }
 
 /** A Service left with no ready endpoint. */

@@ -102,6 +102,7 @@ export class Simulation {
 
     for (const host of toReturn) this.scheduler.uncordon(host);
     this.pending = this.pending.filter((each) => !this.place(each, this.scheduler.fitAmong(each, toReturn)));
+    for (const each of evictions) if (each.fate.unschedulable && !each.simulated.host) this.judgeReturn(each);
     for (const extra of this.extras.splice(0)) this.countExtra(extra, undefined);
     return forecasts;
   }
@@ -228,6 +229,14 @@ export class Simulation {
     fate.tiedByVolume = this.scheduler.isTiedByVolume(pod);
     this.tracker.markUnschedulable(pod, fate.unschedulable);
     this.pending.push(simulated);
+  }
+
+  /** For a replacement that is still Pending when the drained nodes are back. */
+  private judgeReturn({ simulated, from, fate }: Eviction): void {
+    const reason = this.scheduler.lastingRefusal(simulated, from);
+    if (!reason) return;
+    fate.neverReturns = { reason, pinned: !this.scheduler.hasOpenNode(simulated) };
+    fate.tiedByVolume = false;
   }
 
   private place(simulated: SimulatedPod, host: SimulatedNode | undefined): boolean {

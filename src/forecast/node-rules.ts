@@ -73,6 +73,12 @@ export function brokenRule(rules: NodeRules, node: Node): string | undefined {
   return taint && `the taint ${taint.key}`;
 }
 
+/** As `brokenRule`, without the taints that Kubernetes sets and removes by a node's conditions. */
+export function lastingRule(rules: NodeRules, node: Node): string | undefined {
+  const taints = node.spec?.taints?.filter(({ key }) => !key.startsWith('node.kubernetes.io/'));
+  return brokenRule(rules, { ...node, spec: { ...node.spec, taints }, status: { ...node.status, conditions: [] } });
+}
+
 /** Finds nodes by label, so that a pod tied to one node of thousands costs one look-up. */
 export class NodeIndex {
   private readonly byLabel = new Map<string, Node[]>();

@@ -6,6 +6,7 @@ import type { Pod } from '../model/objects/pod.ts';
 import type { Job } from '../model/objects/workloads.ts';
 import type { Risk, WorkloadRisk } from '../model/finding.ts';
 import type { Settings } from '../model/settings.ts';
+import { isHealthy } from './budgets.ts';
 import type { NodeForecast, Outage, PodFate } from './fate.ts';
 import { isRunningJob } from './filters.ts';
 import { forecastDrains } from './forecast.ts';
@@ -56,7 +57,8 @@ function outageRisk(outage: Outage): Found {
   const { service, fate, untilNodeIsBack } = outage;
   const { pod } = fate;
   const found = { risk: 'outage', object: `Service/${service}`, outage } as const;
-  if (untilNodeIsBack && !fate.unschedulable) return { ...found, summary: 'no ready endpoint, and none comes back' };
+  if (untilNodeIsBack && (!fate.unschedulable || fate.neverReturns))
+    return { ...found, summary: 'no ready endpoint, and none comes back' };
   // A replacement that needs the old pod's name, volume or node starts only once that has stopped.
   const startsAfter =
     untilNodeIsBack ||
@@ -102,6 +104,23 @@ function terminationRisks(pod: Pod, now: number, drainTimeoutSeconds: number): F
 const quotaRisks = ({ overQuota, lastReady }: PodFate): Found[] =>
   overQuota ? [{ risk: 'not-replaced', blocks: lastReady, summary: `not replaced: ${overQuota}` }] : [];
 
+/** A cluster autoscaler that runs, as `namespace/name`. */
+export function autoscalerOf({ deployments }: Resources): string | undefined {
+  const found = deployments?.find(
+    ({ metadata, status }) => /cluster-autoscaler|karpenter/.test(metadata.name) && status?.availableReplicas,
+  );
+  return found && keyOf(found);
+}
+
+/** Where only room is missing, another pod may leave or a node may be added, so that blocks only for the last pod. */
+function pendingRisks({ pod, neverReturns, lastReady }: PodFate, resources: Resources): Found[] {
+  if (!neverReturns) return [];
+  const blocks = neverReturns.pinned ? isHealthy(pod) : lastReady && !autoscalerOf(resources);
+  return [
+    { risk: 'not-replaced', blocks, summary: `stays Pending: ${neverReturns.reason}, and no other node takes it` },
+  ];
+}
+
 function createJudge(resources: Resources, now: number, settings: Settings): (fate: PodFate) => Found[] {
   const volumes = new Volumes(resources);
   const jobs = new Map(resources.jobs?.map((job) => [refOf('Job', job), job]));
@@ -142,6 +161,7 @@ function createJudge(resources: Resources, now: number, settings: Settings): (fa
       : [
           ...dataRisks(fate),
           ...quotaRisks(fate),
+          ...pendingRisks(fate, resources),
           ...jobRisks(fate),
           ...terminationRisks(fate.pod, now, settings.drainTimeoutSeconds),
         ];

@@ -1,10 +1,10 @@
-import { isFinished, isProbe, nameOf } from '../cluster/objects.ts';
+import { isFinished, isProbe, isWindows, nameOf } from '../cluster/objects.ts';
 import { isDefined, unique } from '../base/collections.ts';
 import type { Resources } from '../model/objects/catalog.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import { indexAffinities, isNodeLocal } from './affinity.ts';
-import { brokenRule, NodeIndex, rulesOf, type NodeRules } from './node-rules.ts';
+import { brokenRule, lastingRule, NodeIndex, rulesOf, toleratesCordon, type NodeRules } from './node-rules.ts';
 import { hostPortsOf, requestsOf } from './requests.ts';
 import { bind, lackOfRoom, priorityOf, simulateNode, type SimulatedNode, type SimulatedPod } from './simulated-node.ts';
 import { NO_SPREADS, SpreadIndex } from './spread.ts';
@@ -114,6 +114,18 @@ export class Scheduler {
       '; ',
     );
     return search.refusal || 'there is no other node';
+  }
+
+  /** Why a node will refuse the pod until a person changes something. Room and conditions change by themselves. */
+  lastingRefusal(simulated: SimulatedPod, { node, cordoned }: SimulatedNode): string | undefined {
+    if (cordoned && !toleratesCordon(simulated.pod)) return `${nameOf(node)} stays cordoned`;
+    const rule = lastingRule(this.rules(simulated), node);
+    return rule && `${nameOf(node)} no longer fits it (${rule})`;
+  }
+
+  /** Whether any node could take the pod, if it had the room. */
+  hasOpenNode(simulated: SimulatedPod): boolean {
+    return [...this.hosts.values()].some((host) => !isWindows(host.node) && !this.lastingRefusal(simulated, host));
   }
 
   private fitFreely(simulated: SimulatedPod, search: Search): SimulatedNode | undefined {

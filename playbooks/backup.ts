@@ -1,6 +1,7 @@
 import type { ScriptCall, ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd } from '../src/cluster/kubeadm/etcd.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { BACKUP_FORMAT, BACKUP_MIB, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
@@ -20,7 +21,7 @@ export function snapshotTaker({
   nodeVersions,
 }: Pick<Hop, 'snapshot' | 'nodeVersions'>): NodeVersions | undefined {
   const planes = nodeVersions.filter((each) => each.controlPlane);
-  if (!clusterConfiguration(snapshot)?.etcd?.external) return planes[0];
+  if (!hasExternalEtcd(snapshot)) return planes[0];
   return planes.find(({ name }) => snapshot.hosts?.[name]?.externalEtcdctl);
 }
 
@@ -169,7 +170,7 @@ function backUpControlPlanes(hop: Hop): Task[] {
     formatVersion: BACKUP_FORMAT,
     from,
     to,
-    etcd: config?.etcd?.external ? 'external' : 'stacked',
+    etcd: hasExternalEtcd(snapshot) ? 'external' : 'stacked',
     nodes: nodeVersions.map(({ name, address, controlPlane }) => ({ name, address, controlPlane })),
   };
   const shared = {

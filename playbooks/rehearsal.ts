@@ -6,6 +6,7 @@ import { sh } from '../src/base/shell.ts';
 import { listOf } from '../src/base/words.ts';
 import { parseFlags } from '../src/cluster/flags.ts';
 import { clusterConfiguration } from '../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd } from '../src/cluster/kubeadm/etcd.ts';
 import { repositoryFor, upgradesAddon } from '../src/cluster/kubeadm/images.ts';
 import { kubeletFlagsAfter, socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
@@ -16,7 +17,7 @@ import { pullImages } from './images.ts';
 import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
 import { commandOf, type Hop, MINUTES, stage, type Task } from './step.ts';
 
-/** How long a pass on the same settings and files spares `apply` another rehearsal. The data may change meanwhile. */
+/** How long a pass on the same settings and files lets `apply` skip the rehearsal. The data may change meanwhile. */
 const REUSE_MINUTES = 7 * 24 * 60;
 const SECONDS_PER_HOP = 5 * MINUTES;
 
@@ -54,6 +55,7 @@ function rehearsalScript(hop: Hop, versions: readonly string[], plane: NodeVersi
     PATCHES: settings.kubeadm.patches,
     REPOSITORY: repositoryFor(config, hop.to),
     ETCD_FLAGS: etcdFlags(config),
+    ETCD_IS_EXTERNAL: hasExternalEtcd(snapshot),
     UPGRADES_ETCD: settings.kubeadm.etcdUpgrade !== false,
     UPGRADES_DNS: upgradesAddon(snapshot, 'coredns', settings),
     UPGRADES_KUBELET: !settings.kubeadm.skipPhases?.includes('kubelet-config'),
@@ -97,7 +99,7 @@ export function rehearse(hop: Hop, later: readonly string[]): Stage[] {
       type: 'rehearse',
       hops,
       script: rehearsalScript(hop, hops, plane, index === 0),
-      timeoutSeconds: (SECONDS_PER_HOP + 15 * MINUTES) * hops.length,
+      timeoutSeconds: (SECONDS_PER_HOP + 30 * MINUTES) * hops.length,
     },
   });
   const options = { name: 'rehearsal', title: 'Rehearse on a copy', kind: 'rehearsal', hop: hop.to } as const;

@@ -3,8 +3,11 @@ import { REDACTED } from '../src/base/redact.ts';
 import { lines, sh } from '../src/base/shell.ts';
 import { listOf } from '../src/base/words.ts';
 import { commandsFor, inverseOf } from '../src/cluster/changes.ts';
+import { checkIgnoredBy } from '../src/cluster/ignore.ts';
 import type { Finding } from '../src/model/finding.ts';
 import type { Change, Remedy } from '../src/model/remedy.ts';
+import type { Settings } from '../src/model/settings.ts';
+import type { Draft } from './check.ts';
 
 /** Marks lines of a fix as ones to paste. */
 export const paste = (...commands: string[]): string => commands.join('\n').replace(/^/gm, '  ');
@@ -28,11 +31,11 @@ export const POOL_GUIDE = 'docs/moving-a-calico-pool.md';
 const maySetBack = (manager: string | undefined): string | undefined =>
   manager && `This is managed by ${manager}, which may set it back: make the change there too.`;
 
-/** A finding's advice: what its remedy does, and whatever else the check has to say. A remedy with a price comes last. */
-export function advise(check: string, remedy: Remedy | undefined, rest: string): Pick<Finding, 'fix' | 'remedy'> {
+/** What the remedy does, and whatever else the check has to say. A temporary remedy comes after the lasting ways. */
+function withRemedy(check: string, remedy: Remedy | undefined, rest: string): Pick<Finding, 'fix' | 'remedy'> {
   if (!remedy) return { fix: rest };
   const { title, changes, price, temporary, managedBy, move, obstacles } = remedy;
-  if (obstacles) return { remedy, fix: lines(rest, `\`upgrade fix\` cannot do it as things stand:`, ...obstacles) };
+  if (obstacles) return { remedy, fix: lines(rest, `\`upgrade fix\` cannot do it now:`, ...obstacles) };
   if (move) {
     const ways = `${title} with \`upgrade fix ${check}\`, or by hand as in ${POOL_GUIDE}.`;
     return { remedy, fix: lines(ways, price, maySetBack(managedBy), rest) };
@@ -41,7 +44,7 @@ export function advise(check: string, remedy: Remedy | undefined, rest: string):
   const hidesSecret = JSON.stringify(changes).includes(REDACTED);
   const lead = hidesSecret ? `, with the real values for ${REDACTED},` : ` with \`upgrade fix ${check}\`, or`;
   const edits = changes.filter((change) => change.type === 'edit');
-  const isLast = price && rest;
+  const isLast = temporary && rest;
   const fix = lines(
     isLast && rest,
     `${isLast ? `Or ${title.replace(/^./, (first) => first.toLowerCase())}` : title}${lead} ${byHand(changes).join('\nand ')}`,
@@ -55,5 +58,34 @@ export function advise(check: string, remedy: Remedy | undefined, rest: string):
 
 /** The way forward where the fix is costly. */
 export function orIgnore(check: string, to: string, risk: string): string {
-  return `Or go on as things are. ${risk}\n${paste(sh`upgrade apply --to ${to} --ignore ${check}`)}`;
+  return `Or continue without a change. ${risk}\n${paste(sh`upgrade apply --to ${to} --ignore ${check}`)}`;
+}
+
+/** The advice without its offers of `--ignore VALUE`: each a sentence, or a command with the sentence that leads to it. */
+function withoutOffers(fix: string, isUseless: (value: string) => boolean): string {
+  const offers = (text: string): boolean =>
+    [...text.matchAll(/--ignore ([\w:/.-]*\w)/g)].some(([, value = '']) => isUseless(value));
+  if (!offers(fix)) return fix;
+  const drop = (text: string): string => (offers(text) ? '' : text);
+  const rest = fix
+    .replace(/((?<=^|\. )(?:(?!\. ).)*:\n)?^ {2}.*$\n?/gm, drop)
+    .replace(/(?<=^|\. ).+?(\. |$)/gm, drop)
+    .replace(/ *\n+/g, '\n')
+    .trim();
+  return rest || 'Nothing more is needed to continue.';
+}
+
+/** A finding's advice. It offers no `--ignore` that the user has given already, and none at all once it is ignored. */
+export function advise(
+  check: string,
+  { remedy, fix }: Pick<Draft, 'remedy' | 'fix'>,
+  settings: Pick<Settings, 'ignore'>,
+  isIgnored = false,
+): Pick<Finding, 'fix' | 'remedy'> {
+  const advice = withRemedy(check, remedy, fix);
+  const isGiven = (value: string): boolean =>
+    [value, checkIgnoredBy(value)].some((each) => Object.hasOwn(settings.ignore, each));
+  const text = withoutOffers(advice.fix, (value) => isIgnored || isGiven(value));
+  // A sentence that offers a second way may have become the first.
+  return { ...advice, fix: text.replace(/^Or,? (\w)/, (_, first: string) => first.toUpperCase()) };
 }

@@ -58,23 +58,12 @@ function whyIgnored(check: Check, draft: Draft, { settings }: PreflightInput): s
   return reason ? `ignored: ${reason}` : value && `ignored with --ignore ${value}`;
 }
 
-/** The advice without its offer of `--ignore ID`: a sentence, or a command with the sentence that leads to it. */
-function withoutIgnoreAdvice(fix: string, id: string): string {
-  const flag = `--ignore ${id}(?![\\w:-])`;
-  const rest = fix
-    .replace(new RegExp(`((?<=^|\\. )(?:(?!\\. ).)*:\\n)?^  .*${flag}.*$\\n?`, 'gm'), '')
-    .replace(new RegExp(`(?<=^|\\. )(?:(?!\\. ).)*${flag}.*?(\\. |$)`, 'gm'), '')
-    .trimEnd();
-  return rest || 'Nothing more is needed to go on.';
-}
-
 function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
-  const { severity, message, nodes = [], objects = [], evidence, impact, fix, remedy } = draft;
+  const { severity, message, nodes = [], objects = [], evidence, impact } = draft;
   const isElsewhere = stopsOnlyOthers(draft, input);
   const ignored = severity === 'blocker' && !isElsewhere ? whyIgnored(check, draft, input) : undefined;
   const lowered = severity === 'blocker' && isElsewhere ? 'it stops only nodes outside --node' : ignored;
-  const isIgnored = Object.hasOwn(input.settings.ignore, check.id);
-  const advice = advise(check.id, remedy, isIgnored ? withoutIgnoreAdvice(fix, check.id) : fix);
+  const advice = advise(check.id, draft, input.settings, whyIgnored(check, draft, input) !== undefined);
   return {
     check: check.id,
     severity: lowered ? 'warning' : severity,

@@ -13,8 +13,9 @@ const EXPRESSION = String.raw`s#client-(certificate|key)-data: .*#client-\1: ${R
 const USE_ROTATING_FILE = sh`openssl x509 -checkend 0 -noout -in ${ROTATING} && sed -Ei ${EXPRESSION} ${KUBELET_CONF} && systemctl restart kubelet`;
 
 /** The whole way to new credentials for a kubelet, which then renews them by itself. */
-export const REISSUE_KUBELET_CONF = `run this on a control plane, put the output in ${KUBELET_CONF} on the node, delete /var/lib/kubelet/pki/kubelet-client-* there, and restart its kubelet:
-  sudo kubeadm kubeconfig user --org system:nodes --client-name system:node:NODE
+export const REISSUE_KUBELET_CONF = `run these on a control plane, put the output in ${KUBELET_CONF} on the node, delete /var/lib/kubelet/pki/kubelet-client-* there, and restart its kubelet:
+  kubectl -n kube-system get configmap kubeadm-config -o jsonpath='{.data.ClusterConfiguration}' > cluster.yaml
+  sudo kubeadm kubeconfig user --config cluster.yaml --org system:nodes --client-name system:node:NODE
 Once the kubelet has made ${ROTATING} again, point kubelet.conf at that, as root:
   ${USE_ROTATING_FILE}`;
 
@@ -47,6 +48,6 @@ export function renewCertificates(hosts: Holders): Remedy {
       reload: { name: 'fix/restart-components', values: { PROCESSES } },
     };
   });
-  const price = 'Each control plane restarts in turn. Where there is only one, the API is away for up to a minute.';
+  const price = 'Each control plane restarts in turn. Where there is only one, the API is down for up to a minute.';
   return { title: "Renew kubeadm's certificates", changes, price };
 }

@@ -1,5 +1,6 @@
 import type { Certificate } from '../../src/model/host-facts.ts';
 import { certificateName, isAuthority, isRenewedByUpgrade } from '../../src/cluster/kubeadm/renewal.ts';
+import { hasExternalEtcd } from '../../src/cluster/kubeadm/etcd.ts';
 import { count } from '../../src/base/words.ts';
 import type { Remedy } from '../../src/model/remedy.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
@@ -11,7 +12,7 @@ const SOON_DAYS = 30;
 /** Replacing a CA takes planning, and nobody expects to renew a kubelet's, so these get more notice. */
 const SOON_DAYS_FOR_CA = 180;
 
-type Kind = 'authority' | 'kubeadm' | 'external' | 'kubelet' | 'embedded';
+type Kind = 'authority' | 'kubeadm' | 'external' | 'etcd' | 'kubelet' | 'embedded';
 
 const KINDS: Record<Kind, { subject: string; fix: string; remedy?(hosts: Holders): Remedy }> = {
   authority: {
@@ -20,12 +21,16 @@ const KINDS: Record<Kind, { subject: string; fix: string; remedy?(hosts: Holders
   },
   kubeadm: {
     subject: 'A control-plane certificate',
-    fix: 'Then take a new copy of /etc/kubernetes/admin.conf, if your kubeconfig is one.',
+    fix: 'If your kubeconfig is a copy of /etc/kubernetes/admin.conf, copy it again after the renewal.',
     remedy: renewCertificates,
   },
   external: {
     subject: 'An externally signed certificate',
     fix: "The CA's key is not on the host, so kubeadm cannot renew it. Have your CA sign a new one; this writes the requests:\n  sudo kubeadm certs generate-csr --cert-dir /root/csr --kubeconfig-dir /root/csr",
+  },
+  etcd: {
+    subject: 'A certificate for the external etcd',
+    fix: "Have etcd's CA sign a new one, put it at the same path, and restart the API server. kubeadm does not renew it.",
   },
   kubelet: {
     subject: "The kubelet's client certificate",
@@ -38,10 +43,12 @@ const KINDS: Record<Kind, { subject: string; fix: string; remedy?(hosts: Holders
   },
 };
 
-function kindOf(certificate: Certificate, onHost: Certificate[]): Kind {
+function kindOf(certificate: Certificate, onHost: Certificate[], isEtcdExternal: boolean): Kind {
   if (isAuthority(certificate)) return 'authority';
   if (certificateName(certificate) === 'kubelet.conf') return 'embedded';
   if (certificateName(certificate).startsWith('kubelet-client')) return 'kubelet';
+  // kubeadm renews nothing of an external etcd's, even where the host has the CA's key.
+  if (isEtcdExternal && certificate.path.includes('etcd')) return 'etcd';
   return isRenewedByUpgrade(certificate, onHost) ? 'kubeadm' : 'external';
 }
 
@@ -49,11 +56,12 @@ function run(context: CheckContext): Draft[] {
   const hosts = hostsWith(context, knownNodes(context), 'certificates', 'the certificates');
   if (hosts.length === 0) return context.skip("no host's certificates were read");
   const now = Date.parse(context.snapshot.takenAt);
+  const isEtcdExternal = hasExternalEtcd(context.snapshot);
   const renewing = planesToMove(context).filter((node) => context.chosen.has(node));
 
   const seen = hosts.flatMap(([node, { certificates }]) =>
     certificates.flatMap((certificate) => {
-      const kind = kindOf(certificate, certificates);
+      const kind = kindOf(certificate, certificates, isEtcdExternal);
       const days = (Date.parse(certificate.notAfter) - now) / DAY_MS;
       // A short-lived kubelet certificate is rotated as a matter of course.
       const rotates = kind === 'kubelet' && certificate.path.endsWith('-current.pem');

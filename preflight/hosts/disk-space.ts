@@ -1,15 +1,32 @@
+import { unique } from '../../src/base/collections.ts';
+import { lines } from '../../src/base/shell.ts';
+import { HOST_STATE_DIR } from '../../src/model/marks.ts';
 import { BACKUP_MIB } from '../../src/model/backup.ts';
 import type { Disk, DiskUse, HostFacts } from '../../src/model/host-facts.ts';
 import { imagesByNode } from '../../src/cluster/kubeadm/images.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { futureSetting, sharedSettings, type SharedSettings } from './flags/future-kubelet.ts';
-import { finding, hostsWith, nodesByName, nodesToMove, planesToMove, size } from './support.ts';
+import {
+  type FactsWith,
+  finding,
+  hostsWith,
+  nodesByName,
+  nodesToMove,
+  planesToMove,
+  type Sighting,
+  size,
+  STOPS,
+} from './support.ts';
 
 const MIB = 1024 ** 2;
 // Low estimates, so that a disk with less is sure to run out.
 const STAGED_BYTES = 150 * MIB;
 const LARGEST_PROGRAM_BYTES = 50 * MIB;
 const IMAGE_BYTES = 70 * MIB;
+/** What a run writes even after `stage`: package lists and caches, logs, settings, new containers and etcd's log. */
+const WORKING_BYTES = 100 * MIB;
+const WORKED_ON: DiskUse[] = ['state', 'images', 'kubelet', 'etcd'];
+const WORKING_INODES = 1000;
 const MANY_OLD_BACKUPS_BYTES = 5 * 1024 * MIB;
 
 /** The kubelet's own defaults, which apply only while evictionHard is wholly unset. */
@@ -18,10 +35,10 @@ const EVICTION = [
   { use: 'images', signal: 'imagefs.available', fallback: '15%' },
 ] as const;
 
-function needsOf(host: HostFacts, movesPlane: boolean, images: number): Record<DiskUse, number> {
+function needsOf(host: HostFacts, movesPlane: boolean, images: number, to: string): Record<DiskUse, number> {
   const sizes = host.etcd?.members.map(({ dbBytes = 0 }) => dbBytes) ?? [];
-  const snapshot = movesPlane ? Math.max(0, ...sizes) : 0;
-  const toDownload = Math.max(0, STAGED_BYTES - (host.downloadedBytes ?? 0));
+  const snapshot = movesPlane ? Math.max(0, ...sizes) || (host.etcdDataBytes ?? 0) : 0;
+  const toDownload = host.stagedVersions?.includes(to) ? 0 : STAGED_BYTES;
   const toCopy = Math.max(0, BACKUP_MIB[movesPlane ? 'plane' : 'worker'] * MIB - (host.copiedBytes ?? 0));
   return {
     // The snapshot is verified by restoring it, which takes as much again.
@@ -56,8 +73,48 @@ function evictionFloor(host: HostFacts, disk: Disk, shared: SharedSettings | und
   return Math.max(0, ...floors);
 }
 
+/** Disks that have the room, and still cannot be used. */
+function unusableDisks(hosts: [string, FactsWith<'disks'>][]): Draft[] {
+  const where = (isUnusable: (disk: Disk) => unknown, fault: string): Sighting[] =>
+    hosts.flatMap(([node, { disks }]) =>
+      disks.filter(isUnusable).map(({ mount }) => ({ node, text: `${mount}\t${fault}` })),
+    );
+  const noInodes = where(
+    ({ freeInodes = Infinity }) => freeInodes < WORKING_INODES,
+    `under ${WORKING_INODES} free inodes`,
+  );
+  // A hook of the package manager may make /usr writable for an install.
+  const readOnly = where(({ readOnly, uses }) => readOnly && uses.some((use) => use !== 'programs'), 'mounted ro');
+  const noexec = where(({ noexec, uses }) => noexec && uses.includes('state'), 'mounted noexec');
+  return [
+    ...finding(noInodes, (on) => ({
+      ...STOPS,
+      message: `A disk on ${on} has no room for more files`,
+      fix: 'Find the folders with the most files, and delete what you do not need:\n  sudo du --inodes -x -d 3 /var | sort -n | tail',
+    })),
+    ...finding(readOnly, (on) => ({
+      ...STOPS,
+      message: `A disk that the upgrade writes to is read-only on ${on}`,
+      fix: "Look for a disk error in the kernel's log before you mount it writable:\n  sudo dmesg --level err,crit",
+    })),
+    ...finding(noexec, (on) => ({
+      ...STOPS,
+      message: `Programs cannot run from ${HOST_STATE_DIR} on ${on}`,
+      impact: 'The trials of the new programs, the backup and a rollback would fail.',
+      fix: lines(
+        'Allow programs in that folder only:',
+        `  sudo install -d -m 700 ${HOST_STATE_DIR}`,
+        `  sudo mount --bind ${HOST_STATE_DIR} ${HOST_STATE_DIR}`,
+        `  sudo mount -o remount,bind,exec ${HOST_STATE_DIR}`,
+        'Repeat that after a reboot, or give the folder a filesystem of its own in /etc/fstab.',
+      ),
+    })),
+  ];
+}
+
 function run(context: CheckContext): Draft[] {
-  const moving = nodesToMove(context);
+  const upgrading = new Set(nodesToMove(context));
+  const moving = unique([...upgrading, ...(context.maintenance?.keys() ?? [])]);
   const hosts = hostsWith(context, moving, 'disks', 'the free disk space');
   if (moving.length > 0 && hosts.length === 0) return context.skip("no host's disks were read");
   const planes = planesToMove(context);
@@ -70,9 +127,10 @@ function run(context: CheckContext): Draft[] {
     const toPull = (object ? imagesOf(object) : []).filter(
       ({ component, reference }) => component !== 'pause' && host.images?.[reference]?.state !== 'present',
     );
-    const needs = needsOf(host, planes.includes(node), toPull.length);
+    const needs = upgrading.has(node) ? needsOf(host, planes.includes(node), toPull.length, context.to) : undefined;
     return host.disks.map((disk) => {
-      const needed = disk.uses.reduce((sum, use) => sum + needs[use], 0);
+      const isWorkedOn = disk.uses.some((use) => WORKED_ON.includes(use));
+      const needed = disk.uses.reduce((sum, use) => sum + (needs?.[use] ?? 0), isWorkedOn ? WORKING_BYTES : MIB);
       const floor = evictionFloor(host, disk, shared);
       const text = `${disk.mount}\t${size(disk.freeBytes)} free\tneeds at least ${size(needed)}`;
       return { node, text, needed, floor, left: disk.freeBytes - needed };
@@ -94,13 +152,13 @@ function run(context: CheckContext): Draft[] {
   const hoarding = hosts.flatMap(([node, { kubeadmBackupBytes: bytes = 0 }]) =>
     bytes > MANY_OLD_BACKUPS_BYTES ? [{ node, text: `/etc/kubernetes/tmp\t${size(bytes)}` }] : [],
   );
-  const tight = seen.filter(({ left, floor, needed }) => needed > 0 && left >= 0 && left < Math.max(floor, needed));
+  const tight = seen.filter(({ left, floor, needed }) => left >= 0 && left < Math.max(floor, needed));
   return [
+    ...unusableDisks(hosts),
     ...finding(
       seen.filter(({ left }) => left < 0),
       (on) => ({
-        severity: 'blocker',
-        onlyStopsNodes: true,
+        ...STOPS,
         message: `The upgrade does not fit on the disk of ${on}`,
         impact: 'A download or a backup would fail part-way, and a full disk stops etcd.',
         fix,
@@ -128,7 +186,7 @@ export const diskSpace: Check = {
   id: 'disk-space',
   title: 'Room on the disks',
   looksAt:
-    "The free space on each filesystem that gets the staged packages, the new images, the backup (the old programs, packages and images, and etcd's snapshot with a trial restore of it) and kubeadm's copy of etcd's data; and what is left against the kubelet's eviction thresholds.",
+    "The free space on each filesystem that gets the staged packages, the new images, the backup (the old programs, packages and images, and etcd's snapshot with a trial restore of it) and kubeadm's copy of etcd's data; and what is left against the kubelet's eviction thresholds. Also free inodes, and mounts that are read-only or noexec.",
   why: "kubeadm copies etcd's data directory at every upgrade and never removes the copies. A disk that fills up stops etcd, and one that nearly does makes the kubelet evict pods.",
   fix: 'Clear old backups in /etc/kubernetes/tmp, unused images and the journal, or grow the disk.',
   needs: ['hosts'],

@@ -2,6 +2,7 @@ import { componentPods, componentVersion } from '../../src/cluster/objects.ts';
 import { unique } from '../../src/base/collections.ts';
 import { ASSUMED_IMAGE, targetImages } from '../../src/cluster/kubeadm/images.ts';
 import { clusterConfiguration } from '../../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd } from '../../src/cluster/kubeadm/etcd.ts';
 import { atLeast, imageVersion, minorOf } from '../../src/cluster/versions.ts';
 import { listOf } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
@@ -38,8 +39,8 @@ function externalBackup(context: CheckContext, planes: string[]): Draft[] {
   const { snapshot, settings } = context;
   const hosts = planes.map((node) => snapshot.hosts?.[node]);
   const endpoints = clusterConfiguration(snapshot)?.etcd?.external?.endpoints;
-  const isExternal = endpoints !== undefined || hosts.some((host) => host?.etcd?.external);
-  if (!isExternal || settings.externalEtcdBackedUp || hosts.some((host) => host?.externalEtcdctl)) return [];
+  if (!hasExternalEtcd(snapshot) || settings.externalEtcdBackedUp || hosts.some((host) => host?.externalEtcdctl))
+    return [];
   const named = endpoints ?? unique(hosts.flatMap((host) => host?.etcd?.members.map(({ name }) => name) ?? []));
   return [
     {
@@ -59,7 +60,7 @@ function run(context: CheckContext): Draft[] {
   const { snapshot } = context;
   const isKnown = (node: string): boolean =>
     Boolean(snapshot.hosts?.[node]?.etcd ?? componentVersion(snapshot, node, 'etcd'));
-  if (!planes.some(isKnown) && !clusterConfiguration(snapshot)?.etcd?.external) {
+  if (!planes.some(isKnown) && !hasExternalEtcd(snapshot)) {
     return context.skip('neither the hosts nor the etcd pods were read; collect with `upgrade snapshot cluster.json`');
   }
   const beforeMoving =

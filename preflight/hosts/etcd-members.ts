@@ -1,5 +1,5 @@
 import { flagValue } from '../../src/cluster/flags.ts';
-import { stackedMembers } from '../../src/cluster/kubeadm/etcd.ts';
+import { hasExternalEtcd, stackedMembers } from '../../src/cluster/kubeadm/etcd.ts';
 import { componentPods, isReady } from '../../src/cluster/objects.ts';
 import type { EtcdFacts } from '../../src/model/host-facts.ts';
 import { count, listOf } from '../../src/base/words.ts';
@@ -51,7 +51,8 @@ function members(view: View): Draft[] {
 
 function space(view: View, { snapshot }: CheckContext): Draft[] {
   const args = snapshot.hosts?.[view.node]?.manifests?.find((each) => each.name === 'etcd' && each.args)?.args;
-  const quota = Number(flagValue(args, 'quota-backend-bytes')) || DEFAULT_QUOTA_BYTES;
+  // The quota of an external etcd is not known.
+  const quota = view.external ? 0 : Number(flagValue(args, 'quota-backend-bytes')) || DEFAULT_QUOTA_BYTES;
   const full = view.members.filter(({ dbBytes = 0 }) => quota > 0 && dbBytes > quota * NEARLY_FULL);
   const sizes = full.map(({ name, dbBytes = 0 }) => `${name}\t${size(dbBytes)} of ${size(quota)}`);
   const defragment = `Free space by defragmenting, or raise quota-backend-bytes:\n${etcdctlOn(view, 'defrag --cluster')}`;
@@ -116,12 +117,30 @@ export function slowDisks({ snapshot }: CheckContext, planes: string[]): Draft[]
   }));
 }
 
-/** What etcd says of itself: members, quorum, alarms and size. */
+/** Members that are stopped, and what the others say of the cluster. */
 export function health(context: CheckContext, planes: string[]): Draft[] {
-  const views = hostsWith(context, planes, 'etcd', "etcd's health").map(([node, { etcd }]): View => ({
-    ...etcd,
-    node,
-  }));
+  const hosts = hostsWith(context, planes, 'etcd', "etcd's health");
+  const isStacked = !hasExternalEtcd(context.snapshot);
+  const memberless = hosts.filter(([, { manifests }]) => isStacked && manifests?.every(({ name }) => name !== 'etcd'));
+  // A control plane may use the others' members on purpose.
+  const stopped = memberless.filter(([, { etcd }]) => !etcd.members.some(({ healthy }) => healthy));
+  const views = hosts.filter((host) => !memberless.includes(host)).map(([node, { etcd }]): View => ({ ...etcd, node }));
+  return [
+    ...finding(
+      stopped.map(([node]) => ({ node, text: 'no /etc/kubernetes/manifests/etcd.yaml' })),
+      (on) => ({
+        severity: 'blocker',
+        message: `The stacked etcd is stopped on ${on}`,
+        impact: 'No backup can be taken there, and kubeadm would stop.',
+        fix: 'Move etcd.yaml back into /etc/kubernetes/manifests. To look for it:\n  sudo find /etc/kubernetes /root /home /tmp -name "etcd.yaml*"',
+      }),
+    ),
+    ...clusterHealth(context, views),
+  ];
+}
+
+/** What etcd says of itself: members, quorum, alarms and size. */
+function clusterHealth(context: CheckContext, views: View[]): Draft[] {
   const sick = ({ members }: View): number => members.filter(({ healthy }) => !healthy).length;
   // The best view: what only one host cannot reach says more about that host's tools than about etcd.
   const [view] = views.filter(({ members }) => members.length > 0).sort((left, right) => sick(left) - sick(right));

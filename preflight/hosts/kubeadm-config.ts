@@ -8,6 +8,7 @@ import {
   clusterConfiguration,
   extraArgs,
 } from '../../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd, OWN_MEMBER } from '../../src/cluster/kubeadm/etcd.ts';
 import { isNeverPublished, targetImages } from '../../src/cluster/kubeadm/images.ts';
 import { componentPods, componentVersion, configMapOf, keyOf } from '../../src/cluster/objects.ts';
 import { addressOf, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
@@ -119,15 +120,16 @@ const forcedAddress: Rule = (context, config) => {
   }));
 };
 
-/** Source: kubernetes-sigs/kubespray#12626. */
+/** kubeadm finds a local etcd through its pods, whatever extraArgs says. Source: kubernetes-sigs/kubespray#12626. */
 const absentEtcd: Rule = (context, config) => {
   const { hosts = {} } = context.snapshot;
-  const isSet = config.etcd?.external ?? extraArgs(config.apiServer).find(({ name }) => name === 'etcd-servers');
+  const isSet = extraArgs(config.apiServer).some(({ name }) => name === 'etcd-servers');
+  if (config.etcd?.external || (isSet && !hasExternalEtcd(context.snapshot))) return [];
   const lacking = planesToMove(context).flatMap((node) => {
     const manifests = hosts[node]?.manifests ?? [];
     const servers = flagValue(manifests.find(({ file }) => file === 'kube-apiserver.yaml')?.args, 'etcd-servers');
-    const isElsewhere = servers && !servers.includes('127.0.0.1') && !manifests.some(({ name }) => name === 'etcd');
-    return isElsewhere && !isSet ? [{ node, text: `no etcd.yaml\t--etcd-servers=${servers}` }] : [];
+    const isElsewhere = servers && !OWN_MEMBER.test(servers) && !manifests.some(({ name }) => name === 'etcd');
+    return isElsewhere ? [{ node, text: `no etcd.yaml\t--etcd-servers=${servers}` }] : [];
   });
   return finding(lacking, (on) => ({
     severity: 'blocker',

@@ -12,6 +12,9 @@ import type { CheckContext, Draft } from '../check.ts';
 export const EDIT_KUBEADM_CONFIG = '  kubectl -n kube-system edit configmap kubeadm-config';
 export const KUBEADM_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
 
+/** A blocker that stops only the nodes where it was seen. */
+export const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
+
 export type FactsWith<Key extends keyof HostFacts> = HostFacts & Required<Pick<HostFacts, Key>>;
 
 /** The facts of those `nodes` that have `key`. A chosen node without it makes the check partial. */

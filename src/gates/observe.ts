@@ -2,6 +2,7 @@ import { componentPods, isControlPlane, keyOf, nameOf } from '../cluster/objects
 import { findCni } from '../cluster/cni/agent.ts';
 import type { Objects } from '../kube/objects.ts';
 import type { GateId } from '../model/gate.ts';
+import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import type { Node } from '../model/objects/node.ts';
 import { type GateContext, createReader } from './context.ts';
@@ -66,7 +67,8 @@ interface Gate {
 /** A member whose pod has gone is still expected, so the nodes come from the start of the run as well. */
 function etcdNodes({ snapshot }: GateContext, { nodes, plane }: ClusterState): Set<string> {
   const seen = componentPods([...(snapshot.resources.pods ?? []), ...plane.pods], 'etcd').map(nodeOf);
-  const stacked = clusterConfiguration(snapshot)?.etcd?.local ? nodes.filter(isControlPlane).map(nameOf) : [];
+  const stacked =
+    clusterConfiguration(snapshot) && !hasExternalEtcd(snapshot) ? nodes.filter(isControlPlane).map(nameOf) : [];
   return new Set([...seen, ...stacked]);
 }
 

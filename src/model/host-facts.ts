@@ -96,6 +96,9 @@ export interface Disk {
   uses: DiskUse[];
   totalBytes: number;
   freeBytes: number;
+  freeInodes?: number;
+  readOnly?: boolean;
+  noexec?: boolean;
 }
 
 /** `present` is on the node already, and `found` in its registry. `unknown` means that only a pull would tell. */
@@ -140,6 +143,8 @@ export interface HostFacts {
   /** Those of `NEEDED_PROGRAMS` and `KUBEADM_FILES` that the host lacks, whether or not it needs them. */
   missingPrograms?: string[];
   missingFiles?: string[];
+  /** Whether each path exists that kubeadm's configuration names for etcd. */
+  hasPath?: Record<string, boolean>;
   /** The program that installs packages, such as `apt-get`. */
   installer?: string;
   /** The names of the proxy variables that root's commands get, and the entries of NO_PROXY. */
@@ -173,8 +178,8 @@ export interface HostFacts {
   etcdDataBytes?: number;
   /** The size of the backups that kubeadm has left in /etc/kubernetes/tmp. */
   kubeadmBackupBytes?: number;
-  /** What is on the disk already, of the new programs and of the backup. */
-  downloadedBytes?: number;
+  /** The versions whose programs are on the disk already, and the size of what `stage` has made of the backup. */
+  stagedVersions?: string[];
   copiedBytes?: number;
   /** The host's clock is ahead of ours by at least `min` and at most `max` seconds. */
   clockOffset?: { min: number; max: number };

@@ -43,7 +43,7 @@ export interface Rehearsal extends RehearsalRecord {
 export interface RehearsalResult {
   formatVersion: 1;
   to: string;
-  verdict: 'ready' | 'blocked';
+  verdict: 'ready' | 'blocked' | 'incomplete';
   /** Whether every control plane got through every hop. */
   complete: boolean;
   cluster: ClusterName;

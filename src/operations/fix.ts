@@ -63,7 +63,7 @@ function execute(run: Run, stages: readonly Stage[], snapshot: Snapshot): Promis
 }
 
 /** What the checks say now. A fix counts only if its own check could run, and no longer finds that fault. */
-function outcomeOf({ findings, skipped }: Plan, done: readonly Fixable[], choice: string | undefined): string {
+function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[], choice: string | undefined): string {
   const checks = new Set([...done.map(({ check }) => check), ...(choice ? [checkIgnoredBy(choice)] : [])]);
   const applied = done.length > 0 ? `Applied ${count(done.length, 'fix', 'fixes')}.` : 'Nothing was changed.';
   const unmended = [
@@ -79,9 +79,11 @@ function outcomeOf({ findings, skipped }: Plan, done: readonly Fixable[], choice
     `Still blocking: ${listOf([...new Set(blockers.map(({ check }) => check))])}; see: upgrade plan`;
   if (blocked || unmended.length + unjudged.length > 0)
     throw new UpgradeError(lines(applied, ...unmended, ...unjudged, blocked), EXIT.blocked);
-  const passing = [...checks].filter((check) => !findings.some((finding) => finding.check === check));
+  const passing = [...checks].filter((check) => ![...findings, ...partial].some((each) => each.check === check));
+  const inPart = partial.filter(({ check }) => checks.has(check));
   return lines(
     passing.length > 0 ? `${applied} ${listOf(passing, Infinity)} ${passing.length > 1 ? 'pass' : 'passes'}.` : applied,
+    ...inPart.map(({ check, reason }) => `${check} ran only in part: ${reason}.`),
     done.some(({ remedy }) => !remedy.move) &&
       `To undo:\n  ${sh`upgrade fix --undo ${choice ? [choice] : []}`.trimEnd()}`,
   );

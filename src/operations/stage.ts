@@ -1,3 +1,6 @@
+import { UpgradeError } from '../base/errors.ts';
+import { lines } from '../base/shell.ts';
+import { count, listOf } from '../base/words.ts';
 import { makePlan } from '../plan/plan.ts';
 import { findUpgradePath, type Scope } from '../plan/target.ts';
 import { refuseIfBlocked, refuseIfUnrunnable } from './refusals.ts';
@@ -8,7 +11,14 @@ import { survey } from './survey.ts';
 
 /** Does what needs no change window. It leaves no record: `apply` finds out from each node what is there. */
 export function stage(session: HostSession, scope: Scope, ui: RunUi): Promise<string> {
-  return Run.during(session, ui, async (run) => {
+  const unrehearsed: string[] = [];
+  let warnings = 0;
+  const emit: RunUi['emit'] = (event) => {
+    if (event.type === 'rehearsal' && event.rehearsal.outcome === 'incomplete') unrehearsed.push(event.rehearsal.node);
+    if (event.type === 'notice' && event.level === 'warning') warnings++;
+    ui.emit(event);
+  };
+  return Run.during(session, { ...ui, emit }, async (run) => {
     const { snapshot, record, settings } = await survey(session, scope, { seconds: 0, signal: ui.stop.signal });
     const request = { ...scope, record, settings: session.settings, ahead: true };
     const plan = makePlan(snapshot, request);
@@ -21,6 +31,15 @@ export function stage(session: HostSession, scope: Scope, ui: RunUi): Promise<st
     await run.takeLock();
     const { nodeVersions, chosen } = findUpgradePath(snapshot, request);
     await run.execute(plan.stages, { nodes: nodeVersions, gateScope: () => Promise.resolve({ snapshot, chosen }) });
-    return `Staged for ${plan.to}. Nothing has restarted.`;
+    if (unrehearsed.length > 0) {
+      throw new UpgradeError(
+        lines(
+          `The downloads for ${plan.to} are done, but the rehearsal on ${listOf(unrehearsed)} is incomplete. Nothing has restarted.`,
+          'Fix the cause above and run this again. To stage without a rehearsal, add --no-rehearsal.',
+        ),
+      );
+    }
+    const caveat = warnings > 0 ? `, with ${count(warnings, 'warning')} above` : '';
+    return `Staged for ${plan.to}${caveat}. Nothing has restarted.`;
   });
 }

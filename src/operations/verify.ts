@@ -1,10 +1,10 @@
 import { collectCluster } from '../collect/cluster.ts';
 import { createGates } from '../gates/index.ts';
-import { messageOf } from '../base/errors.ts';
+import { EXIT, type ExitCode, messageOf } from '../base/errors.ts';
 import { type GateResult, upgradeGates } from '../model/gate.ts';
 import { nodeVersionsOf } from '../cluster/node-versions.ts';
 import { chooseNodes, isNarrowed, type NodeChoice } from '../plan/choose-nodes.ts';
-import { withHistory } from '../actions/gates.ts';
+import { failedGates, withHistory } from '../actions/gates.ts';
 import { readRecord } from '../state/record.ts';
 import type { Session } from './session.ts';
 
@@ -27,4 +27,11 @@ export async function verify(session: Session, choice: NodeChoice, signal: Abort
       .close()
       .catch((error: unknown) => onProgress(`The probe pods could not be removed: ${messageOf(error)}`));
   }
+}
+
+/** Success needs evidence: at least one gate has passed, and only the user has skipped any. */
+export function verifyExitCode(results: readonly GateResult[], skipGates: readonly string[]): ExitCode {
+  if (failedGates(results).length > 0) return EXIT.gate;
+  const wanted = results.filter(({ gate }) => !skipGates.includes(gate));
+  return wanted.length > 0 && wanted.every(({ status }) => status === 'passed') ? EXIT.ok : EXIT.failed;
 }

@@ -3,6 +3,7 @@ import { batchesAuditEvents } from '../../playbooks/fast-restart.ts';
 import { packageFactsOf } from '../../playbooks/packages.ts';
 import { groupBy, unique } from '../base/collections.ts';
 import { duration, listOf } from '../base/words.ts';
+import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import { internalIp, isControlPlane } from '../cluster/objects.ts';
 import { minorOf } from '../cluster/versions.ts';
@@ -61,7 +62,7 @@ function limitsOfRollback({ first: { snapshot, nodeVersions }, stages }: Planned
       (names) =>
         `The old images of ${names} cannot be saved. A rollback needs the registry if the kubelet removes them.`,
     ),
-    ...(planes.length > 0 && clusterConfiguration(snapshot)?.etcd?.external
+    ...(planes.length > 0 && hasExternalEtcd(snapshot)
       ? ['etcd is external, so a rollback leaves restoring its data to you.']
       : []),
   ];

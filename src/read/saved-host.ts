@@ -28,6 +28,7 @@ export const savedHost = z
     certificates: listOf({ path: text, notAfter: text }),
     etcd: z.looseObject({ members: listOf({ name: text }), alarms: texts }),
     disks: listOf({ mount: text, uses: texts }),
+    stagedVersions: texts,
     lastRehearsal: z.looseObject({ outcome: text, at: text, hops: texts }),
     images: z.record(text, z.looseObject({ state: text })),
   })

@@ -7,10 +7,15 @@ import type { Draft, Judgement, Notes } from './notes.ts';
 /** How the API server says that it cannot decrypt or decode what is stored. */
 const UNDECODABLE = /transform|decrypt|decod|unmarshal|no kind|convert|StorageReadError|failed to read one or more/i;
 
+/** How it refuses a pod, as opposed to failing to answer. */
+const REFUSAL = /\((Forbidden|Invalid|BadRequest)\)| is (forbidden|invalid)/;
+/** What admission says while its caches fill. */
+const NOT_YET_READY = /not yet ready to handle request|status unknown for quota|caches not synchronized/;
+
 function unreadable(notes: Notes, hop: string): Judgement[] {
   return [...notes.of('unreadable', hop)].map(([resource, error]) => {
     if (notes.of('kms').size > 0) return `The stored ${resource} were not read: the KMS plugin is out of reach.`;
-    if (!UNDECODABLE.test(error.join())) return `The stored ${resource} were not read: ${error.at(-1)}`;
+    if (!UNDECODABLE.test(error.join())) return { undecided: `The stored ${resource} were not read: ${error.at(-1)}` };
     // A custom resource is read by its own definition, which an upgrade does not change.
     const isCustom = notes.lines('custom').includes(resource.slice(resource.indexOf('.') + 1));
     return {
@@ -58,15 +63,19 @@ function lostApis(notes: Notes, hop: string): Draft[] {
   ];
 }
 
-function refusedWorkloads(notes: Notes, hop: string): Draft[] {
-  return [...notes.of('refused', hop)].map(([workload, error]) => ({
-    severity: 'blocker',
-    message: `In ${hop}, the pods of ${workload} are refused`,
-    objects: [workload.replace(' ', '/')],
-    evidence: error.map((line) => line.replace(/^.*"rehearsal-\d+" is (forbidden|invalid): /, '')),
-    impact: 'The version before takes them. After the upgrade, a pod that a drain evicts would not come back.',
-    fix: 'Change the pod template, or the admission setting that refuses it.',
-  }));
+function refusedWorkloads(notes: Notes, hop: string): Judgement[] {
+  return [...notes.of('refused', hop)].map(([workload, error]) => {
+    if (!REFUSAL.test(error.join()) || NOT_YET_READY.test(error.join()))
+      return { undecided: `The pod of ${workload} could not be tried: ${error[0] ?? 'there was no answer'}` };
+    return {
+      severity: 'blocker',
+      message: `In ${hop}, the pods of ${workload} are refused`,
+      objects: [workload.replace(' ', '/')],
+      evidence: error.map((line) => line.replace(/^.*"rehearsal-\d+" is (forbidden|invalid): /, '')),
+      impact: 'The version before accepts them. After the upgrade, a pod that a drain evicts would not come back.',
+      fix: 'Change the pod template, or the admission setting that refuses it.',
+    };
+  });
 }
 
 function rulesIn(review: readonly string[]): PolicyRule[] | undefined {

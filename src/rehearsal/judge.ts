@@ -49,10 +49,17 @@ export function judgeRehearsal({ node, hops, at, stdout, failure }: RehearsalOut
 
   const findings = new Map<string, Finding>();
   const untried: string[] = [];
+  const sentences = (kind: string): string[] =>
+    [...notes.of(kind)].flatMap(([what, why]) => why.map((text) => `Not tried (${what}): ${text}.`));
+  const undecided = sentences('undecided');
   for (const [index, hop] of hops.entries()) {
     for (const each of [...judgeComponents(notes, hop), ...judgeData(notes, hop, hops[index - 1] ?? '')]) {
       if (typeof each === 'string') {
         untried.push(each);
+        continue;
+      }
+      if ('undecided' in each) {
+        undecided.push(each.undecided);
         continue;
       }
       // A fault stays in the copy, so each later hop meets it again.
@@ -75,14 +82,15 @@ export function judgeRehearsal({ node, hops, at, stdout, failure }: RehearsalOut
   untried.push(
     ...reasons,
     ...(failure && reasons.length === 0 && notes.of('unfetched').size === 0 ? [failure] : []),
-    ...[...notes.of('untried')].flatMap(([what, why]) => why.map((text) => `Not tried, of the ${what}: ${text}.`)),
+    ...undecided,
+    ...sentences('untried'),
     ...Object.entries(OUT_OF_REACH).flatMap(([kind, text]) => {
       const names = unique(notes.lines(kind));
       return names.length > 0 ? [`${text}: ${listOf(names)}.`] : [];
     }),
   );
   const isBlocked = [...findings.values()].some(({ severity }) => severity === 'blocker');
-  const isInDoubt = unfinished.length > 0 || notes.of('exited').size + notes.of('unready').size > 0;
+  const isInDoubt = unfinished.length + undecided.length > 0 || notes.of('exited').size + notes.of('unready').size > 0;
   return {
     formatVersion: 1,
     outcome: isBlocked ? 'blocked' : isInDoubt ? 'incomplete' : 'passed',

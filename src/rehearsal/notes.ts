@@ -4,8 +4,8 @@ import type { Finding } from '../model/finding.ts';
 /** A finding before it has its check, node and hop. */
 export type Draft = Pick<Finding, 'severity' | 'message' | 'evidence' | 'impact' | 'fix'> & { objects?: string[] };
 
-/** What was seen is either a finding, or a sentence on what could not be tried. */
-export type Judgement = Draft | string;
+/** A finding, a sentence on what is never tried, or one on what was tried with no result. The last is not a pass. */
+export type Judgement = Draft | string | { undecided: string };
 
 /** The lines that playbooks/scripts/rehearsal/report.sh prints. The hop is empty for what came before the first. */
 export class Notes {

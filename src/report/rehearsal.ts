@@ -49,13 +49,15 @@ export function rehearsalResults(rehearsals: readonly Rehearsal[]): Content {
 }
 
 export function rehearsalJson({ to, rehearsals, cluster }: Rehearsed): RehearsalResult {
+  const complete = rehearsals.every(
+    ({ outcome, results }) => outcome !== 'incomplete' && results.every(({ seconds }) => seconds !== undefined),
+  );
+  const isBlocked = rehearsals.some(({ outcome }) => outcome === 'blocked');
   return {
     formatVersion: 1,
     to,
-    verdict: rehearsals.some(({ outcome }) => outcome === 'blocked') ? 'blocked' : 'ready',
-    complete: rehearsals.every(
-      ({ outcome, results }) => outcome !== 'incomplete' && results.every(({ seconds }) => seconds !== undefined),
-    ),
+    verdict: isBlocked ? 'blocked' : complete ? 'ready' : 'incomplete',
+    complete,
     cluster,
     findings: findingsOf(rehearsals),
     rehearsals,
@@ -71,7 +73,7 @@ export function rehearsalReport(rehearsed: Rehearsed): Report {
     if (blockers > 0) return ['bad', `Blocked: ${count(blockers, 'blocker')} in the way of ${to}.`];
     return complete
       ? ['good', `The rehearsal of ${to} passed.`]
-      : ['warning', `The rehearsal of ${to} is incomplete, and found no blocker as far as it went.`];
+      : ['warning', `The rehearsal of ${to} is incomplete. The reason is under "Not tried".`];
   };
   return { title: `Rehearsal of ${to}`, cluster, body: rehearsalResults(rehearsals), verdict: verdict(...headline()) };
 }

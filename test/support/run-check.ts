@@ -4,6 +4,7 @@ import { isControlPlane, isWindows, nameOf } from '../../src/cluster/objects.ts'
 import { DEFAULT_SETTINGS, type Settings } from '../../src/model/settings.ts';
 import type { Snapshot } from '../../src/model/snapshot.ts';
 import { nextMinor, parseVersion } from '../../src/cluster/versions.ts';
+import { expectGoodAdvice } from './advice-rules.ts';
 import { VERSION } from './objects.ts';
 
 export interface ContextOverrides extends Partial<Pick<CheckContext, 'from' | 'to' | 'path' | 'later' | 'toDrain'>> {
@@ -44,6 +45,7 @@ export function runCheck(check: Check, snapshot: Snapshot, overrides: ContextOve
       return [];
     },
   });
-  outcome.drafts = drafts.map((draft) => ({ ...draft, ...advise(check.id, draft.remedy, draft.fix) }));
+  for (const draft of drafts) expectGoodAdvice(check.id, draft);
+  outcome.drafts = drafts.map((draft) => ({ ...draft, ...advise(check.id, draft, { ignore: {} }) }));
   return outcome;
 }

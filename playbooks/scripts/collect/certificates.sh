@@ -22,6 +22,13 @@ for name in ca apiserver apiserver-{etcd,kubelet}-client front-proxy-{ca,client}
   fi
 done
 
+# The client certificate for an external etcd may be anywhere.
+file=$(manifest_flag kube-apiserver etcd-certfile)
+if [[ -f $file && $file != "$pki/apiserver-etcd-client.crt" ]]; then
+  # shellcheck disable=SC2094
+  show_certificate "$file" <"$file"
+fi
+
 for config in /etc/kubernetes/{admin,super-admin,controller-manager,scheduler,kubelet}.conf; do
   [ -f "$config" ] || continue
   file=$(kubeconfig_field client-certificate "$config")

@@ -1,4 +1,4 @@
-# Prints the free space wherever an upgrade writes, and the sizes of etcd's data, kubeadm's old backups and what is staged.
+# Prints the state of each disk that an upgrade writes to, the sizes of etcd's data and of the backups, and what is staged.
 : "${STATE_DIR:?}" "${COPIES:?}"
 
 # A folder that is yet to be made will be on its nearest parent's disk.
@@ -8,6 +8,8 @@ disk() {
     path=$(dirname "$path")
   done
   echo "disk $1 $(timeout 10 df -Pk "$path" | tail -1)"
+  echo "inodes $1 $(timeout 10 stat --file-system --format='%c %d' "$path")"
+  echo "options $1 $(timeout 10 findmnt --noheadings --output OPTIONS --target "$path" | tail -1 | cut -c 1-100)"
 }
 
 if [ -S /run/cri-dockerd.sock ] || [ -S /run/dockershim.sock ]; then
@@ -24,7 +26,9 @@ disk images "${images:-/var/lib/containerd}"
 disk programs "$(command -v kubelet || echo /usr/bin)"
 disk kubernetes /etc/kubernetes/tmp
 echo "backups $(timeout 10 du -sk /etc/kubernetes/tmp)"
-echo "downloads $(timeout 10 du -sk "$STATE_DIR/staged")"
+for stage in "$STATE_DIR"/staged/*; do
+  if [[ -e $stage/complete || -e $stage/fetched ]]; then echo "staged ${stage##*/}"; fi
+done
 echo "copies $(timeout 10 du -sk "$COPIES")"
 
 data=$(manifest_flag etcd data-dir)

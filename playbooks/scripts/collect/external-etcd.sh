@@ -10,9 +10,17 @@ for pair in cacert:cafile cert:certfile key:keyfile; do
   [ -z "$file" ] || tls+=("--${pair%:*}" "$file")
 done
 
-# A backup needs an etcdctl on the host.
+# Only a stacked member's host has this certificate. Such a member may just be stopped.
+authority=$(manifest_flag kube-apiserver etcd-cafile)
+if [[ $servers != *,* && -f ${authority%/*}/healthcheck-client.crt ]]; then
+  echo 'member yes'
+fi
+
+# A backup needs an etcdctl on the host, and room for the database.
 if ETCDCTL_API=3 timeout 15 etcdctl --endpoints "$servers" "${tls[@]}" endpoint health >&2; then
   echo 'etcdctl yes'
+  ETCDCTL_API=3 timeout 15 etcdctl --endpoints "$servers" "${tls[@]}" endpoint status -w fields |
+    sed -n 's/^"DBSize" : /size /p'
 else
   echo 'etcdctl no'
 fi

@@ -11,7 +11,12 @@ run_kubeadm() {
   on_overlays "$programs/kubeadm" "$@" >logs/kubeadm 2>&1 || state=exited
 }
 
-# An upgrade only remarks on kubeadm's own removed gates, where init would fail.
+# has_flag NAME COMMAND...: whether that command of the hop's kubeadm has it.
+has_flag() {
+  [[ $("$programs/kubeadm" "${@:2}" --help) == *" --$1 "* ]]
+}
+
+# An upgrade only warns about kubeadm's own removed gates, where init would fail.
 write_kubeadm_config() {
   local version api
   version=$("$programs/kubeadm" version --output=short)
@@ -28,18 +33,28 @@ apiVersion: $api
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: "${endpoint%:*}", bindPort: ${endpoint##*:}}
 nodeRegistration: {name: "$NODE", criSocket: "unix://$SOCKET"}
-patches: {directory: "$PATCHES"}
 END
+  # Up to 1.22 the patches are a flag, and from v1beta3 they are a field.
+  patch_flags=()
+  if [ -z "$PATCHES" ]; then
+    return
+  elif has_flag experimental-patches init phase control-plane all; then
+    patch_flags=("--experimental-patches=$PATCHES")
+  elif [[ $api == */v1beta2 ]]; then
+    patch_flags=("--patches=$PATCHES")
+  else
+    echo "patches: {directory: \"$PATCHES\"}" >>kubeadm.yaml
+  fi
 }
 
 # These phases of `kubeadm init` write manifests with the code that an upgrade
 # uses, and need no API server. etcd's phase also makes its data folder.
 write_manifests() {
-  local written=host/etc/kubernetes/manifests
+  local written=host/etc/kubernetes/manifests patch_flags
   write_kubeadm_config
-  run_kubeadm init phase control-plane all --config=kubeadm.yaml
+  run_kubeadm init phase control-plane all --config=kubeadm.yaml "${patch_flags[@]}"
   if [ "$state" = ready ] && [ -e previous/etcd.yaml ] && $UPGRADES_ETCD; then
-    run_kubeadm init phase etcd local --config=kubeadm.yaml
+    run_kubeadm init phase etcd local --config=kubeadm.yaml "${patch_flags[@]}"
   fi
   if [ "$state" != ready ]; then
     # These phases then ask more of the kubeconfigs than an upgrade does.
@@ -77,8 +92,9 @@ start_etcd() {
     read_pod manifests/etcd.yaml
   else
     image=$etcd_image variables=(REHEARSAL=true) volumes='' others=''
-    words=(etcd "--advertise-client-urls=$own")
-    note approximate etcd "the cluster's etcd is external, and $image stood in"
+    # The real quota is not known here, and -1 means none.
+    words=(etcd "--advertise-client-urls=$own" --quota-backend-bytes=-1)
+    note approximate etcd "the cluster's etcd is external, and $image was used in its place"
   fi
   make_pod_root "$(flag data-dir)"
   mkdir "$root/rehearsal"
@@ -137,13 +153,15 @@ await_api_server() {
   [ "$state" = ready ] || stop_here
 }
 
-# The next kubeadm refuses a cluster whose recorded version is too old.
+# The next kubeadm refuses a configuration whose version or format is too old.
 upload_config() {
   run_kubeadm init phase upload-config kubeadm --config=kubeadm.yaml \
     --kubeconfig=/etc/kubernetes/admin.conf
   if [ "$state" != ready ]; then
     skip "kubeadm failed on the copy. $(grep -m 1 '^error' logs/kubeadm)"
   fi
+  copy get configmap kubeadm-config --namespace=kube-system \
+    --output='jsonpath={.data.ClusterConfiguration}' >cluster.yaml
 }
 
 # A patch can make a pod that the kubelet would not accept.

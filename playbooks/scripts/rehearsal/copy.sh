@@ -33,6 +33,7 @@ default_etcd_image() {
 # The snapshot is taken with the etcdctl of etcd's own image. An external etcd
 # has no image here, so kubeadm's choice stands in for it.
 save_snapshot() {
+  local status=0
   if [ -e previous/etcd.yaml ]; then
     read_pod previous/etcd.yaml
     etcd_image=$image
@@ -40,20 +41,24 @@ save_snapshot() {
     etcd_image=$(default_etcd_image)
   fi
   mount_image "$etcd_image"
-  if ! ETCDCTL_API=3 on_host_network "$files/usr/local/bin/etcdctl" \
-    "${ETCD_FLAGS[@]}" snapshot save snapshot.db >logs/snapshot 2>&1; then
+  ETCDCTL_API=3 on_host_network "$files/usr/local/bin/etcdctl" \
+    "${ETCD_FLAGS[@]}" snapshot save snapshot.db >logs/snapshot 2>&1 || status=$?
+  ((status != 137)) || skip "It ran out of memory for etcd's snapshot."
+  if ((status != 0)); then
     skip "No snapshot of etcd could be taken. $(tail -n 1 logs/snapshot)"
   fi
 }
 
 # etcdctl answers a subcommand that it lacks with status 0.
 restore_with() {
-  local peer=http://127.0.0.1:2380
+  local peer=http://127.0.0.1:2380 status=0
   [ -x "$1" ] || return
   rm -rf etcd
   ETCDCTL_API=3 "$1" snapshot restore snapshot.db --data-dir=etcd \
     --initial-cluster="default=$peer" --initial-advertise-peer-urls="$peer" \
-    >logs/restore 2>&1 && [ -d etcd/member/wal ]
+    >logs/restore 2>&1 || status=$?
+  ((status != 137)) || skip "It ran out of memory while it restored etcd's snapshot."
+  ((status == 0)) && [ -d etcd/member/wal ]
 }
 
 # One image, 3.6.4, has nothing that can restore. The next one has.
@@ -66,7 +71,8 @@ restore_snapshot() {
     image=$(default_etcd_image)
     mount_image "$image"
     restore_with "$files/usr/local/bin/etcdutl" ||
-      skip "Nothing on the node can restore a snapshot of $etcd_image."
+      skip "The snapshot of $etcd_image could not be restored." \
+        "$(tail -n 1 logs/restore 2>/dev/null)"
   fi
   rm snapshot.db
 }

@@ -24,7 +24,8 @@ mount_from_crio() {
   if [ -e "$layer/lower" ]; then
     lower=$(<"$layer/lower")
     layers=$layer/diff:${lower//l\//$store/overlay/l/}
-    mount -t overlay rehearsal -o "ro,lowerdir=$layers" "$2"
+    # The kernel's newer mount interface takes at most 256 bytes of layers.
+    LIBMOUNT_FORCE_MOUNT2=always mount -t overlay rehearsal -o "ro,lowerdir=$layers" "$2"
   else
     mount --bind "$layer/diff" "$2"
   fi

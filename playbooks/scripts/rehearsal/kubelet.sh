@@ -14,15 +14,18 @@ run_kubelet() {
 }
 
 # KUBELETS has the node's flags for each hop, a word to a line. kubeadm may take
-# more out of its own file than we know of, and the file then has the last word.
+# more out of its own file than we know of, and then the file decides.
 try_kubelet() {
-  local flags=host/var/lib/kubelet/kubeadm-flags.env word entry words=()
+  local flags=host/var/lib/kubelet/kubeadm-flags.env word entry words=() folder
   if [ -z "${KUBELETS[index]:-}" ]; then
-    note untried kubelet 'its flags could not be read'
+    note undecided kubelet 'its flags could not be read'
     return
   fi
   if $UPGRADES_KUBELET; then
-    run_kubeadm upgrade node phase kubelet-config ${PATCHES:+"--patches=$PATCHES"}
+    # The kubelet's configuration can be patched from 1.25.
+    folder=$PATCHES
+    has_flag patches upgrade node phase kubelet-config || folder=
+    run_kubeadm upgrade node phase kubelet-config ${folder:+"--patches=$folder"}
     if [ "$state" != ready ]; then
       note_log exited kubeadm logs/kubeadm
       return

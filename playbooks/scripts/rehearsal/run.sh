@@ -7,10 +7,11 @@ set -euo pipefail
 : "${SOURCE_FILE?}" "${SOCKET:?}" "${PATCHES?}" "${REPOSITORY?}" "${KEY:?}"
 : "${ETCD_FLAGS:?}" "${UPGRADES_ETCD:?}" "${UPGRADES_DNS:?}" "${UPGRADES_KUBELET:?}"
 : "${READS_DATA:?}" "${KUBELETS?}" "${OTHER_GATES?}"
-: "${REUSE_MINUTES:?}" "${DEADLINE:?}"
+: "${ETCD_IS_EXTERNAL:?}" "${REUSE_MINUTES:?}" "${DEADLINE:?}"
 source rehearsal/report.sh
 source rehearsal/inputs.sh
 source rehearsal/fetch.sh
+source rehearsal/memory.sh
 source rehearsal/sandbox.sh
 source rehearsal/copy.sh
 source rehearsal/control-plane.sh
@@ -61,13 +62,18 @@ in_sandbox() {
 hop=
 export LC_ALL=C
 require_tools
+if ! $ETCD_IS_EXTERNAL && [ ! -e /etc/kubernetes/manifests/etcd.yaml ]; then
+  skip 'etcd is stopped on this node: /etc/kubernetes/manifests has no etcd.yaml.'
+fi
 install -d -m 700 "$FOLDER"
 exec 8>"$FOLDER/lock"
 flock --nonblock 8 || skip 'Another rehearsal is running on this node.'
 fingerprint=$(fingerprint_inputs)
 note fingerprint '' "$fingerprint"
 reuse_recent_pass "$fingerprint"
-memory=$(memory_limit)
+database=$(database_size)
+memory=$(memory_limit "$database")
+extra_seconds=$((database / 10))
 trap 'rm -rf "$FOLDER/programs"' EXIT
 fetch_programs
 run_sandbox "$memory" in_sandbox

@@ -2,7 +2,7 @@ source rehearsal/shared.sh
 
 require_tools() {
   local tool
-  for tool in kubectl systemd-run unshare nsenter chroot findmnt ip flock; do
+  for tool in kubectl systemd-run unshare nsenter chroot findmnt ip flock awk; do
     command -v "$tool" >/dev/null || skip "The node has no $tool."
   done
   if [[ $(unshare --help) != *--kill-child* ]]; then
@@ -10,46 +10,12 @@ require_tools() {
   fi
 }
 
-# Prints the MiB that the rehearsal may use. The kubelet evicts pods by a count
-# that takes active file pages for used, so those are no room either.
-memory_limit() {
-  local name kib _ room reserve need live
-  local -A info
-  while IFS=': ' read -r name kib _; do
-    info[$name]=$((kib / 1024))
-  done </proc/meminfo
-  room=${info['Inactive(file)']}
-  room=$((room + info[MemFree]))
-  if ((room > info[MemAvailable])); then room=${info[MemAvailable]}; fi
-  reserve=$((200 + info[MemTotal] / 20))
-  room=$((room > reserve ? room - reserve : 0))
-  live=$(live_memory) || return
-  need=$((400 + live))
-  if ((room < need)); then
-    skip "It needs about $need MiB of memory, and the node can spare $room MiB."
-  fi
-  echo "$((room < 3 * need ? room : 3 * need))"
-}
-
-# Prints the MiB of heap that the live API server holds: its copy needs as much.
-live_memory() {
-  local process name kib _ most=0
-  for process in /proc/[0-9]*; do
-    read -r name 2>/dev/null <"$process/comm" || continue
-    [ "$name" = kube-apiserver ] || continue
-    while read -r name kib _; do
-      if [ "$name" = RssAnon: ] && ((kib > most)); then most=$kib; fi
-    done <"$process/status"
-  done
-  echo "$((most / 1024))"
-}
-
 # Prints a script that calls one of our functions in another shell.
 as_script() {
   echo 'set -euo pipefail; exec 9>&1; hop='
   declare -p FOLDER NODE VERSIONS STAGED SOURCE_FILE SOCKET PATCHES REPOSITORY \
     ETCD_FLAGS UPGRADES_ETCD UPGRADES_DNS UPGRADES_KUBELET READS_DATA KUBELETS \
-    OTHER_GATES stages pids
+    OTHER_GATES ETCD_IS_EXTERNAL stages pids extra_seconds
   declare -f
   printf '%q ' "$@"
   echo '</dev/null'
@@ -58,6 +24,7 @@ as_script() {
 # timeout is process 1 there, so that the kernel ends all the rest with it.
 run_sandbox() {
   local mib=$1 code cores status=0
+  local seconds=$((DEADLINE + extra_seconds * ${#VERSIONS[@]}))
   code=$(as_script "$2")
   cores=$(nproc)
   systemd-run --quiet --scope --collect --slice=-.slice \
@@ -65,11 +32,11 @@ run_sandbox() {
     --property="CPUQuota=$((cores > 4 ? 200 : 100))%" --property=CPUWeight=10 \
     nice -n 19 unshare --mount --propagation slave --net --ipc --uts \
     --pid --fork --kill-child --mount-proc \
-    timeout --foreground --signal=KILL "$DEADLINE" bash <<<"$code" \
+    timeout --foreground --signal=KILL "$seconds" bash <<<"$code" \
     7</proc/self/ns/net || status=$?
   case $status in
     0 | 76) ;;
-    124 | 137 | 143) skip "It ran out of its $mib MiB or its $DEADLINE s." ;;
+    124 | 137 | 143) skip "It ran out of its $mib MiB or its $seconds s." ;;
     *) exit "$status" ;;
   esac
 }

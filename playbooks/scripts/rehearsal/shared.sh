@@ -2,11 +2,12 @@
 # shellcheck disable=SC2034
 declare work               # The folder in memory, and the working directory.
 declare -a stages          # The folder of each hop's kubeadm and kubelet.
-declare index hop programs # The hop at hand: its number, version and programs.
+declare index hop programs # The current hop: its number, version and programs.
 declare endpoint api_url   # Where the API server says it is, and where it listens.
 declare etcd_prefix        # What the API server's keys begin with.
 declare ca_key             # The file that a cluster with an external CA lacks.
 declare etcd_image         # What took the snapshot.
 declare -a etcdctl         # The command that asks the copy of etcd.
-declare state              # How the program that was last awaited fared.
+declare extra_seconds=0    # The further time that a large database gets.
+declare state              # The result of the last wait for a program.
 declare -A pids=()         # The running programs, by name.

@@ -54,40 +54,47 @@ write_pods() {
   note workloads '' "$count"
 }
 
-dry_run() {
-  copy create --dry-run=server --validate=false --output=name --filename="$1"
-}
-
-# Prints the numbers of the pods that the API server takes.
+# Prints the numbers of the pods that the API server accepts.
 accepted_pods() {
-  { dry_run pods 2>/dev/null || true; } | sed -n 's|^pod/rehearsal-||p'
+  { copy create --dry-run=server --validate=false --output=name --filename=pods \
+    2>"$1" || true; } | sed -n 's|^pod/rehearsal-||p'
 }
 
-# A pod that today's version refuses too, as for a quota or for want of a
-# webhook's change, says nothing of the upgrade. So that version is asked last.
+# Prints one pod's error out of the log of all. Its causes begin with a star.
+error_of() {
+  awk -v name="\"rehearsal-$1\"" -v file="\"pods/$1.json\"" \
+    '/^[^*]/ { own = index($0, name) || index($0, file) } own' logs/refusals
+}
+
+# A pod that the version before refuses too, for example because of a quota,
+# says nothing about the upgrade. So that version is asked last.
 try_workloads() {
-  local number file count=0 workloads=()
+  local number _ left workloads=()
   write_pods
-  for number in $(accepted_pods); do echo "pods/$number.json"; done | xargs rm -f
-  for file in pods/*.json; do
-    if [ ! -e "$file" ]; then continue; fi
-    count=$((count + 1))
-    if ((count <= 50)); then dry_run "$file" >"${file%.json}.log" 2>&1 || true; fi
+  # The second try removes the pods whose failure was temporary.
+  for _ in 1 2; do
+    accepted_pods logs/refusals | sed 's|.*|pods/&.json|' | xargs rm -f
+    left=$(find pods -type f | wc -l)
+    ((left > 0)) || return 0
   done
-  ((count > 0)) || return 0
+  if ! api_answers '' >/dev/null 2>&1; then
+    note undecided workloads 'the API server stopped answering'
+    return
+  fi
   stop kube-apiserver
   launch_api_server previous/kube-apiserver.yaml
   if [ "$state" = ready ]; then await kube-apiserver 60 api_answers ''; fi
   if [ "$state" != ready ]; then
-    note untried workloads "$count were refused, with no older version to compare"
+    note undecided workloads "$left refused, with no older version to compare"
     return
   fi
-  for number in $(accepted_pods); do
-    count=$((count - 1))
-    touch "pods/$number.log"
-    note_log refused "${workloads[number]}" "pods/$number.log"
+  for number in $(accepted_pods /dev/null); do
+    left=$((left - 1))
+    error_of "$number" | note_log refused "${workloads[number]}" /dev/stdin
   done
-  if ((count > 0)); then
-    note untried workloads "$count are refused by the older version too"
+  if ! api_answers '' >/dev/null 2>&1; then
+    note undecided workloads 'the older API server stopped answering'
+  elif ((left > 0)); then
+    note untried workloads "$left refused by the older version too"
   fi
 }

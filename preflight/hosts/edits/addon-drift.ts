@@ -29,7 +29,8 @@ const repositoryOf = (image: string): string =>
 function resets(context: CheckContext, addon: Addon, workload: Workload): Draft[] {
   const { snapshot, to } = context;
   const { ref, patchTarget, patchableFrom } = ADDONS[addon];
-  const hosts = planesToMove(context).flatMap((node) => snapshot.hosts?.[node] ?? []);
+  // An older kubeadm ignores the patch file.
+  const hosts = atLeast(to, patchableFrom) ? planesToMove(context).flatMap((node) => snapshot.hosts?.[node] ?? []) : [];
   const edits = addonEdits(addon, workload);
   const next = targetImages(snapshot, to).find(({ component }) => component === addon)?.reference;
   if (next && repositoryOf(next) !== repositoryOf(imageOf(workload)))

@@ -58,9 +58,9 @@ function changesOn(host: FactsWith<'kubeletConfig'>, shared: Record<string, stri
     if (first === 'featureGates' && refusedGate(last, now ?? after ?? '', to).some(({ certain }) => certain))
       return false;
     const setting: [string, string] | undefined = now === undefined ? undefined : [last, now];
-    return (
-      overrideOf(host, path) === undefined && !isPatched(host, 'kubeletconfiguration', setting ? last : first, setting)
-    );
+    // An older kubeadm ignores the patch file.
+    const isKept = atLeast(to, '1.25') && isPatched(host, 'kubeletconfiguration', setting ? last : first, setting);
+    return overrideOf(host, path) === undefined && !isKept;
   });
 }
 

@@ -25,6 +25,22 @@ const LIST_FLAGS =
 /** kubeadm derives the probes or the volumes from these, and does not do that again after a patch. */
 const DERIVING_FLAGS = /^(\w+-address|secure-port|listen-metrics-urls|data-dir)$/;
 
+/** The API server's flags that kubeadm takes from a field which it also uses itself. extraArgs would not reach that use. */
+const OWN_FIELDS: Record<string, string[]> = {
+  'etcd-cafile': ['etcd', 'external', 'caFile'],
+  'etcd-certfile': ['etcd', 'external', 'certFile'],
+  'etcd-keyfile': ['etcd', 'external', 'keyFile'],
+  'etcd-servers': ['etcd', 'external', 'endpoints'],
+  'service-cluster-ip-range': ['networking', 'serviceSubnet'],
+};
+
+function ownField(component: Component, { name, now, configured }: Edit, config: ClusterConfiguration): FieldEdit[] {
+  const path = component === 'kube-apiserver' && Object.hasOwn(OWN_FIELDS, name) ? OWN_FIELDS[name] : undefined;
+  if (!path || (path[0] === 'etcd' && !config.etcd?.external)) return [];
+  const field = { path, to: name === 'etcd-servers' ? now?.split(',') : now };
+  return configured ? [field, argEdit(config, ['apiServer'], name)] : [field];
+}
+
 export type NodeEdit = Edit & { node: string };
 
 const volumeName = ({ name, mount }: Edit): string =>
@@ -45,7 +61,8 @@ function inConfig(component: Component, edits: Edit[], config: ClusterConfigurat
   return edits.flatMap((edit): FieldEdit[] => {
     const { kind, name, now, mount } = edit;
     if (isEtcdData(component, edit)) return edit === data ? [{ path: [...section, 'dataDir'], to: now }] : [];
-    if (kind === 'flag') return [argEdit(config, section, name, now)];
+    const own = kind === 'flag' ? ownField(component, edit, config) : [];
+    if (kind === 'flag') return own.length > 0 ? own : [argEdit(config, section, name, now)];
     const volume = { hostPath: now, mountPath: name, readOnly: mount?.readOnly, pathType: mount?.pathType };
     const path = [...section, 'extraVolumes', { name: volumeName(edit) }];
     return Object.entries(volume).map(([key, to]) => ({ path: [...path, key], to }));
@@ -113,7 +130,7 @@ export function keepEdits(
   const nodes = nodesByName(context);
   const canShare = (edit: NodeEdit): boolean =>
     edit.kind === 'flag'
-      ? !PER_NODE_FLAGS.test(edit.name) && !namesNode(nodes.get(edit.node), edit.now)
+      ? !PER_NODE_FLAGS.test(edit.name) && edit.name !== 'secure-port' && !namesNode(nodes.get(edit.node), edit.now)
       : edit.kind === 'mount' && (component !== 'etcd' || isEtcdData(component, edit));
   const toKeep = edits.filter((edit) => !isForced(edit));
   const known = toKeep.filter((edit) => isKnown(edit, component, context.to));
@@ -140,6 +157,8 @@ export function keepEdits(
       rest.length > 0 &&
         `Keep ${listOf(rest)} as the manifest has it, in a kubeadm patch: ${context.settings.kubeadm.patches || KEPT_PATCHES}/${component}.yaml on that node.`,
       ...unique(byHand.map(({ name }) => (Object.hasOwn(ADVICE, name) ? `--${name}: ${ADVICE[name]}` : undefined))),
+      byHand.some(({ name }) => ['secure-port', 'advertise-address'].includes(name)) &&
+        "The patch must also set the probes' host and port: kubeadm does not take them from these flags.",
       forced.length > 0 &&
         `Unless every control plane should get it, take ${listOf(forced)} out of ${SECTION_NAMES[component]}.extraArgs:\n${EDIT_KUBEADM_CONFIG}`,
     ),

@@ -1,9 +1,11 @@
 import type { Component } from '../../../src/cluster/objects.ts';
 import { groupBy, unique } from '../../../src/base/collections.ts';
 import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
-import type { Manifest } from '../../../src/model/host-facts.ts';
+import type { HostFacts, Manifest } from '../../../src/model/host-facts.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
 import type { Check, CheckContext, Draft } from '../../check.ts';
+import { DEFAULT_QUOTA_BYTES } from '../facts/etcd.ts';
+import { missingEtcdPaths } from './etcd-paths.ts';
 import { isPatched } from './patches.ts';
 import { VITAL_FLAGS } from '../facts/stock-manifests.ts';
 import { describeEdit, editsOf, settingOf, withoutSlash, type Edit } from './manifest-edits.ts';
@@ -14,13 +16,16 @@ import { finding, hostsWith, KUBEADM_CONFIG, planesToMove, type Sighting } from 
 type Seen = Sighting & { component: Component; edit: Edit; harm?: string };
 
 /** The outage that follows from losing an edit, for those edits that cause one. */
-function harmOf(edit: Edit, all: Edit[], manifest: Manifest): string | undefined {
+function harmOf(edit: Edit, all: Edit[], manifest: Manifest, host: HostFacts): string | undefined {
   const { kind, name, now, after } = edit;
   if (now === undefined || now === after) return undefined;
   // Where the new value holds all that the old one did, it was added to on purpose.
   const shrinks = now.split(',').some((each) => !after?.split(',').includes(each));
   const vital = kind === 'flag' && manifest.name === 'kube-apiserver' && VITAL_FLAGS.find(([flag]) => flag.test(name));
   if (vital && shrinks) return vital[1];
+  const quota = Number(after) || DEFAULT_QUOTA_BYTES;
+  if (name === 'quota-backend-bytes' && quota > 0 && host.etcd?.members.some(({ dbBytes = 0 }) => dbBytes >= quota))
+    return "etcd's database would be over its quota, and etcd would refuse all writes.";
   const dataDir = withoutSlash(flagValue(manifest.args, 'data-dir') ?? '');
   if (
     manifest.name === 'etcd' &&
@@ -60,7 +65,7 @@ function editsOn(planes: Planes, config: ClusterConfiguration, { settings, to }:
         node,
         component,
         edit,
-        harm: harmOf(edit, edits, manifest),
+        harm: harmOf(edit, edits, manifest, host),
         text: describeEdit(edit),
       }));
     }),
@@ -94,7 +99,12 @@ function run(context: CheckContext): Draft[] {
   const config = clusterConfiguration(context.snapshot);
   if (!config) context.missing("kubeadm's ClusterConfiguration was not read");
   const edits = config ? editFindings(editsOn(planes, config, context), config, context) : [];
-  return [...fileFindings(planes), ...edits, ...missingPatches(context)];
+  return [
+    ...fileFindings(planes),
+    ...(config ? missingEtcdPaths(context, planes, config) : []),
+    ...edits,
+    ...missingPatches(context),
+  ];
 }
 
 export const staticPodDrift: Check = {

@@ -26,5 +26,5 @@ export async function run(flags: Flags): Promise<ExitCode> {
   }).finally(stopListening);
   const json = rehearsalJson(result);
   await printResult(flags.output, json, rehearsalReport(result));
-  return json.verdict === 'blocked' ? EXIT.blocked : EXIT.ok;
+  return { ready: EXIT.ok, blocked: EXIT.blocked, incomplete: EXIT.failed }[json.verdict];
 }

@@ -1,8 +1,7 @@
-import { EXIT, type ExitCode } from '../../base/errors.ts';
+import type { ExitCode } from '../../base/errors.ts';
 import { gatesJson, gatesReport } from '../../report/gates.ts';
-import { failedGates } from '../../actions/gates.ts';
 import { Stop } from '../../executor/stop.ts';
-import { verify } from '../../operations/verify.ts';
+import { verify, verifyExitCode } from '../../operations/verify.ts';
 import type { Flags } from '../flags.ts';
 import { stopOnSignals } from '../interrupts.ts';
 import { resolveInvocation } from '../invocation.ts';
@@ -25,5 +24,5 @@ export async function run(flags: Flags): Promise<ExitCode> {
     stop.throwIfRequested();
   });
   await printResult(flags.output, gatesJson(results, cluster), gatesReport(results, cluster));
-  return failedGates(results).length > 0 ? EXIT.gate : EXIT.ok;
+  return verifyExitCode(results, invocation.settings.skipGates);
 }

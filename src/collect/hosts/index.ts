@@ -5,6 +5,7 @@ import { unique } from '../../base/collections.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { HostFacts } from '../../model/host-facts.ts';
 import { imagesByNode, nestedCoredns } from '../../cluster/kubeadm/images.ts';
+import { etcdPaths } from '../../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../../cluster/kubeadm/config.ts';
 import { CRI_SOCKET_ANNOTATION } from '../../cluster/kubeadm/kubelet.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -67,11 +68,12 @@ export function collectHosts(
 ): Promise<Snapshot> {
   const { minors, settings } = options;
   const known = nodesByName(snapshot);
-  const certificatesDir = clusterConfiguration(snapshot)?.certificatesDir;
+  const config = clusterConfiguration(snapshot);
+  const hints = { certificatesDir: config?.certificatesDir, etcdPaths: Object.values(etcdPaths(config ?? {})) };
   return visit(snapshot, options, 'Reading hosts', async (node) => {
     const host = hosts.get(node);
     const criSocket = known.get(node.name)?.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
-    const results = await readHost(host, { criSocket, certificatesDir, patches: settings.kubeadm.patches });
+    const results = await readHost(host, { ...hints, criSocket, patches: settings.kubeadm.patches });
     try {
       results.facts.packages = await collectPackageFacts(host, minors, settings);
     } catch (error) {

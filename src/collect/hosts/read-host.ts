@@ -18,13 +18,14 @@ export interface Hints {
   criSocket?: string;
   certificatesDir?: string;
   patches?: string;
+  etcdPaths?: string[];
 }
 
 export function hostSections(hints: Hints): Section[] {
   return [
     identity,
     binaries,
-    prerequisites,
+    prerequisites(hints.etcdPaths),
     network,
     cni,
     kubelet,

@@ -14,7 +14,7 @@ const args = (command: string, to = '1.33') => [command, '--to', to, '--patches'
 
 async function rehearse(to?: string) {
   const { code, stdout, output } = await lab.upgrade(args('rehearse', to));
-  expect([0, 3], output).toContain(code);
+  expect([0, 1, 3], output).toContain(code);
   return { code, output, ...(JSON.parse(stdout) as RehearsalResult) };
 }
 
@@ -96,7 +96,7 @@ describe('a healthy cluster with audit, encryption, OIDC and a webhook', () => {
       `sed -E 's/^(MemAvailable:).*/\\1 300000 kB/' /proc/meminfo >/run/meminfo; mount --bind /run/meminfo /proc/meminfo`,
     );
     const { code, complete, rehearsals } = await rehearse().finally(() => lab.ssh('cp', 'umount --lazy /proc/meminfo'));
-    expect({ code, complete }).toEqual({ code: 0, complete: false });
+    expect({ code, complete }).toEqual({ code: 1, complete: false });
     expect(rehearsals[0]?.untried.join()).toMatch(/needs about \d+ MiB of memory/);
   });
 });

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { etcdHealth } from '../../../preflight/hosts/etcd-health.ts';
 import type { EtcdFacts } from '../../../src/model/host-facts.ts';
+import { externalEtcd } from '../../../src/collect/hosts/sections/etcd.ts';
+import { hasExternalEtcd } from '../../../src/cluster/kubeadm/etcd.ts';
 import { projectSnapshot } from '../../../src/cluster/kubeadm/project.ts';
 import { cluster, configure, judge, manifestIn } from './recorded.ts';
 
@@ -106,5 +108,28 @@ describe('an external etcd', () => {
       fix: expect.stringContaining('--external-etcd-backed-up'),
     });
     expect(judge(etcdHealth, external('+', false), { settings: { externalEtcdBackedUp: true } }).said).toEqual([]);
+  });
+});
+
+describe('a stacked member whose manifest was moved away', () => {
+  function stopped(etcd: EtcdFacts) {
+    const state = cluster();
+    const host = state.hosts.cp!;
+    host.manifests = host.manifests!.filter(({ name }) => name !== 'etcd');
+    delete host.staticPodImages!.etcd;
+    state.resources.pods!.pop();
+    host.etcd = etcd;
+    return state;
+  }
+  const refused = 'endpoint https://127.0.0.1:2379 curl: (7) Connection refused';
+  const { etcd } = externalEtcd.parse(`member yes\netcdctl no\n${refused}`);
+
+  test.each([
+    ['now', stopped(etcd!)],
+    ['with the API down', { ...stopped(etcd!), resources: {} }],
+    ['by a release that took it for external', stopped({ external: true, members: members('-'), alarms: [] })],
+  ])('is stopped, and not external, when read %s', (_, state) => {
+    expect(hasExternalEtcd(state)).toBe(false);
+    expect(judge(etcdHealth, state).said).toEqual(['blocker: The stacked etcd is stopped on cp']);
   });
 });

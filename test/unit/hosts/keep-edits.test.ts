@@ -147,3 +147,51 @@ describe('kubelets', () => {
     expect(judge(kubeletConfigDrift, state).said).toEqual([expect.stringMatching(/^info: The kubelet on worker/)]);
   });
 });
+
+describe('settings that kubeadm also uses itself', () => {
+  function withCertificate(name: string): Cluster {
+    const flags = [`--etcd-certfile=/etc/kubernetes/pki/${name}`, '--etcd-servers=https://e:2379'];
+    const [caFile, certFile, keyFile] = ['etcd/ca.crt', 'cp2.pem', 'apiserver-etcd-client.key'].map(
+      (file) => `/etc/kubernetes/pki/${file}`,
+    );
+    const external = { endpoints: ['https://e:2379'], caFile, certFile, keyFile };
+    return configure(withFlags('kube-apiserver', ...flags), { etcd: { external } });
+  }
+  const blockers = (state: Cluster) =>
+    judge(staticPodDrift, state).drafts.filter(({ severity }) => severity === 'blocker');
+
+  test("an external etcd's certificate under each node's own name blocks, with a patch too, until the path exists", () => {
+    const state = withCertificate('cp.pem');
+    state.resources.nodes!.push(node('cp2', { controlPlane: true }));
+    state.hosts.cp2 = withCertificate('cp2.pem').hosts.cp!;
+    expect(blockers(state)).toMatchObject([{ nodes: ['cp'], fix: expect.stringContaining('ssh cp sudo ln -s') }]);
+    remedied(state, judge(staticPodDrift, state).drafts.at(-1)!);
+    expect(blockers(state)).toHaveLength(1);
+    state.hosts.cp!.hasPath = { '/etc/kubernetes/pki/cp2.pem': true };
+    expect(judge(staticPodDrift, state).said).toEqual([]);
+  });
+
+  test('one that all control planes share is cured in etcd.external', () => {
+    const state = withCertificate('shared.pem');
+    remedied(state, judge(staticPodDrift, state).drafts.at(-1)!);
+    expect(clusterConfiguration(state)?.etcd?.external?.certFile).toBe('/etc/kubernetes/pki/shared.pem');
+    expect(judge(staticPodDrift, state).said).toEqual([]);
+  });
+
+  test('the range of Services goes into networking, from which kubeadm takes the address of kube-dns', () => {
+    const state = withFlags('kube-apiserver', '--service-cluster-ip-range=10.32.0.0/16');
+    expect(clusterConfiguration(remedied(state, firstOf(state)))?.networking?.serviceSubnet).toBe('10.32.0.0/16');
+  });
+
+  test('a port is not put into extraArgs, which the probes would not follow', () => {
+    const { remedy, fix } = firstOf(withFlags('kube-scheduler', '--secure-port=10300'));
+    expect([remedy, fix]).toEqual([undefined, expect.stringContaining("probes' host and port")]);
+  });
+
+  test("losing etcd's raised quota blocks once the database is over the default", () => {
+    const state = withFlags('etcd', '--quota-backend-bytes=8589934592');
+    expect(firstOf(state).severity).toBe('warning');
+    state.hosts.cp!.etcd!.members[0]!.dbBytes = 3 * 1024 ** 3;
+    expect(firstOf(state).severity).toBe('blocker');
+  });
+});

@@ -42,6 +42,16 @@ describe('certificates', () => {
     expect(price).toContain('restarts');
   });
 
+  test('the advice begins with the renewal', () => {
+    expect(judge(certificates, expiring('cp', 'apiserver.crt', -1)).first.fix).toMatch(/^Renew kubeadm's certificates/);
+  });
+
+  test("kubeadm's renewal is not offered for an external etcd's client certificate", () => {
+    const state = configure(expiring('cp', 'apiserver-etcd-client.crt', -1), { etcd: { external: {} } });
+    const { first } = judge(certificates, state);
+    expect([first.message, first.remedy]).toEqual(['A certificate for the external etcd has expired on cp', undefined]);
+  });
+
   test('are judged from the hosts alone when the API is down', () => {
     const { first } = judge(certificates, {
       ...expiring('cp', 'etcd/server.crt', -3),
@@ -132,8 +142,33 @@ describe('disk-space', () => {
   test('what stage has put on the disk is not asked for again', () => {
     const state = withFree('worker', 300);
     expect(judge(diskSpace, state).first?.severity).toBe('blocker');
-    Object.assign(state.hosts.worker!, { downloadedBytes: 200 * MIB, copiedBytes: 250 * MIB });
+    Object.assign(state.hosts.worker!, { stagedVersions: ['1.33.4'], copiedBytes: 250 * MIB });
+    state.hosts.worker!.images = Object.fromEntries(
+      Object.keys(state.hosts.worker!.images!).map((image) => [image, { state: 'present' }]),
+    );
     expect(judge(diskSpace, state).first?.severity).not.toBe('blocker');
+    state.hosts.worker!.stagedVersions = ['1.33.1'];
+    state.hosts.worker!.disks![0]!.freeBytes = 250 * MIB;
+    expect(judge(diskSpace, state).first?.severity).toBe('blocker');
+  });
+
+  test.each([
+    ['full', { uses: ['state'], freeBytes: 20 * MIB }, /does not fit/],
+    ['full', { uses: ['kubelet'], freeBytes: 0 }, /does not fit/],
+    ['full', { uses: ['kubernetes'], freeBytes: 0 }, /does not fit/],
+    ['out of inodes', { uses: ['images'], freeInodes: 12 }, /no room for more files/],
+    ['read-only', { uses: ['state'], readOnly: true }, /read-only/],
+    ['noexec', { uses: ['state'], noexec: true }, /cannot run from/],
+    ['noexec', { uses: ['kubelet'], noexec: true }, /^$/],
+  ])('after stage, a disk that is %s: %j', (_, disk, said) => {
+    const state = cluster();
+    const disks = [{ mount: '/var', totalBytes: 9000 * MIB, freeBytes: 8000 * MIB, ...disk }];
+    Object.assign(state.hosts.worker!, { stagedVersions: ['1.33.4'], copiedBytes: 250 * MIB, disks });
+    expect(
+      judge(diskSpace, state)
+        .said.filter((each) => each.startsWith('blocker'))
+        .join(),
+    ).toMatch(said);
   });
 
   test("kubeadm's copy of a large etcd counts, and its old copies are pointed out", () => {

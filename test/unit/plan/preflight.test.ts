@@ -64,3 +64,18 @@ test('a check that throws blocks, and says how to go on', () => {
     findings: [{ severity: 'blocker', fix: expect.stringContaining('--ignore trial') }],
   });
 });
+
+test.each([
+  ['the check', 'trial', 'Add a node.'],
+  ['its object', 'trial:shop/web', 'Add a node.'],
+  ['its object, with the kind', 'trial:Deployment/shop/web', 'Add a node.'],
+  ['another object', 'trial:shop/db', 'Add a node. To go on, add --ignore trial:shop/web.'],
+])('the advice with %s ignored', (_, value, fix) => {
+  const draft = {
+    ...BLOCKER,
+    objects: ['Deployment/shop/web'],
+    fix: 'Add a node. To go on, add --ignore trial:shop/web.',
+  };
+  const settings = { ...DEFAULT_SETTINGS, ignore: { [value]: '' } };
+  expect(judge({ run: () => [draft] }, { settings }).findings[0]?.fix).toBe(fix);
+});

@@ -173,3 +173,18 @@ test('reads a record of its own format alone', () => {
   for (const text of ['', 'null', '{"formatVersion":1}', JSON.stringify({ ...record, formatVersion: 2 })])
     expect(parseRecord(text)).toBeUndefined();
 });
+
+test.each([
+  note('refused', 'Deployment shop/web', ['pod/rehearsal-2']),
+  note('refused', 'Deployment shop/web'),
+  note('refused', 'Deployment shop/web', ['error when creating "pods/2.json": connection refused']),
+  note('refused', 'Deployment shop/web', ['pods "rehearsal-2" is forbidden: not yet ready to handle request']),
+  note('undecided', 'workloads', ['the API server stopped answering']),
+  note('unreadable', 'secrets', ['Error from server (Timeout): the request timed out']),
+])('what was tried with no result neither blocks nor passes: %j', (stdout) => {
+  expect(judge(stdout + FINISHED)).toMatchObject({
+    outcome: 'incomplete',
+    findings: [],
+    untried: [expect.any(String)],
+  });
+});

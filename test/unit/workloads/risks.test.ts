@@ -3,6 +3,7 @@ import { runPreflight } from '../../../preflight/run.ts';
 import { workloadChecks } from '../../../preflight/workloads/index.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { budget, deployment, meta, node, pod, replicas, snapshot } from '../../support/index.ts';
+import { withAdviceRules } from '../../support/advice-rules.ts';
 
 const BOTH = ['worker', 'worker2'];
 const NODES = ['cp', ...BOTH];
@@ -12,7 +13,7 @@ function judge(add, settings = {}, version?: string) {
   const input = { from: '1.32.3', to: '1.33.4', chosen: new Set(NODES), toDrain: NODES };
   return runPreflight(
     { ...input, snapshot: snapshot({ add, version }), settings: { ...DEFAULT_SETTINGS, ...settings } },
-    workloadChecks,
+    withAdviceRules(workloadChecks),
   );
 }
 

@@ -18,6 +18,12 @@ function parseDisks(output: string): Disk[] {
       freeBytes: Number(free) * KIB,
     };
     disk.uses.push(use as DiskUse);
+    // A filesystem that makes inodes as it needs them reports none.
+    const [inodes, freeInodes] = valueOf(output, `inodes ${use}`)?.split(' ').map(Number) ?? [];
+    const options = valueOf(output, `options ${use}`)?.split(',') ?? [];
+    if (inodes) disk.freeInodes = freeInodes;
+    if (options.includes('ro')) disk.readOnly = true;
+    if (options.includes('noexec')) disk.noexec = true;
     disks.set(mount, disk);
   }
   return [...disks.values()];
@@ -35,7 +41,7 @@ export const disks: Section = {
     disks: parseDisks(output),
     etcdDataBytes: bytesOf(output, 'etcd'),
     kubeadmBackupBytes: bytesOf(output, 'backups'),
-    downloadedBytes: bytesOf(output, 'downloads'),
+    stagedVersions: valuesOf(output, 'staged'),
     copiedBytes: bytesOf(output, 'copies'),
   }),
 };

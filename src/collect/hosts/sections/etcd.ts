@@ -99,7 +99,11 @@ export const externalEtcd: Section = {
   script: script('collect/external-etcd'),
   parse(output) {
     if (!output) return {};
-    const members = valuesOf(output, 'endpoint').map(parseEndpoint);
-    return { etcd: { external: true, members, alarms: [] }, externalEtcdctl: valueOf(output, 'etcdctl') === 'yes' };
+    const dbBytes = Math.max(0, ...valuesOf(output, 'size').map(Number)) || undefined;
+    const members = valuesOf(output, 'endpoint').map((line) => ({ ...parseEndpoint(line), dbBytes }));
+    const externalEtcdctl = valueOf(output, 'etcdctl') === 'yes';
+    if (valueOf(output, 'member') && !externalEtcdctl && !members.some(({ healthy }) => healthy))
+      return { etcd: { members: [], alarms: [], problem: 'there is no /etc/kubernetes/manifests/etcd.yaml' } };
+    return { etcd: { external: true, members, alarms: [] }, externalEtcdctl };
   },
 };

@@ -51,18 +51,25 @@ export const binaries: Section = {
   }),
 };
 
-export const prerequisites: Section = {
+/** `paths` are those that kubeadm's configuration names. */
+export const prerequisites = (paths: string[] = []): Section => ({
   name: 'the programs and files',
-  script: script('collect/prerequisites', { PROGRAMS: Object.keys(NEEDED_PROGRAMS), FILES: KUBEADM_FILES }),
+  script: script('collect/prerequisites', {
+    PROGRAMS: Object.keys(NEEDED_PROGRAMS),
+    FILES: KUBEADM_FILES,
+    PATHS: paths.join('\n'),
+  }),
   parse(output) {
+    const existing = valuesOf(output, 'exists');
     const variables = valuesOf(output, 'proxy');
     // Go looks at the name in capitals first.
     const exceptions = valueOf(output, 'NO_PROXY') ?? valueOf(output, 'no_proxy') ?? '';
     return {
       missingPrograms: valuesOf(output, 'program'),
       missingFiles: valuesOf(output, 'file'),
+      hasPath: Object.fromEntries(paths.map((path) => [path, existing.includes(path)])),
       installer: valueOf(output, 'installer'),
       proxy: { variables, exceptions: redactText(exceptions).split(',').filter(Boolean) },
     };
   },
-};
+});

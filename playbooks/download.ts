@@ -17,12 +17,14 @@ import { type Hop, MINUTES, onNode, skippedBy, stage, type Task } from './step.t
 function tryKubelet({ snapshot, to }: Hop, node: string, owner = node): Task {
   const host = snapshot.hosts?.[owner];
   const args = host && kubeletFlagsAfter(host, to).kubeletArgs;
-  // A masked value might not parse, and would fail the trial for no fault of the node's.
-  const flags = parseFlags(args ?? []).filter(({ value }) => !value?.includes(REDACTED));
+  // A hidden value is text, and may be empty. Its flag is still tried, since the new kubelet may lack it.
+  const flags = parseFlags(args ?? []).flatMap(({ name, value, words }) =>
+    value?.includes(REDACTED) ? `--${name}=` : words,
+  );
   const values = {
     KUBELET: stagedBinary(to, 'kubelet'),
     FLAGS_ARE_KNOWN: args !== undefined,
-    FLAGS: flags.flatMap(({ words }) => words),
+    FLAGS: flags,
   };
   return onNode(node, {
     name: 'rehearse-kubelet',

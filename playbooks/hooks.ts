@@ -1,3 +1,4 @@
+import { redactScript } from '../src/base/redact-script.ts';
 import { lines, sh } from '../src/base/shell.ts';
 import { oldest } from '../src/cluster/versions.ts';
 import { HOOKS_DUE_MARK } from '../src/model/marks.ts';
@@ -10,14 +11,15 @@ export function hooks({ settings, nodeVersions, from, to }: Hop, point: HookPoin
   if (given.length === 0) return [];
   const kubelet = nodeVersions.find(({ name }) => name === node)?.kubelet ?? from;
   const environment = sh`export UPGRADE_HOOK=${point} UPGRADE_NODE=${node ?? ''} UPGRADE_FROM=${oldest([from, kubelet]) ?? from} UPGRADE_TO=${to}`;
+  const whole = (run: string): string => lines('set -euo pipefail', environment, run.trimEnd());
   return given.map(({ name, run, on, timeoutSeconds }, index) => ({
     name: `${point}-${index + 1}`,
     node: on === 'node' ? (node ?? nodeVersions[0]?.name) : node,
     title: `Hook ${point}${name ? ` (${name})` : ''}${node ? ` for ${node}` : ''}`,
     why: 'Your configuration asks for it. If it fails, the run stops, and the next run tries it again.',
-    command: lines('set -euo pipefail', environment, run.trimEnd()),
-    guide: run.trim().split('\n'),
-    action: { type: on === 'node' ? 'shell' : 'local', timeoutSeconds },
+    command: whole(redactScript(run)),
+    guide: redactScript(run).trim().split('\n'),
+    action: { type: on === 'node' ? 'shell' : 'local', timeoutSeconds, hook: whole(run) },
   }));
 }
 

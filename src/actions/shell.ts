@@ -1,4 +1,5 @@
 import { EXIT, UpgradeError } from '../base/errors.ts';
+import { withoutSecretsOf } from '../base/redact-script.ts';
 import { redactText } from '../base/redact.ts';
 import { script } from '../base/script.ts';
 import { lines } from '../base/shell.ts';
@@ -8,7 +9,7 @@ import { runDetached } from '../host/detached.ts';
 import type { RunResult } from '../host/host.ts';
 import type { Agreed } from '../model/consent.ts';
 import type { Settings } from '../model/settings.ts';
-import type { ShellAction, Step, StepResult } from '../model/stage.ts';
+import type { LocalAction, ShellAction, Step, StepResult } from '../model/stage.ts';
 import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';
 import { runGates } from './gates.ts';
@@ -52,19 +53,23 @@ function isWorthRetrying({ stdout, stderr }: RunResult): boolean {
   return API_AWAY.test(output.split('\n').slice(-6).join('\n')) && !REPLACING_PODS.test(output);
 }
 
-/** Cleans the addresses in a package tool's output, a whole line at a time, since a piece can end inside one. */
-async function hidingMirrorTokens(run: (onOutput: Show) => Promise<RunResult>, show: Show): Promise<RunResult> {
+/** Takes secrets out of a command's output, a whole line at a time, since a piece can end inside one. */
+async function hiding(
+  hide: (text: string) => string,
+  run: (onOutput: Show) => Promise<RunResult>,
+  show: Show,
+): Promise<RunResult> {
   let unfinished = '';
   try {
     const result = await run((piece) => {
       const text = unfinished + piece;
       const cut = text.lastIndexOf('\n') + 1;
       unfinished = text.slice(cut);
-      if (cut > 0) show(withoutCredentials(text.slice(0, cut)));
+      if (cut > 0) show(hide(text.slice(0, cut)));
     });
-    return { ...result, stdout: withoutCredentials(result.stdout), stderr: withoutCredentials(result.stderr) };
+    return { ...result, stdout: hide(result.stdout), stderr: hide(result.stderr) };
   } finally {
-    if (unfinished) show(withoutCredentials(unfinished));
+    if (unfinished) show(hide(unfinished));
   }
 }
 
@@ -74,10 +79,10 @@ export function scriptFor(command: string, doneWhen: string | undefined): string
 }
 
 function runOnce(action: ShellAction, context: StepContext): Promise<RunResult> {
-  const { timeoutSeconds, doneWhen, detached, printsMirrors } = action;
+  const { timeoutSeconds, doneWhen, detached, printsMirrors, hook } = action;
   const { step, onWait, interrupt } = context;
   const host = context.host(context.node);
-  const job = { id: step.id, script: scriptFor(step.command, doneWhen), timeoutSeconds };
+  const job = { id: step.id, script: scriptFor(hook ?? step.command, doneWhen), timeoutSeconds };
   const show = (text: string): void => context.onOutput(text.replace(`${ALREADY_DONE}\n`, ''));
   // Ctrl-C lets a running command end, but does not wait for a node that has gone.
   const givesUp = (): boolean => interrupt.aborted;
@@ -85,7 +90,10 @@ function runOnce(action: ShellAction, context: StepContext): Promise<RunResult> 
     detached
       ? runDetached(host, job, { onOutput, onWait, givesUp })
       : host.run(job.script, { timeoutSeconds, onOutput });
-  const running = printsMirrors ? hidingMirrorTokens(run, show) : run(show);
+  const hide = hook
+    ? (text: string) => withoutSecretsOf(hook, text, step.command)
+    : printsMirrors && withoutCredentials;
+  const running = hide ? hiding(hide, run, show) : run(show);
   const prompts = action.promptsKubelet && context.settings.fastRestart !== false;
   return prompts ? promptingKubelet(context.kube, context.node, running) : running;
 }
@@ -120,11 +128,12 @@ export async function runShellStep(action: ShellAction, context: StepContext): P
   return 'done';
 }
 
-export async function runLocalStep(
-  { timeoutSeconds }: { timeoutSeconds: number },
-  context: StepContext,
-): Promise<void> {
-  const { step, onOutput } = context;
-  const result = await runLocal(step.command, { timeoutSeconds, onOutput });
+export async function runLocalStep({ timeoutSeconds, hook }: LocalAction, context: StepContext): Promise<void> {
+  const { step } = context;
+  const result = await hiding(
+    (text) => withoutSecretsOf(hook ?? '', text, step.command),
+    (onOutput) => runLocal(hook ?? step.command, { timeoutSeconds, onOutput }),
+    context.onOutput,
+  );
   if (result.code !== 0) throw new UpgradeError(failureOf(step, 'this machine', result));
 }

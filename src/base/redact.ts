@@ -7,7 +7,7 @@ const SECRET_WORD = /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)
 /** Names that only speak of a secret: where it is kept, or how long it lasts. */
 const ABOUT_A_SECRET = /(file|path|dir|name|namespace|ref|ttl|expiration|mode|(topology|label|taint|public|pub)-key)$/;
 /** Switches, empty values and placeholders. */
-const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__|\$\(\w+\))?$/;
+const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__;?|\$\(\w+\))?$/;
 /** Base64 can begin with a slash too, but has capitals and no dot. */
 const PATH = /^((\/[a-z0-9._-]+){2,}|\/[\w./-]+\.\w+)$/;
 
@@ -49,7 +49,7 @@ export function redactValue(name: string, value: string): string {
 const TOKEN = /(?=[a-zA-Z\d]{16})(?=[a-zA-Z]*\d|[a-z]*[A-Z]+[a-z]+[A-Z])[a-zA-Z\d]*[a-zA-Z]/;
 
 const isPlainQuery = (query: string): boolean =>
-  query.split('&').every((part) => /^([a-z_-]{0,15})(=(true|false|\d{1,3}[a-z]{0,2}))?$/.test(part));
+  query.split('&').every((part) => /^([a-z_-]{0,15})(=(true|false|\d{1,3}[a-z]{0,2}|__[A-Z]+__))?$/.test(part));
 
 /** Takes the login, the query and any token in the path out of a URL. `secrets` are those parts, in their order. */
 export function splitUrl(text: string): { shown: string; secrets: string[] } {
@@ -60,7 +60,7 @@ export function splitUrl(text: string): { shown: string; secrets: string[] } {
   const [, scheme, user, host, path = '', query] = parts;
   const secrets: string[] = [];
   const hide = (secret: string): string => (secrets.push(secret), REDACTED);
-  const start = `${scheme}${user ? `${hide(user)}@` : ''}${host}`;
+  const start = `${scheme}${user ? `${/(^|:)__[A-Z]+__$/.test(user) ? user : hide(user)}@` : ''}${host}`;
   const folders = path.split('/').map((folder) => (TOKEN.test(folder) ? hide(folder) : folder));
   return {
     shown: `${start}${folders.join('/')}${query === undefined ? '' : `?${isPlainQuery(query) ? query : hide(query)}`}`,
@@ -101,32 +101,6 @@ export function redactText(text: string): string {
 
 /** One item of a list of URLs, which may be `name=URL` and ends with its comma. */
 const redactAfterName = (item: string): string => item.replace(/[a-z][a-z\d+]*:\/\/.*?(?=[,;]?$)/i, redactUrl);
-
-/** How programs take a secret under a name that does not say so. The first group stays. */
-const IN_SCRIPTS = [
-  /((?:^|\s)(?:-u|-U|--(?:proxy-)?user|--key|--auth|-H|--header|-b|--cookie)[ =]*["']?[\w.@-]*: *)(?!["']?\$|\/\/)[^\s"'][^"'\n]*?(?=["']| -|$| \w+:\/\/)/gm,
-  /((?:^|\s)--(?:key|auth|pin|code)[ =]["']?)(?!\$)[^\s"']+/gm,
-  /(\b(?:(?:sshpass|mysql\w*|mariadb|login)\b.*? -p|redis-cli\b.*? -a|ipmitool\b.*? -P) ?["']?)(?!\$)[^\s"']+/g,
-];
-/** Letters mixed with digits, which few names are. */
-const MIXED_WORD =
-  /\b(?=[a-z]*\d)(?=\d*[a-z])(?!(python3|base64|sha\d+sum|v\d[a-z]+\d|(worker|master|node)\d+|\d+[a-z]{1,2})\b)[a-z\d]{6,}\b/gi;
-
-/** A user's script as it may be shown. It hides more than `redactText`, since the user has the real one. */
-export function redactScript(script: string): string {
-  const known = IN_SCRIPTS.reduce((text, pattern) => text.replace(pattern, `$1${REDACTED}`), script);
-  return redactText(
-    known.replace(/(?<!\$\{?)[\w-]+/g, (word) => (word.replaceAll('_', '-').search(MIXED_WORD) < 0 ? word : REDACTED)),
-  );
-}
-
-/** Takes out of a script's output each word that `redactScript` hides in the script. */
-export function withoutSecretsOf(script: string, output: string): string {
-  const wordsOf = (text: string): string[] => text.split(/[\s"'=:@&?/,;]+/);
-  const shown = new Set(wordsOf(redactScript(script)));
-  const hidden = wordsOf(script).filter((word) => word.length >= 4 && !shown.has(word));
-  return hidden.reduce((text, word) => text.replaceAll(word, REDACTED), output);
-}
 
 function redactSettings(text: string, { lead, value }: { lead: RegExp; value: RegExp }): string {
   let result = '';

@@ -17,8 +17,7 @@ function unusableKube(server: string, error: unknown): Kube {
 }
 
 export function nameOfCluster({ kube, fallbackHost }: Session): ClusterName {
-  // An address can hold a login.
-  const server = kube.server === fallbackHost ? undefined : kube.server.replace(/(?<=\/\/)[^/]*@/, '');
+  const server = kube.server === fallbackHost ? undefined : kube.server;
   return { context: kube.context, server, host: fallbackHost, time: new Date().toISOString() };
 }
 

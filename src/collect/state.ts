@@ -1,5 +1,6 @@
 import { groupBy, isDefined } from '../base/collections.ts';
 import { count } from '../base/words.ts';
+import { withoutDigests } from '../cluster/harmless.ts';
 import { clusterConfiguration, sharedKubeletConfig } from '../cluster/kubeadm/config.ts';
 import { flattenKubeletConfig } from '../cluster/kubeadm/kubelet.ts';
 import { type NodeVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
@@ -45,10 +46,12 @@ export async function readState(kube: Kube): Promise<{ state: ClusterState; plan
     ['kubelet', tally(kubelets, 'node')],
   ];
   const config = { kubeadm: clusterConfiguration(snapshot), kubelet: sharedKubeletConfig(snapshot)?.config };
+  const settings = Object.entries(flattenKubeletConfig(config));
   return {
     state: {
       versions: Object.fromEntries(versions.filter(([, found]) => found)),
-      config: flattenKubeletConfig(config),
+      // Another run's digests have another key, and would show as changes.
+      config: Object.fromEntries(settings.map(([path, value]) => [path, withoutDigests(value)])),
     },
     planes: nodes.filter(({ controlPlane }) => controlPlane),
   };

@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
-import { redactText, redactUrl, withoutSecretsOf } from '../base/redact.ts';
+import { withoutSecretsOf } from '../base/redact-script.ts';
+import { redactText, redactUrl } from '../base/redact.ts';
 import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isControlPlane, nameOf } from '../cluster/objects.ts';

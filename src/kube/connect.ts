@@ -16,7 +16,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Kube> {
   const transport = createTransport(server, credentials);
 
   const kube: Kube = {
-    server,
+    // An address can hold a login.
+    server: server.replace(/(?<=\/\/)[^/]*@/, ''),
     context: login.context,
     certificateExpires: await certificateExpiry(login),
     async request<Reply>(method: string, path: string, request: RequestOptions = {}) {

@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors.ts';
+import { redactUrl } from '../base/redact.ts';
 import { ApiError, TLS_FAILURE, type ApiStatus } from './kube.ts';
 
 /** The body of a refusal. */
@@ -29,11 +30,11 @@ export function noAnswer(server: string, error: unknown): ApiError {
   const code = codeOf(error);
   if (TLS_CODE.test(code)) {
     const message =
-      `TLS with the API server at ${server} failed: ${messageOf(error).trim()}. ` +
+      `TLS with the API server at ${redactUrl(server)} failed: ${messageOf(error).trim()}. ` +
       "Check that the kubeconfig is this cluster's, and that its certificates and the server's have not expired.";
     return new ApiError(0, message, { reason: TLS_FAILURE }, { cause: error });
   }
-  const message = `The API server at ${server} does not answer: ${CAUSES[code] ?? messageOf(error)}.`;
+  const message = `The API server at ${redactUrl(server)} does not answer: ${CAUSES[code] ?? messageOf(error)}.`;
   return new ApiError(0, message, {}, { cause: error });
 }
 

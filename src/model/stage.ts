@@ -21,10 +21,16 @@ export interface ShellAction {
   promptsKubelet?: boolean;
   /** Its output shows the addresses of package mirrors, whose paths can hold a token. */
   printsMirrors?: boolean;
+  /** A hook as it runs. The step's own command, which plans and logs show, lacks its secrets. */
+  hook?: string;
   /** The check that a failure counts against: it then blocks, as in preflight, and `--ignore` lifts it. */
   check?: string;
   /** The run can do without it, so a failure of the command is a warning. */
   optional?: boolean;
+}
+
+export interface LocalAction extends Pick<ShellAction, 'timeoutSeconds' | 'hook'> {
+  type: 'local';
 }
 
 export interface GatesAction {
@@ -40,7 +46,7 @@ export interface GatesAction {
 
 export type Action =
   | ShellAction
-  | { type: 'local'; timeoutSeconds: number }
+  | LocalAction
   | GatesAction
   | CalicoAction
   | { type: 'soak'; gates: GateId[]; seconds: number }

@@ -1,5 +1,5 @@
 /** The record of a run, made from its events. */
-import { redactText } from '../base/redact.ts';
+import { REDACTED, redactText } from '../base/redact.ts';
 import { count, duration, listOf } from '../base/words.ts';
 import type { Outcome, RunEvent, RunEventBody } from '../model/events.ts';
 import type { Downtime, Outage } from '../model/gate.ts';
@@ -38,7 +38,8 @@ const MARK_OF: Record<Outcome | Attempt['result'], Mark> = {
 /** How a run ended, and the command that resumes it. */
 export function outcomeOf({ outcome, message, resume }: Extract<RunEventBody, { type: 'finished' }>): Content {
   const [headline = '', ...rest] = redactText(message).split('\n');
-  return verdict(MARK_OF[outcome], headline, rest.join('\n'), resume && ['To resume:', code(resume)]);
+  const lead = resume?.includes(REDACTED) ? `To resume, with the real text in place of ${REDACTED}:` : 'To resume:';
+  return verdict(MARK_OF[outcome], headline, rest.join('\n'), resume && [lead, code(resume)]);
 }
 
 const secondsIn = (outages: Outage[]): number => outages.reduce((sum, { seconds }) => sum + seconds, 0);

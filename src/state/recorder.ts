@@ -1,5 +1,6 @@
 import { unique } from '../base/collections.ts';
 import { UpgradeError } from '../base/errors.ts';
+import { redactText } from '../base/redact.ts';
 import { listOf } from '../base/words.ts';
 import { readVersions } from '../collect/versions.ts';
 import type { Kube } from '../kube/kube.ts';
@@ -59,7 +60,7 @@ export class Recorder {
     await RUN_RECORD.write(objectsOnce(this.#kube), {
       ...this.#record,
       state: 'stopped',
-      message: message.split('\n')[0],
+      message: redactText(message).split('\n')[0],
     });
   }
 

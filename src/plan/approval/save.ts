@@ -1,7 +1,8 @@
 /** What an approval records of a plan. */
 import { groupBy } from '../../base/collections.ts';
 import { digestOf, slowDigestOf } from '../../base/digest.ts';
-import { redactScript, redactText } from '../../base/redact.ts';
+import { redactScript } from '../../base/redact-script.ts';
+import { redactText } from '../../base/redact.ts';
 import { SCRIPT_NAMES, scriptText } from '../../base/script.ts';
 import { type Approval, APPROVAL_FORMAT, APPROVAL_KIND } from '../../model/approval.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -41,7 +42,7 @@ export function digestsOf({ hooks, gates = [], cniManifest, calledFiles }: Setti
       all.map(({ kind, target, timeoutSeconds }) => [kind, timeoutSeconds, kind === 'run' ? local(target) : target]),
     ),
   ]);
-  const ofManifest = cniManifest ? [['--cni-manifest', digestOf(cniManifest)]] : [];
+  const ofManifest = cniManifest ? [['--cni-manifest', slowDigestOf(cniManifest, 'manifest')]] : [];
   return Object.fromEntries([...ofHooks, ...ofGates, ...ofManifest]) as Approval['digests'];
 }
 

@@ -41,7 +41,7 @@ test('a worker pulls through kubeadm only where its runtime has settings that ct
   expect(pullValues(state, 'worker').PULLS_ALL).toBe(true);
 });
 
-test("the kubelet gets the node's flags as they are, less the masked ones", () => {
+test("the kubelet gets the node's flags as they are, with hidden values empty", () => {
   const state = addKubeletFlag(
     addKubeletFlag(cluster(), 'worker', "--node-labels=a=$(b) 'c'"),
     'worker',
@@ -51,7 +51,7 @@ test("the kubelet gets the node's flags as they are, less the masked ones", () =
   const words = bash(`show() { printf '%s\\n' "$@"; }\n${command.replace(stagedBinary('1.33.4', 'kubelet'), 'show')}`)
     .trim()
     .split('\n');
-  expect(words.slice(-2)).toEqual(["--node-labels=a=$(b) 'c'", '--version']);
+  expect(words.slice(-3)).toEqual(["--node-labels=a=$(b) 'c'", '--manifest-url-header=', '--version']);
 });
 
 test('the diff reaches the log without secrets', () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { redactArgs, redactScript, redactText, withoutSecretsOf } from '../../../src/base/redact.ts';
+import { redactScript, withoutSecretsOf } from '../../../src/base/redact-script.ts';
+import { redactArgs, redactText } from '../../../src/base/redact.ts';
 import { isSameValue, keepArgs, keepEntry, keepValue } from '../../../src/cluster/harmless.ts';
 import { trim } from '../../../src/read/trim/index.ts';
 
@@ -61,6 +62,7 @@ describe("a user's script", () => {
     "curl -H 'X-Auth: swordfish' https://lb.test",
     'curl --header "Authorization: token swordfish" lb.test',
     'notify --key swordfish',
+    'curl https://me:swordfish@lb.test/?node=$UPGRADE_NODE',
     'sshpass -p swordfish ssh lb',
     'mysql -h db -pswordfish -e "flush logs"',
     'docker login -u me -p swordfish',
@@ -73,7 +75,9 @@ describe("a user's script", () => {
   });
 
   test.each([
-    './hooks/wait-for-jobs.sh',
+    'cd /srv/site2024\n./hooks/wait4jobs.sh haproxy1.test',
+    `curl -H 'Content-Type: application/json' -H "Authorization: Bearer $TOKEN" lb.test`,
+    'TOKEN=$(cat /run/token); API_KEY="${KEY:?}" curl "https://me:$PASSWORD@lb.test/?token=$TOKEN"',
     'ssh lb1 disable "$UPGRADE_NODE" && sleep 120s',
     'kubectl -n shop wait --for=condition=Ready node/worker2 --timeout=1800s',
     'curl -u "admin:$PASSWORD" -H "X-Auth: $TOKEN" https://lb.test/v1beta1 | python3 -m json.tool',

@@ -13,7 +13,7 @@ import { SimulatedApi } from './api.ts';
 import { Machine, sleep } from './machine.ts';
 
 /** The operator's machine: each run is a process of its own there, and nothing waits in real time. */
-const laptop = vi.hoisted(() => ({ pid: 0, journal: undefined }));
+const laptop = vi.hoisted(() => ({ pid: 1, journal: undefined }));
 vi.mock('../../../src/state/process-identity.ts', () => ({
   thisProcess: () => ({ machine: 'laptop', pid: laptop.pid }),
   describeThisProcess: () => `operator@laptop (pid ${laptop.pid})`,

@@ -5,10 +5,10 @@ import { unique } from '../../../base/collections.ts';
 import type { Manifest } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { fieldsOf } from '../../../cluster/kubeadm/fields.ts';
-import { digestOf } from '../../../base/digest.ts';
+import { digestOf, slowDigestOf } from '../../../base/digest.ts';
 import { KEPT_PATCHES } from '../../../cluster/kubeadm/patches.ts';
 import { keepArgs } from '../../../cluster/harmless.ts';
-import { redactValue } from '../../../base/redact.ts';
+import { REDACTED, redactValue } from '../../../base/redact.ts';
 import { script } from '../../../base/script.ts';
 import { filesOf, type Section } from '../section.ts';
 
@@ -122,7 +122,11 @@ export function patches(folder: string | undefined): Section {
         const names = parseAllDocuments(content).flatMap((document) => namesIn(document.toJS()));
         if (target) named[target] = unique([...(named[target] ?? []), posix.basename(path), ...names]);
       }
-      return { patches: named, patchesDigest: digestOf(output), hasKeptPatches: folder ? undefined : true };
+      const mayHoldSecret = Object.values(named)
+        .flat()
+        .some((name) => name === 'env' || name.includes(REDACTED));
+      const patchesDigest = mayHoldSecret ? slowDigestOf(output, 'patches') : digestOf(output);
+      return { patches: named, patchesDigest, hasKeptPatches: folder ? undefined : true };
     },
   };
 }

@@ -99,9 +99,15 @@ describe('reboots, a relaxed budget and edits to CoreDNS', () => {
   test("the worker's drain relaxes the budget, and puts it back before the reboot", async () => {
     const before = await budget();
     const hooks = { afterDrain: [{ run: `[ "$(kubectl get pdb/web -o 'jsonpath={.spec.maxUnavailable}')" = 0 ]` }] };
-    showWaits(expectExit(await lab.upgrade([...REBOOTING, ...config({ hooks })]), 0).stdout);
+    const { stdout } = expectExit(await lab.upgrade([...REBOOTING, ...config({ hooks })]), 0);
+    showWaits(stdout);
     expect(await budget()).toEqual({ maxUnavailable: 0, edits: before.edits + 2 });
     await expectClusterAt(lab, '1.33.4');
+
+    const { steps } = eventsIn(stdout).find(({ type }) => type === 'plan').plan;
+    const { command } = steps.find(({ id }) => id.endsWith('worker/node-gate'));
+    const byHand = await $({ env: { ...process.env, KUBECONFIG: lab.kubeconfig } })`bash -xc ${command}`;
+    expect(byHand.stderr).toContain('agent_passed_a_probe');
   });
 
   test('a node that reboots by itself during the gates is named as the cause', async () => {

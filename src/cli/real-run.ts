@@ -103,9 +103,11 @@ const withoutUntil = (args: string[]): string[] =>
 
 const firstPlan = (events: RunEvent[]): Plan | undefined => events.find((event) => event.type === 'plan')?.plan;
 
-async function saveReport({ report }: Flags, events: RunEvent[]): Promise<void> {
+async function publish({ output, report }: Flags, events: RunEvent[]): Promise<void> {
   const plan = firstPlan(events);
-  if (plan && report) await writeReport(report, plan, events);
+  if (!plan) return;
+  if (report) await writeReport(report, plan, events);
+  if (output === 'markdown' || output === 'html') await print(renderReport(output, plan, events));
 }
 
 /** Everything around a run that changes a cluster: consent, progress, the log, signals and the report. */
@@ -138,7 +140,7 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
     ui.stop,
     () => warn(ui, 'Stopping at the next safe point. Press Ctrl-C again to stop at once.'),
     `${atOnce.message} To continue:\n  ${again}`,
-    () => saveReport(flags, [...history, { ...atOnce, time: new Date().toISOString() }]),
+    () => publish(flags, [...history, { ...atOnce, time: new Date().toISOString() }]),
   );
 
   const { code, message } = await attempt(invocation, ui, progress, work);
@@ -163,8 +165,6 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
   const stream = code === EXIT.ok && flags.output === 'text' ? process.stdout : process.stderr;
   stream.write(asText(outcomeOf(history.at(-1) as Finished), styleFor(stream)));
   say(`Log: ${log.path}`);
-  await saveReport(flags, history);
-  if (plan && (flags.output === 'markdown' || flags.output === 'html'))
-    await print(renderReport(flags.output, plan, history));
+  await publish(flags, history);
   return code;
 }

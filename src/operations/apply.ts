@@ -1,13 +1,10 @@
-import { undoStages } from '../../playbooks/fix.ts';
 import { isStranded } from '../../playbooks/recover.ts';
 import { EXIT, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { count, listOf } from '../base/words.ts';
 import { needsUpgrade, otherVersions } from '../cluster/node-versions.ts';
 import { measureDowntime } from '../gates/downtime.ts';
-import { removeAllProbes } from '../gates/probes/remove.ts';
 import { hasStatus } from '../kube/kube.ts';
-import { unlessForbidden } from '../kube/objects.ts';
 import { uniqueConsent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
 import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
@@ -18,7 +15,6 @@ import { makePlan } from '../plan/plan.ts';
 import { settingsToRecord } from '../plan/recorded-settings.ts';
 import { stagesUntilReplan } from '../plan/steps.ts';
 import { findUpgradePath, type Scope, type UpgradePath } from '../plan/target.ts';
-import { readFixes } from '../state/fixes.ts';
 import { Recorder } from '../state/recorder.ts';
 import { OutOfTime, stopAt, turnTimer } from './deadline.ts';
 import { lacksEtcdBackup, refuseIfBlocked, refuseIfUnrunnable } from './refusals.ts';
@@ -45,13 +41,14 @@ const gateScopeOf =
   () =>
     Promise.resolve({ snapshot, chosen: path.chosen });
 
-/** One run of `upgrade apply`. It plans afresh from the cluster before each hop, which is also how a rerun resumes. */
+/** One run of `upgrade apply`. It plans again from the cluster before each hop, which is also how a rerun resumes. */
 class Apply {
   readonly #session: HostSession;
   readonly #ui: RunUi;
   readonly #run: Run;
   #request: ApplyRequest;
   #recorder?: Recorder;
+  #endMeasuring?: ReturnType<typeof measureDowntime>;
   /** The nodes that this run is still to drain. Their versions do not show it where only `--with` has work on them. */
   #toDrain = new Set<string>();
 
@@ -62,11 +59,11 @@ class Apply {
     this.#run = run;
   }
 
-  async carryOut(): Promise<string> {
+  async start(): Promise<string> {
     const { signal } = this.#ui.stop;
     await awaitApi(this.#session, signal);
     await this.#takeLock();
-    const callOff = stopAt(this.#request.until, this.#ui.stop);
+    const cancelDeadline = stopAt(this.#request.until, this.#ui.stop);
     try {
       await settle(this.#session, signal);
       return await this.#upgrade(await this.#recover(await this.#firstPlan()));
@@ -76,7 +73,8 @@ class Apply {
       else await this.#run.tidy('record why the run stopped', () => this.#recorder?.stopped(messageOf(error)));
       throw error;
     } finally {
-      callOff();
+      cancelDeadline();
+      if (this.#endMeasuring) this.#ui.emit({ type: 'downtime', downtime: await this.#endMeasuring() });
     }
   }
 
@@ -117,30 +115,30 @@ class Apply {
     const { yes, to } = this.#request;
     if (yes && !to && !path.unfinished) {
       throw new UsageError(
-        `--yes needs --to, so that a script cannot move on by a minor each time it runs; add --to ${plan.to}.`,
+        `--yes needs --to, so that a script cannot upgrade by one more minor each time it runs; add --to ${plan.to}.`,
       );
     }
     this.#request = { ...this.#request, to: plan.to };
-    this.#leaveStrandedWorkers(planned);
+    this.#leaveOutUnreachableWorkers(planned);
     if (plan.verdict === 'ready' || !record?.moved || record.state !== 'running') return planned;
-    // The last run was killed, so what blocks may only be its restarts still settling.
+    // The last run was killed, so the blockers may only be components that are still restarting.
     const onWait = (reason: string): void => this.#session.onProgress(`Waiting: ${reason}`);
     const gates = await this.#run.gates(gateScopeOf(planned));
     await gates.cluster(['control-plane'], { focus: [], signal: this.#ui.stop.signal, onWait });
     return this.#plan();
   }
 
-  /** A worker that died in hand blocks only a run that chooses it. */
-  #leaveStrandedWorkers({ snapshot, path, plan }: PlannedRun): void {
+  /** A worker that became unreachable during its upgrade blocks only a run that chooses it. */
+  #leaveOutUnreachableWorkers({ snapshot, path, plan }: PlannedRun): void {
     const stranded = path.nodeVersions.filter((each) => !each.controlPlane && isStranded(snapshot, each));
     if (stranded.length === 0) return;
     const names = stranded.map(({ name }) => name);
     for (const name of names) this.#run.outOfService.add(name);
     const others = path.nodeVersions.filter((each) => !stranded.includes(each) && needsUpgrade(each, plan.to));
     const next = names.some((name) => path.chosen.has(name))
-      ? `To go on without it, name the other nodes:\n  ${sh`upgrade apply --node ${others.map(({ name }) => name).join() || 'cp'}`}`
+      ? `To continue without it, name the other nodes:\n  ${sh`upgrade apply --node ${others.map(({ name }) => name).join() || 'cp'}`}`
       : 'It stays cordoned, and counts as out of service.';
-    warn(this.#ui, `An earlier run had ${listOf(names)} in hand, which cannot be reached. ${next}`);
+    warn(this.#ui, `An earlier run was upgrading ${listOf(names)}, which cannot be reached. ${next}`);
   }
 
   async #recover(planned: PlannedRun): Promise<PlannedRun> {
@@ -187,7 +185,6 @@ class Apply {
     const { to } = plan;
     await this.#check(first);
     if (plan.stages.length === 0) {
-      await this.#run.tidy('remove the probe pods', () => removeAllProbes(this.#session.kube, settings.probeNamespace));
       if (isNarrowed(this.#request))
         return `Nothing to do: the chosen nodes have gone as far as they can towards ${to}.`;
       const others = otherVersions(first.snapshot, to);
@@ -200,24 +197,19 @@ class Apply {
     await this.#noteWorkloads(first);
     this.#toDrain = new Set(plan.steps.flatMap(({ action, node }) => (action.type === 'drain' && node) || []));
 
-    const endMeasuring = measureDowntime(this.#session.kube);
-    try {
-      await this.#runHops(first);
-    } finally {
-      this.#ui.emit({ type: 'downtime', downtime: await endMeasuring() });
-    }
+    await this.#runHops(first);
     this.#mentionKubeconfig(plan);
-    // While the record stands, a rerun has work to do, and so sweeps up whatever a kill leaves here.
+    // This comes before the record is deleted, so that a run that is killed here still counts as unfinished.
     await this.#run.cleanUp();
     const { remaining, others } = await recorder.finished(plan.steps, path.nodeVersions);
-    if (remaining.length === 0) await this.#undoTemporaryFixes(first);
+    if (remaining.length === 0) await this.#run.undoOpenChanges('upgrade-end');
     if (onlyMaintains(plan.steps) && remaining.length === 0)
       return `Maintained ${listOf(plan.nodes.filter(({ changes }) => changes).map(({ name }) => name))}.`;
     if (remaining.length > 0) return `Done with the chosen nodes. Still to reach ${to}: ${listOf(remaining)}.`;
     return others.length > 0 ? lines(`The upgrade to ${to} is finished.`, ...others) : `Every node runs ${to}.`;
   }
 
-  /** After a run that stopped halfway, how things stand now may be that run's doing. */
+  /** After a run that stopped halfway, that run may be why a workload is not Ready. */
   async #noteWorkloads(planned: PlannedRun): Promise<void> {
     const { path, record, settings } = planned;
     if (settings.skipGates.includes('workloads')) return;
@@ -233,7 +225,7 @@ class Apply {
       const stages = stagesUntilReplan(planned.plan.stages);
       const hop = stages[0]?.hop ?? to;
       if (done.has(hop))
-        throw new UpgradeError(`The hop to ${hop} has run, yet the cluster does not show it; see: upgrade status`);
+        throw new UpgradeError(`The hop to ${hop} has run, but the cluster does not show it; see: upgrade status`);
       await this.#execute(
         planned,
         stages.filter(({ kind }) => planned === first || kind !== 'before-run'),
@@ -246,6 +238,7 @@ class Apply {
   }
 
   async #execute(planned: PlannedRun, stages: readonly Stage[]): Promise<void> {
+    this.#endMeasuring ??= measureDowntime(this.#session.kube);
     const { nodeVersions } = planned.path;
     const workers = nodeVersions.filter((each) => !each.controlPlane).length;
     await this.#run.execute(stages, {
@@ -261,16 +254,6 @@ class Apply {
     });
   }
 
-  /** Should this be cut short, status goes on listing them. */
-  async #undoTemporaryFixes(planned: PlannedRun): Promise<void> {
-    const fixes = (await unlessForbidden(readFixes(this.#session.kube))) ?? [];
-    const stages = undoStages(
-      fixes.filter(({ temporary }) => temporary),
-      planned.plan.to,
-    );
-    if (stages.length > 0) await this.#execute(planned, stages);
-  }
-
   #mentionKubeconfig({ stages }: Plan): void {
     const expires = this.#session.kube.certificateExpires;
     if (!expires || !stages.some(({ kind }) => kind === 'control-plane')) return;
@@ -282,7 +265,7 @@ class Apply {
   }
 }
 
-/** Returns a sentence on how things stand. */
+/** Returns the run's last message. */
 export function apply(session: HostSession, request: ApplyRequest, ui: RunUi): Promise<string> {
-  return Run.during(session, ui, (run) => new Apply(session, request, ui, run).carryOut());
+  return Run.during(session, ui, (run) => new Apply(session, request, ui, run).start());
 }

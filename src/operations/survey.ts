@@ -24,9 +24,9 @@ export interface Survey {
   settings: Settings;
 }
 
-async function read(session: Session, request: Request, patience: RetryOptions): Promise<Survey> {
+async function read(session: Session, request: Request, retry: RetryOptions): Promise<Survey> {
   const { kube, hosts, onProgress } = session;
-  const waiting = { ...patience, onWait: (reason: string) => onProgress(`Waiting: ${reason}`) };
+  const waiting = { ...retry, onWait: (reason: string) => onProgress(`Waiting: ${reason}`) };
   const collect = async (): Promise<Snapshot> => {
     const snapshot = await collectCluster(kube, { settings: session.settings, onProgress });
     return { ...snapshot, resources: await withRelaxedBudgets(kube, snapshot.resources) };
@@ -52,7 +52,7 @@ async function read(session: Session, request: Request, patience: RetryOptions):
   return { snapshot: await collectImages(hosts, withHosts, { nodes, versions, settings }), record, settings };
 }
 
-/** Reads the cluster and its hosts, and changes neither. `patience` says how long the API may be away. */
-export function survey(session: Session, request: Request, patience: RetryOptions = { seconds: 0 }): Promise<Survey> {
-  return unlessAborted(read(session, request, patience), patience.signal);
+/** Reads the cluster and its hosts, and changes neither. `retry` says how long the API may be down. */
+export function survey(session: Session, request: Request, retry: RetryOptions = { seconds: 0 }): Promise<Survey> {
+  return unlessAborted(read(session, request, retry), retry.signal);
 }

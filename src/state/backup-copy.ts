@@ -83,7 +83,7 @@ interface CopyOptions {
   signal?: AbortSignal;
 }
 
-/** Encrypts a backup on its way here, and gives the copy its name once every file has decrypted to the node's own. */
+/** Encrypts a backup as it is downloaded, and gives the copy its name once every file has decrypted to the node's own. */
 export async function saveCopy(host: Host, path: string, options: CopyOptions): Promise<StepResult> {
   const { server, passphrase, signal } = options;
   const { listing, files: names, backup } = await listingOf(host, path, signal);
@@ -110,7 +110,7 @@ export async function saveCopy(host: Host, path: string, options: CopyOptions): 
       for await (const piece of await decrypt(name)) hash.update(piece as Uint8Array);
       index.files[name] = hash.digest('hex');
       if (index.files[name] !== (await checksum(host, `${path}/${name}`, signal)))
-        throw new UpgradeError(`The copy of ${name} from ${host.node} did not arrive whole.`);
+        throw new UpgradeError(`The copy of ${name} from ${host.node} was damaged in transfer.`);
     }
     await writeFile(join(partial, INDEX), `${JSON.stringify(index, undefined, 2)}\n`, { flush: true });
     await rename(partial, folder);
@@ -128,7 +128,7 @@ export async function loadCopy(host: Host, folder: string, passphrase: string, s
     const path = `${backup.path}.partial/${name}`;
     try {
       await host.upload(path, await decrypt(name), signal);
-      if ((await checksum(host, path, signal)) !== sum) throw new Error('it did not arrive whole');
+      if ((await checksum(host, path, signal)) !== sum) throw new Error('it was damaged in transfer');
     } catch (cause) {
       signal?.throwIfAborted();
       const message = `${fileIn(folder, name)} could not be decrypted onto ${host.node}: ${messageOf(cause)}`;

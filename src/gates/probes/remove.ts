@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
-import type { Kube } from '../../kube/kube.ts';
 import { conditionOf } from '../../cluster/objects.ts';
-import { type Kind, objectsOnce, unlessForbidden, type Objects } from '../../kube/objects.ts';
+import { type Kind, unlessForbidden, type Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
 import type { Condition, Metadata } from '../../model/objects/meta.ts';
 
@@ -51,11 +50,4 @@ export async function removeNamespaces(api: Objects): Promise<void> {
       metadata.name.startsWith(PROBE_NAMESPACE) && !inUse.has(metadata.name) && !metadata.deletionTimestamp,
   );
   await Promise.all(idle.map((namespace) => remove(api, 'namespaces', namespace)));
-}
-
-/** For a run without gates of its own, which would otherwise remove what a killed run left. */
-export async function removeAllProbes(kube: Kube, namespace = PROBE_NAMESPACE): Promise<void> {
-  const api = objectsOnce(kube);
-  await removeLabelled(api, PROBE_LABEL, namespace);
-  await removeNamespaces(api);
 }

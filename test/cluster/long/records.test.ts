@@ -5,8 +5,8 @@ import { running } from '../../lab/layout.ts';
 import { expectExit } from '../support/expectations.ts';
 import { useLab } from '../support/lab.ts';
 
-const lab = useLab({ planes: 3, workers: 1 });
-const APPLY = ['apply', '--to', '1.33.4', '--yes', '--no-rehearsal', '-o', 'json'];
+const lab = useLab({ planes: 3, workers: 0, version: '1.32.2' });
+const APPLY = ['apply', '--to', '1.32.3', '--yes', '--no-rehearsal', '-o', 'json'];
 const MANIFEST = '/etc/kubernetes/manifests/etcd.yaml';
 
 /** As from a colleague's machine, which has no logs or summaries of its own. */
@@ -17,7 +17,7 @@ async function elsewhere(...args: string[]): Promise<string> {
 }
 const status = async () => JSON.parse(await elsewhere('status', '-o', 'json'));
 const problems = () => expect.poll(async () => (await status()).problems, { timeout: 120_000, interval: 3000 });
-const kubeadmStarts = (node: string) => new RegExp(`"step-output".*"1.33.4/${node}/kubeadm`);
+const kubeadmStarts = (node: string) => new RegExp(`"step-output".*"1.32.3/${node}/kubeadm`);
 
 test('status is not green while one of three etcd members is stopped', async () => {
   await problems().toEqual([]);
@@ -37,7 +37,7 @@ test('another machine sees a killed run, and what it left open', async () => {
 
   const kinds = (await status()).openChanges.map(({ kind }) => kind);
   expect(kinds).toEqual(expect.arrayContaining(['running-command', 'probe']));
-  expect(await elsewhere('status')).toContain('The upgrade to 1.33.4 is unfinished');
+  expect(await elsewhere('status')).toContain('The upgrade to 1.32.3 is unfinished');
   const report = await elsewhere('report');
   expect(report).toContain('It was killed');
   expect(report).toContain('Downtime was not measured in run 1');

@@ -43,7 +43,7 @@ test.runIf(process.platform === 'linux')(
   'a copy is whole or absent, unreadable at rest, and comes back as it was',
   async () => {
     const garbling: Host = { ...host, download: (_, sink) => host.download(join(backup, 'versions'), sink) };
-    await expect(saveCopy(garbling, backup, options)).rejects.toThrow('did not arrive whole');
+    await expect(saveCopy(garbling, backup, options)).rejects.toThrow('was damaged in transfer');
     expect(await readdir(options.folder)).toEqual([]);
 
     expect(await saveCopy(host, backup, options)).toBe('done');

@@ -8,13 +8,13 @@ echo "kubectl $(KUBECONFIG=/dev/null kubectl version --client -o yaml | grep -m1
 
 # Every `kubeadm upgrade` writes this file. A package keeps a file's mtime, so its ctime is compared.
 describe_settings() {
-  local written installed pid age
-  written=$(stat -Lc %Z /var/lib/kubelet/config.yaml) || return 0
-  installed=$(stat -Lc %Z "$(command -v kubeadm)") || return 0
-  if ((written < installed)); then
+  local settings=/var/lib/kubelet/config.yaml newer written pid age
+  newer=$(find -L "$(command -v kubeadm)" -newercc "$settings") || return 0
+  if [ -n "$newer" ]; then
     echo 'settings outdated'
   elif compgen -G "$STAGING/*/complete" >/dev/null; then
     # An apply has begun on this node, and has not restarted the kubelet.
+    written=$(stat -Lc %Z "$settings") || return 0
     pid=$(systemctl show kubelet --property=MainPID) || return 0
     age=$(ps -o etimes= -p "${pid#*=}") || return 0
     if (($(date +%s) - age < written - 1)); then echo 'settings not-loaded'; fi

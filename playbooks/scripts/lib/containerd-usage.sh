@@ -10,7 +10,7 @@ print_removed_features() {
   "${ctr[@]}" deprecations list --format json |
     grep -Eo 'deprecation/(cri-api-v1alpha2|go-plugin-library|aufs-snapshotter)' | sed 's#/# #'
   # Node.js opens a ring whenever it can, and works without one.
-  find /proc/[0-9]*/fd -lname 'anon_inode:?io_uring?' | cut -d / -f 3 | uniq | while read -r pid; do
+  find /proc/[0-9]*/fd -lname 'anon_inode:?io_uring?' | cut -d/ -f 3 | uniq | while read -r pid; do
     if grep -q '^Seccomp:\s*2' "/proc/$pid/status" && grep -q kubepods "/proc/$pid/cgroup"; then
       readlink "/proc/$pid/exe" | sed -n '\#/node\(js\)\?$#!s/^/io-uring /p'
     fi

@@ -3,8 +3,8 @@
 # so each external command comes here, to be noted, and perhaps to fail.
 
 # Only these run for real, and only on files inside the root.
-FILE_TOOLS=' awk cat chmod cksum cmp cp cut date dirname du find flock grep install ln ls mkdir
-  mktemp mv paste readlink realpath rm rmdir sed sha256sum sort stat tail tar touch uname '
+FILE_TOOLS=' awk cat chmod cksum cmp cp cut date dirname du find flock grep head install ln ls mkdir
+  mktemp mv paste readlink realpath rm rmdir sed sha256sum sort stat tail tar touch tr uname uniq '
 
 refuse() {
   echo "$*" >>"$CALLS.refused"

@@ -57,25 +57,25 @@ export class ScratchNode extends ScratchRoot {
 
   #own = (steps: Step[]) => steps.filter((step) => step.node === this.#name && step.action.type === 'shell');
 
-  upgradeSteps({ config = '', ahead = false, ...settings } = {}): Step[] {
+  upgradeSteps({ to = NEW, config = '', ahead = false, ...settings } = {}): Step[] {
     const snapshot = cluster({ cp: `${OLD}/${OLD}`, worker: OLD }, { config });
     snapshot.hosts = { [this.#name]: { address: this.#name, packages: this.#packages, externalEtcdctl: true } };
-    return this.#own(planFor(snapshot, { to: NEW, ahead }, { ...SETTINGS, ...settings }).steps);
+    return this.#own(planFor(snapshot, { to, ahead }, { ...SETTINGS, ...settings }).steps);
   }
 
   /** The steps of `stage` that prepare the backup. */
   copySteps = (): Step[] =>
     this.upgradeSteps({ ahead: true }).filter(({ script }) => script!.name.startsWith('backup/'));
 
-  rollbackSteps(copy?: string): Step[] {
+  rollbackSteps(copy?: string, to = NEW): Step[] {
     const listed = this.run(script('backup/list', { BACKUPS: BACKUPS_DIR })).stdout.replaceAll(this.folder, '');
     const backup = parseBackup(
-      listed.split('\n').find((line) => line.startsWith(`${BACKUP}\t`))!,
+      listed.split('\n').find((line) => line.startsWith(`${BACKUPS_DIR}/${to}\t`))!,
       this.#name,
     );
     const own = { name: this.#name, controlPlane: this.#name === 'cp', packages: this.#packages };
     const node = { ...own, backup, kubelet: OLD, containerdSocket: '/run/containerd/containerd.sock', copy };
-    const manifest = { formatVersion: 2, from: OLD, to: NEW, etcd: 'stacked', nodes: [] } as const;
+    const manifest = { formatVersion: 2, from: OLD, to, etcd: 'stacked', nodes: [] } as const;
     return this.#own(stepsOf(rollBack(manifest, [node], { snapshot: cluster({ cp: OLD }), settings: SETTINGS })));
   }
 

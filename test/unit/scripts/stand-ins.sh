@@ -26,7 +26,7 @@ fake_systemd-run() { if [ -d "${!#}" ]; then : >"${!#}/started"; else echo "${!#
 fake_ps() { echo ' 600'; }
 fake_containerd() { echo "containerd github.com/containerd/containerd v$VERSION 0123abc"; }
 fake_kubelet() { echo "Kubernetes v$VERSION"; }
-fake_kubectl() { echo "Client Version: v$VERSION"; }
+fake_kubectl() { if [[ $* == *yaml ]]; then echo "gitVersion: v$VERSION"; else echo "Client Version: v$VERSION"; fi; }
 
 fake_kubeadm() {
   case $* in

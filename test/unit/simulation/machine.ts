@@ -7,6 +7,7 @@ import { READS } from './reads.ts';
 import { SCRIPTS } from './scripts.ts';
 
 export const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+export const JOB_SCRIPTS = ['running', 'start', 'follow', 'outcome'].map((name) => `host/job-${name}`);
 export const sleep = (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 export interface Backup {
@@ -61,6 +62,8 @@ export class Machine {
   readonly configured = new Map<string, number>();
   /** The manifests that kubeadm has replaced, and kept in /etc/kubernetes/tmp. */
   keptManifests: [string, string][] = [];
+  /** Each staged kubeadm whose images are here. */
+  readonly pulled = new Set<string>();
   /** Files that have been uploaded, by path. */
   readonly uploads = new Map<string, string>();
   readonly backups = new Map<string, Backup>();
@@ -183,7 +186,7 @@ export class Machine {
       run: async (text: string, { onOutput } = {}) => {
         await reach();
         const [{ name, values }, boot] = [parse(text), this.#boots];
-        const result = await (name?.startsWith('host/job-') ? this.#runJobScript(name, values) : this.#execute(text));
+        const result = await (JOB_SCRIPTS.includes(name) ? this.#runJobScript(name, values) : this.#execute(text));
         if (boot !== this.#boots) throw new HostError('dropped', this.name, `The connection to ${this.name} was lost.`);
         if (result!.stdout) onOutput?.(result!.stdout);
         return result!;

@@ -13,7 +13,7 @@ const drains = (steps: string[]) => steps.filter((step) => step.endsWith('/drain
 const isCordoned = (cluster, node: string) => cluster.api.node(node).spec.unschedulable === true;
 
 async function expectMaintained(cluster, version: string) {
-  const state = { containerd: '2.1.5-1', isHalfWay: false, updates: [], reboots: [expect.any(Number)] };
+  const state = { containerd: '2.1.5-1.1', isHalfWay: false, updates: [], reboots: [expect.any(Number)] };
   for (const { os, name } of cluster.machines) expect(os, name).toMatchObject(state);
   await cluster.expectAtRest(version);
 }

@@ -1,11 +1,12 @@
 import type { Machine } from './machine.ts';
 
 const now = () => Math.floor(Date.now() / 1000);
-const [OLD_RELEASE, NEW_RELEASE] = ['1.6.20-1', '2.1.5-1'];
+const [OLD_RELEASE, NEW_RELEASE] = ['1.6.20-1.1', '2.1.5-1.1'];
 
 /** What `--with` changes on a simulated machine. */
 export class Os {
   containerd = OLD_RELEASE;
+  downloaded?: string;
   /** containerd's install has begun, and not ended. */
   isHalfWay = false;
   updates = ['openssl', 'linux-image'];
@@ -25,7 +26,11 @@ function* fetching({ hasRepository }: Machine) {
 }
 
 export const OS_SCRIPTS = {
-  'maintenance/download-containerd': fetching,
+  *'maintenance/download-containerd'(machine: Machine, { RELEASE }) {
+    const error = yield* fetching(machine);
+    if (!error) machine.os.downloaded = RELEASE;
+    return error;
+  },
   'maintenance/download-updates': fetching,
   *'maintenance/update-os'(machine: Machine) {
     requireDrained(machine, 'updates');
@@ -67,7 +72,7 @@ export const OS_READS = {
     ].join('\n'),
   'collect/boot': ({ os }: Machine) =>
     `reason ${os.asksForReboot ? 'it asks' : ''}\nrebooted ${os.reboots.at(-1) ?? ''}`,
-  'maintenance/containerd-downloaded': () => false,
+  'maintenance/containerd-downloaded': ({ os }: Machine, { RELEASE }) => os.downloaded === RELEASE,
   'maintenance/containerd-installed': ({ os }: Machine, { RELEASE }) => os.containerd === RELEASE && !os.isHalfWay,
   'maintenance/try-containerd': () => true,
   'maintenance/boot': ({ os }: Machine) => `boot-${os.reboots.length} ${now()}`,

@@ -15,8 +15,11 @@ const RELEASES = ['1.32.3', '1.32.5', '1.33.4', '1.34.3'];
 const each = (line: (program: string) => string) => ['kubeadm', 'kubelet', 'kubectl'].map(line).join('\n');
 const onDisk = ({ programs }: Machine, program: string) => programs[program] ?? programs.kubelet;
 
+/** Every release here has the same etcd, unless a test gives it a version of its own. */
 export const imageOf = (name: string, version: string): string =>
-  name === 'etcd' ? 'registry.k8s.io/etcd:3.5.26-0' : `registry.k8s.io/${name}:v${version}`;
+  name === 'etcd'
+    ? `registry.k8s.io/etcd:${version.startsWith('3.') ? version : '3.5.26'}-0`
+    : `registry.k8s.io/${name}:v${version}`;
 
 function manifest([name, version]: [string, string]): string {
   const image = imageOf(name, version);
@@ -83,7 +86,7 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'packages/fetched': ({ staged }, { STAGE }) => staged.has(STAGE),
   'packages/installed': (machine, { PROGRAMS, VERSION }) =>
     PROGRAMS.every((program) => onDisk(machine, program.split('=')[0]) === VERSION),
-  'upgrade/images-pulled': () => false,
+  'upgrade/images-pulled': ({ pulled }, { LIST }) => pulled.has(LIST[0]),
   'upgrade/try-kubelet': ({ staged }, { KUBELET }) => staged.has(KUBELET.split('/usr/')[0]),
   'upgrade/diff-manifests': ({ staged }, { KUBEADM }) => staged.has(KUBEADM.split('/usr/')[0]),
   'rehearsal/run': (_, { VERSIONS }) => VERSIONS.map((hop) => `rehearsal\tseconds\t${hop}\t\t1`).join('\n'),

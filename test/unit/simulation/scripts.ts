@@ -10,12 +10,15 @@ const NO_API = 'error: dial tcp 192.0.2.10:6443: connect: connection refused';
 /** Yields the seconds between its effects, at any of which the power may go. It returns its error, if it fails. */
 type Script = (machine: Machine, values) => Generator<number, string | undefined>;
 
-const seal = (machine: Machine, path: string, own?: Partial<Backup>) =>
-  machine.backups.set(path, {
-    ...{ takenAt: Math.floor(Date.now() / 1000), marks: new Set(), configuredBy: machine.configuredBy },
-    programs: takenBackup(machine, path)?.programs ?? { ...machine.programs },
-    ...own,
-  });
+function seal(machine: Machine, { BACKUP, KEEP }, own?: Partial<Backup>): void {
+  const { backups, configuredBy } = machine;
+  const [takenAt, before, taken] = [Math.floor(Date.now() / 1000), backups.get(BACKUP), takenBackup(machine, BACKUP)];
+  if (before) backups.set(taken ? `${BACKUP}-earlier` : `${BACKUP}-rolled-back-${takenAt}`, before);
+  const programs = taken?.programs.kubelet === machine.programs.kubelet ? taken.programs : { ...machine.programs };
+  backups.set(BACKUP, { takenAt, marks: new Set(), configuredBy, programs, ...own });
+  const others = [...backups].filter(([path]) => path !== BACKUP).toSorted(([, a], [, b]) => b.takenAt - a.takenAt);
+  for (const [path] of others.slice(KEEP - 1)) backups.delete(path);
+}
 
 function* fetching({ hasRepository }: Machine) {
   yield 2;
@@ -51,11 +54,14 @@ function* kubeadm(machine: Machine, { COMMAND }) {
   if (cluster.members.every(({ apiServer }) => apiServer === version)) cluster.api.proxy = version;
 }
 
-/** A model of each script that changes a node. test/unit/scripts runs the scripts themselves. */
+/** A model of each script that changes a node. models.test.ts compares each with its script. */
 export const SCRIPTS: Record<string, Script> = {
   ...OS_SCRIPTS,
   'backup/apt-packages': fetching,
-  'upgrade/pull-images': fetching,
+  *'upgrade/pull-images'(machine, { LIST }) {
+    if (yield* fetching(machine)) return NO_REPOSITORY;
+    machine.pulled.add(LIST[0]);
+  },
   *'packages/apt-download'(machine, { STAGE }) {
     if (!machine.staged.has(STAGE) && (yield* fetching(machine))) return NO_REPOSITORY;
     machine.staged.set(STAGE, 'complete');
@@ -103,16 +109,16 @@ export const SCRIPTS: Record<string, Script> = {
         for (const each of [machine.staged, machine.configured]) each.delete(folder);
   },
 
-  *'backup/worker'(machine, { BACKUP }) {
+  *'backup/worker'(machine, values) {
     yield 1;
-    seal(machine, BACKUP);
+    seal(machine, values);
   },
-  *'backup/control-plane'(machine, { BACKUP, MANIFEST, TAKES_SNAPSHOT }) {
+  *'backup/control-plane'(machine, { MANIFEST, TAKES_SNAPSHOT, ...values }) {
     yield 3;
     if (!machine.cluster.apiIsUp) return 'etcd is not running here.';
     const snapshot = TAKES_SNAPSHOT === 'true' ? machine.cluster.saveSnapshot() : undefined;
     yield 1;
-    seal(machine, BACKUP, { manifest: MANIFEST, manifests: { ...machine.manifests }, snapshot });
+    seal(machine, values, { manifest: MANIFEST, manifests: { ...machine.manifests }, snapshot });
   },
   *'backup/accept-file'({ backups, uploads }, { FILE, SUM }) {
     yield 0.1;

@@ -8,7 +8,7 @@ import { REHEARSAL_DIR, type Rehearsal, type RehearsalRecord } from '../model/re
 import type { Action, StepResult } from '../model/stage.ts';
 import { judgeRehearsal } from '../rehearsal/judge.ts';
 import type { StepContext } from './context.ts';
-import { tellingLines } from './shell.ts';
+import { errorExcerpt } from './shell.ts';
 
 const describe = ({ message, evidence }: Finding): string =>
   lines(`${message}.`, ...evidence.map((line) => `  ${line}`));
@@ -38,7 +38,7 @@ async function rehearseOnNode(action: Rehearse, { node, host, signal }: StepCont
     hops,
     at: new Date().toISOString(),
     stdout: stdout.replace(/^rehearsal\tunfetched\t.*/gm, withoutCredentials),
-    failure: code === 0 ? undefined : `It ended with exit code ${code}. ${tellingLines(stderr).split('\n').at(-1)}`,
+    failure: code === 0 ? undefined : `It ended with exit code ${code}. ${errorExcerpt(stderr).split('\n').at(-1)}`,
   });
 }
 

@@ -16,41 +16,41 @@ import { runGates } from './gates.ts';
 import { promptingKubelet } from './prompt-kubelet.ts';
 
 const KUBEADM_ATTEMPTS = 4;
-const TELLING_LINES = 12;
+const LAST_LINES = 12;
 const ALREADY_DONE = 'kubeadm-upgrade: already done';
 
 /** How kubeadm fails when the API, or the scheduler that its health-check Job needs, is only just coming back. */
-const API_AWAY =
+const API_DOWN =
   /connection refused|connection reset|i\/o timeout|handshake timeout|: EOF|etcdserver:|deadline exceeded|is forbidden|too many requests|unable to handle the request|ERROR CreateJob|ERROR ControlPlaneNodesReady/i;
 /** From here on a failure is about the new components, and trying again would only restart them once more. */
 const REPLACING_PODS =
   /couldn't upgrade control plane|error execution phase control-plane|fatal error when trying to upgrade the etcd/i;
 /** kubeadm copies etcd's folder while etcd runs, and before it has replaced anything. */
 const VANISHED_FILE = /failed to back up etcd data[^]*no such file/i;
-/** What follows this, in upgrade/kubeadm.sh, is our own account of the failure. */
-const OUR_ACCOUNT = "This node's manifests now name";
+/** What follows this, in upgrade/kubeadm.sh, is our own summary of the failure. */
+const OUR_SUMMARY = "This node's manifests now name";
 
 type Show = (text: string) => void;
 
-/** The end of a command's output, without the stack traces and usage text that bury an error. */
-export function tellingLines(output: string): string {
+/** The end of a command's output, without the stack traces and usage text that hide an error. */
+export function errorExcerpt(output: string): string {
   const noise = /^(\s+\/|k8s\.io\/|github\.com\/|main\.main|runtime\.|To see the stack trace)/;
   const all = output.split(/\r?\n/).filter((line) => line.trim() && !noise.test(line));
   const errors = all.filter((line) => /\b(error|fatal|failed|unknown flag)\b|^E: /i.test(line));
-  const tail = all.slice(-TELLING_LINES);
+  const tail = all.slice(-LAST_LINES);
   const earlier = errors.filter((line) => !tail.includes(line)).slice(0, 3);
   return redactText([...earlier, ...tail].map((line) => line.slice(0, 500)).join('\n'));
 }
 
 export function failureOf({ title }: Step, where: string, { code, stdout, stderr }: RunResult): string {
-  const output = tellingLines(`${stdout}\n${stderr}`).replace(/^(?=.)/gm, '  ');
+  const output = errorExcerpt(`${stdout}\n${stderr}`).replace(/^(?=.)/gm, '  ');
   return lines(`"${title}" failed on ${where} with exit code ${code}.`, output);
 }
 
 function isWorthRetrying({ stdout, stderr }: RunResult): boolean {
-  const output = tellingLines(`${stdout.split(OUR_ACCOUNT)[0]}\n${stderr}`);
+  const output = errorExcerpt(`${stdout.split(OUR_SUMMARY)[0]}\n${stderr}`);
   if (VANISHED_FILE.test(output)) return true;
-  return API_AWAY.test(output.split('\n').slice(-6).join('\n')) && !REPLACING_PODS.test(output);
+  return API_DOWN.test(output.split('\n').slice(-6).join('\n')) && !REPLACING_PODS.test(output);
 }
 
 /** Takes secrets out of a command's output, a whole line at a time, since a piece can end inside one. */

@@ -15,7 +15,7 @@ export interface StepRunner extends Admission {
   run(step: Step): Promise<StepResult>;
 }
 
-/** Hears of each turn: a serial stage, or one node's steps in any other. */
+/** Is told of each turn: a serial stage, or one node's steps in any other. */
 export interface TurnTimer {
   /** May wind the run down, and the turn is then not begun. */
   before(steps: readonly Step[], stage: Stage): void;
@@ -36,7 +36,7 @@ export interface Execution {
   timer?: TurnTimer;
   /** Awaited before each step. */
   beforeStep?: (step: Step, stage: Stage) => Promise<void>;
-  /** Hears of each failure in a stage that tolerates them. */
+  /** Called for each failure in a stage that tolerates them. */
   onLeftOver?: (step: Step, error: unknown) => void;
 }
 
@@ -57,7 +57,7 @@ async function runStep(step: Step, stage: Stage, { runner, stop, emit, onLeftOve
   }
 }
 
-/** A stopping run leaves off at the next safe point: anywhere, except before a step that restores service. */
+/** A stopping run ends at the next safe point: anywhere, except before a step that restores service. */
 async function runInOrder(steps: readonly Step[], stage: Stage, execution: Execution): Promise<void> {
   const { stop, beforeStep, timer } = execution;
   timer?.before(steps, stage);
@@ -99,7 +99,7 @@ function stageTask(stage: Stage, execution: Execution): ListrTask {
       const unfollow = display?.follow(stage, task);
       await runStage(stage, { ...execution, emit }).catch((error: unknown) => stop.request(error));
       unfollow?.();
-      // These only choose the stage's symbol. Whether the run goes on is for `stop` to say.
+      // These only choose the stage's symbol. `stop` decides whether the run continues.
       if (ended.failed > 0) throw new Error(stage.title);
       if (ended.done + ended['already-done'] < stage.steps.length) task.skip(`${stage.title} (stopped)`);
     },

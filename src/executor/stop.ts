@@ -7,7 +7,7 @@ export class Interrupted extends UpgradeError {
   }
 }
 
-/** Asks a run to end. The first cause is the one reported; later ones are usually its echoes. */
+/** Asks a run to end. The first cause is the one reported; later ones usually follow from it. */
 export class Stop {
   readonly #controller = new AbortController();
   readonly #interrupt = new AbortController();
@@ -48,7 +48,7 @@ export class Stop {
     return this.#cause ?? this.#windDown;
   }
 
-  /** Lets the work in hand run to its end, or to a safe point if `abort`. A failure meanwhile is the cause to report. */
+  /** Lets the running steps continue to their end, or to a safe point if `abort`. A failure meanwhile is the cause to report. */
   windDown(cause: Error, { abort = false } = {}): void {
     this.#windDown ??= cause;
     if (abort) this.#controller.abort(this.#windDown);

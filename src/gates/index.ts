@@ -15,10 +15,10 @@ const CLOSE_SECONDS = 5;
 /** The gates of one run. A failed gate is a result; only a deleted Node and an interruption are thrown. */
 export interface Gates {
   /**
-   * Records each workload's Ready replicas, once the run has its record. Unless `afresh`, what an earlier run of the
+   * Records each workload's Ready replicas, once the run has its record. Unless `replace`, what an earlier run of the
    * same upgrade recorded is kept. Returns a warning if they could not be stored in the cluster.
    */
-  noteWorkloads(options: { afresh: boolean }): Promise<string | undefined>;
+  recordWorkloads(options: { replace: boolean }): Promise<string | undefined>;
   /** May be called again before an earlier call has ended. */
   cluster(gates: GateId[], options: ClusterOptions): Promise<GateResult[]>;
   node(name: string, options: NodeOptions): Promise<GateResult>;
@@ -42,8 +42,8 @@ export function createGates(kube: Kube, options: GatesOptions): Gates {
     unproven: new Set(),
   };
   return {
-    noteWorkloads: ({ afresh }) =>
-      retrying(() => context.baseline.take(afresh), { seconds: options.settings.gateTimeoutSeconds }),
+    recordWorkloads: ({ replace }) =>
+      retrying(() => context.baseline.take(replace), { seconds: options.settings.gateTimeoutSeconds }),
     cluster: (gates, each) => clusterGates(context, gates, each),
     node: (name, each) => nodeGate(context, name, each),
     noteReboot: (node, ids) => context.history.noteReboot(node, ids),

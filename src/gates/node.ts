@@ -7,10 +7,9 @@ import { diagnoseNode } from './diagnose/index.ts';
 import { memberName } from './judge/control-plane.ts';
 import { isAgentPod, judgeNode, type KubeletView, type NodeState } from './judge/node.ts';
 import { nodeOf, runningSince } from '../cluster/pod-state.ts';
-import { readNode } from './read/node.ts';
-import { COMPONENTS } from './read/plane.ts';
+import { readNode, COMPONENTS } from './read.ts';
 import { settle, type Watched } from './settle.ts';
-import { stillThere } from './vanished.ts';
+import { stillThere } from './scope.ts';
 import { resultOf, skippedResult, verdict, type Verdict } from './verdict.ts';
 
 export interface NodeOptions extends WaitOptions {
@@ -41,7 +40,7 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
     first ??= state;
     firstProbes ??= state.kubelet?.passedProbes;
 
-    // A pod that the restart has taken away for the moment is still expected.
+    // A pod that the restart has removed for the moment is still expected.
     const known = [...podsAtStart, ...first.pods, ...state.pods];
     const hasEtcd = componentPods(known, 'etcd').length > 0;
     const { agent } = state;

@@ -17,10 +17,8 @@ import { nodeOf } from '../cluster/pod-state.ts';
 import type { ProbeStatus } from './probes/pods.ts';
 import { sendTraffic } from './probes/send.ts';
 import { isTrafficGate, type TrafficGate } from './probes/targets.ts';
-import { readNetwork } from './read/network.ts';
-import { readPlane } from './read/plane.ts';
-import { scopeOf, type Scope } from './scope.ts';
-import { assertStillThere } from './vanished.ts';
+import { readNetwork, readPlane } from './read.ts';
+import { scopeOf, type Scope, assertStillThere } from './scope.ts';
 import { combine, verdict, type Verdict } from './verdict.ts';
 import { judgeWorkloads } from './workloads/judge.ts';
 
@@ -60,7 +58,7 @@ interface Facts extends ClusterQuestion {
 interface Gate {
   /** From what has been read already. */
   judge?(facts: Facts): Verdict;
-  /** Costs requests or traffic, so it waits until all before it is well, or time is up. */
+  /** Costs requests or traffic, so it waits until all before it has passed, or time is up. */
   prove?(facts: Facts): Promise<Verdict>;
 }
 
@@ -75,8 +73,8 @@ function etcdNodes({ snapshot }: GateContext, { nodes, plane }: ClusterState): S
 async function send({ context, gates, state, scope, probes, last, signal }: Facts): Promise<Traffic> {
   const dnsDomain = clusterConfiguration(context.snapshot)?.networking?.dnsDomain ?? 'cluster.local';
   // Until time is up, the Service may yet drop a dead node's pods. Only then are they asked, to explain what it loses.
-  const away = last ? [] : scope.outOfService.map(nameOf);
-  const dns = { ...state.dns, pods: state.dns.pods.filter((pod) => !away.includes(nodeOf(pod))) };
+  const downNodes = last ? [] : scope.outOfService.map(nameOf);
+  const dns = { ...state.dns, pods: state.dns.pods.filter((pod) => !downNodes.includes(nodeOf(pod))) };
   const traffic = await sendTraffic(context.kube, probes, { gates, state: { ...state, dns }, dnsDomain, signal });
   return withoutOutOfService(traffic, scope);
 }
@@ -85,7 +83,7 @@ function byTraffic(gate: TrafficGate): Gate['prove'] {
   return async (facts) => judgeTraffic(gate, await (facts.traffic ??= send(facts)), facts.scope);
 }
 
-/** In the order in which they are proved: traffic is the dearest. */
+/** In the order in which they are proved: traffic costs the most. */
 const GATE_TABLE: Record<ClusterGateId, Gate> = {
   'control-plane': {
     judge: ({ context, state, moment }) =>
@@ -166,11 +164,11 @@ export async function observeCluster(
   const judged = (gate: ClusterGateId): Verdict =>
     combine(GATE_TABLE[gate].judge?.(facts) ?? verdict(), isTrafficGate(gate) ? unsent : verdict());
   const verdicts = new Map<GateId, Verdict>(gates.map((gate) => [gate, judged(gate)]));
-  const isWell = (): boolean => [...verdicts.values()].every(({ problems }) => problems.length === 0);
+  const allPass = (): boolean => [...verdicts.values()].every(({ problems }) => problems.length === 0);
 
   for (const [gate, { prove }] of Object.entries(GATE_TABLE) as [ClusterGateId, Gate][]) {
     const before = verdicts.get(gate);
-    if (!before || !prove || !(last || isWell())) continue;
+    if (!before || !prove || !(last || allPass())) continue;
     const proof = await prove(facts);
     // Nothing is ever drained while DNS is down, whatever the reason.
     const mayBeLost = gate === 'dns' && focus.length === 0 && before.problems.length === 0 && proof.problems.length > 0;

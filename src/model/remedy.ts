@@ -70,7 +70,7 @@ export interface Remedy {
   managedBy?: string;
   /** In place of `changes`. It has a record of its own, and no undo. */
   move?: PoolMove;
-  /** Why it cannot be carried out as things stand, a sentence each. */
+  /** Why it cannot be applied now, a sentence each. */
   obstacles?: string[];
 }
 

@@ -194,7 +194,7 @@ class Apply {
     const recorder = new Recorder(this.#session.kube, plan, path.unfinished ? record : undefined);
     this.#recorder = recorder;
     await recorder.begin(settingsToRecord(settings));
-    await this.#noteWorkloads(first);
+    await this.#recordWorkloads(first);
     this.#toDrain = new Set(plan.steps.flatMap(({ action, node }) => (action.type === 'drain' && node) || []));
 
     await this.#runHops(first);
@@ -210,11 +210,11 @@ class Apply {
   }
 
   /** After a run that stopped halfway, that run may be why a workload is not Ready. */
-  async #noteWorkloads(planned: PlannedRun): Promise<void> {
+  async #recordWorkloads(planned: PlannedRun): Promise<void> {
     const { path, record, settings } = planned;
     if (settings.skipGates.includes('workloads')) return;
-    const afresh = !path.unfinished || !record?.moved || record.state === 'partial';
-    const warning = await (await this.#run.gates(gateScopeOf(planned))).noteWorkloads({ afresh });
+    const replace = !path.unfinished || !record?.moved || record.state === 'partial';
+    const warning = await (await this.#run.gates(gateScopeOf(planned))).recordWorkloads({ replace });
     if (warning) warn(this.#ui, warning);
   }
 

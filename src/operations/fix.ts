@@ -66,7 +66,7 @@ function execute(run: Run, stages: readonly Stage[], snapshot: Snapshot): Promis
 function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[], choice: string | undefined): string {
   const checks = new Set([...done.map(({ check }) => check), ...(choice ? [checkIgnoredBy(choice)] : [])]);
   const applied = done.length > 0 ? `Applied ${count(done.length, 'fix', 'fixes')}.` : 'Nothing was changed.';
-  const unmended = [
+  const unfixed = [
     ...fixable(findings, choice).map(({ check, message }) => `${check} still finds: ${message}.`),
     ...refusals(findings, choice),
   ];
@@ -77,8 +77,8 @@ function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[
   const blocked =
     blockers.length > 0 &&
     `Still blocking: ${listOf([...new Set(blockers.map(({ check }) => check))])}; see: upgrade plan`;
-  if (blocked || unmended.length + unjudged.length > 0)
-    throw new UpgradeError(lines(applied, ...unmended, ...unjudged, blocked), EXIT.blocked);
+  if (blocked || unfixed.length + unjudged.length > 0)
+    throw new UpgradeError(lines(applied, ...unfixed, ...unjudged, blocked), EXIT.blocked);
   const passing = [...checks].filter((check) => ![...findings, ...partial].some((each) => each.check === check));
   const inPart = partial.filter(({ check }) => checks.has(check));
   return lines(
@@ -89,7 +89,7 @@ function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[
   );
 }
 
-/** Returns a sentence on how things stand. */
+/** Returns a sentence on the result. */
 export function fix(session: HostSession, request: FixRequest, ui: RunUi): Promise<string> {
   return Run.during(session, ui, async (run) => {
     await requireKubeadm(session.kube);
@@ -114,7 +114,7 @@ export function fix(session: HostSession, request: FixRequest, ui: RunUi): Promi
       if (isNew) await ui.consent(`Apply ${count(fixes.length, 'fix', 'fixes')}?`);
       if (isNew) run.consent = plan.consent;
       changes.forEach((each) => agreed.add(each));
-      // A script is made from the files as they were read, so what follows one is planned afresh.
+      // A script is made from the files as they were read, so what follows one is planned again.
       const batch =
         fixes.findIndex(({ remedy }) => remedy.changes.some(({ type }) => type === 'host')) + 1 || fixes.length;
       await execute(run, plan.stages.slice(0, batch), snapshot);

@@ -26,7 +26,7 @@ function retried<Each>(handler: Handler<Each>): Handler<Each> {
 export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each> } = {
   'check-policies': retried(checkPolicies),
   async 'note-workloads'(_, { gates, emit }) {
-    const message = await (await gates()).noteWorkloads({ afresh: false });
+    const message = await (await gates()).recordWorkloads({ replace: false });
     if (message) emit({ type: 'notice', level: 'warning', message });
     return 'done';
   },

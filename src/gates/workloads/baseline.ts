@@ -87,9 +87,9 @@ export class BaselineStore {
     return (this.#known = isCurrent ? recordIn(BASELINE, stored) : undefined);
   }
 
-  async take(afresh: boolean): Promise<string | undefined> {
+  async take(replace: boolean): Promise<string | undefined> {
     const reader = objectsOnce(this.#kube);
-    if (!afresh && (await this.read(reader))) return undefined;
+    if (!replace && (await this.read(reader))) return undefined;
     const [{ workloads }, record] = await Promise.all([readWorkloads(reader), readRecord(reader)]);
     const counts = workloads.map(({ id, ready, wanted }): [string, [number, number]] => [id, [ready, wanted]]);
     const baseline: Baseline = { formatVersion: 1, workloads: Object.fromEntries(counts) };

@@ -28,7 +28,7 @@ test('failing traffic fails the command, after the probes are deleted', () => {
   expect(run(kubectl, `broken=1\n${command}`)).toMatchObject({ status: 1, stdout: expect.stringMatching(/delete\n$/) });
 });
 
-test('a lease that stands still fails the command', () => {
+test('a lease that is not renewed fails the command', () => {
   const command = only('control-plane');
   expect(run('date +a%N; date +b%N', command).status).toBe(0);
   expect(run('date +a%N; echo still', command).status).toBe(1);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { judgeNode, type NodeExpectation, type NodeState } from '../../../src/gates/judge/node.ts';
-import { COMPONENTS } from '../../../src/gates/read/plane.ts';
-import { stillThere } from '../../../src/gates/vanished.ts';
+import { COMPONENTS } from '../../../src/gates/read.ts';
+import { stillThere } from '../../../src/gates/scope.ts';
 import { controlPlanePods, daemonSet, node, pod } from '../../support/index.ts';
 import { lease, LONG_AGO, NOW } from './fake-cluster.ts';
 

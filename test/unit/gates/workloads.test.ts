@@ -19,7 +19,7 @@ function web(ready: number, replicas: number, ...down: Parameters<typeof pod>[1]
   return object;
 }
 
-const begin = (afresh = true) => finish(open().noteWorkloads({ afresh }));
+const begin = (replace = true) => finish(open().recordWorkloads({ replace }));
 /** Each call stands for a run on another machine: it shares nothing but the cluster. */
 const gate = async (options = {}) =>
   (await finish(open().cluster(['workloads'], { focus: [], timeoutSeconds: 5, ...options })))[0]!;
@@ -128,7 +128,7 @@ describe('workloads', () => {
       if (method === 'POST' || path.endsWith('statefulsets')) throw new ApiError(403, 'forbidden');
     };
     const gates = open();
-    expect(await finish(gates.noteWorkloads({ afresh: true }))).toContain('a rerun cannot compare with them');
+    expect(await finish(gates.recordWorkloads({ replace: true }))).toContain('a rerun cannot compare with them');
     web(0, 2);
     const [result] = await finish(gates.cluster(['workloads'], { focus: [] }));
     expect(result).toMatchObject({ status: 'failed', notes: [expect.stringContaining('StatefulSets are not judged')] });

@@ -93,7 +93,7 @@ describe('the window', () => {
   });
 });
 
-test('a run that has lost its lock does not even finish the node in hand', async () => {
+test('a run that has lost its lock does not even finish the node that it is upgrading', async () => {
   const run = begin(workers('a'), 1);
   await run.settle();
   run.stop.demand(new Error('lost'));

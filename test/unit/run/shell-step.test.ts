@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { expect, test, vi } from 'vitest';
 import { clusterRunner } from '../../../src/actions/index.ts';
 import type { RunContext } from '../../../src/actions/context.ts';
-import { tellingLines } from '../../../src/actions/shell.ts';
+import { errorExcerpt } from '../../../src/actions/shell.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import type { ShellAction, Step } from '../../../src/model/stage.ts';
@@ -106,5 +106,5 @@ test('the lines that are shown keep an early error and drop a stack trace', () =
     '\t/go/src/run.go:1',
     'last',
   ];
-  expect(tellingLines(output.join('\n')).split('\n')).toEqual(['error: the cause', ...Array(11).fill('noise'), 'last']);
+  expect(errorExcerpt(output.join('\n')).split('\n')).toEqual(['error: the cause', ...Array(11).fill('noise'), 'last']);
 });

@@ -51,7 +51,7 @@ function rehearsalScript(hop: Hop, versions: readonly string[], plane: NodeVersi
   const inputs = {
     NODE: plane.name,
     VERSIONS: versions,
-    SOCKET: socketPath(snapshot.hosts?.[plane.name]?.criSocket ?? '/run/containerd/containerd.sock'),
+    SOCKET: socketPath(snapshot.hosts?.[plane.name]?.criSocket),
     PATCHES: settings.kubeadm.patches,
     REPOSITORY: repositoryFor(config, hop.to),
     ETCD_FLAGS: etcdFlags(config),

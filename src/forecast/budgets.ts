@@ -3,25 +3,18 @@ import type { Resources } from '../model/objects/catalog.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Budget } from '../model/objects/workloads.ts';
 import { matchesSelector } from '../cluster/selectors.ts';
-import { operatorOf, type Operator } from './operators.ts';
+import { operatorOf, type BudgetPods } from './operators.ts';
 import { createScale, isLive, KINDS_WITHOUT_SCALE, ownerOf } from './owners.ts';
 import { SelectorIndex } from './selector-index.ts';
 
 /** A budget's counts, as the disruption controller keeps them. */
-export interface Tally {
-  budget: Budget;
-  members: Pod[];
+export interface Tally extends BudgetPods {
   expected: number;
-  desired: number;
   healthy: number;
-  /** How many pods would be healthy if nothing were wrong. */
-  fullStrength: number;
   /** Why the controller cannot count its pods, in which case it allows nothing. */
   failure?: string;
   /** It allows nothing in the cluster as it was read, before any drain is simulated. */
   atZero: boolean;
-  /** The operator that manages it, if it is one that we know. */
-  operator?: Operator;
 }
 
 export const isHealthy = (pod: Pod): boolean => isReady(pod) && !pod.metadata.deletionTimestamp;

@@ -14,18 +14,18 @@ export type Cause =
   | 'uncountable'
   /** The budget allows nothing even with every pod healthy. */
   | 'too-tight'
-  /** Pods that are unhealthy, through no doing of ours, have spent it. */
+  /** Pods that were already unhealthy have used it up. */
   | 'unhealthy'
-  /** Pods that a drain evicts spend it, and nothing recreates them. */
+  /** Pods that a drain evicts use it up, and nothing recreates them. */
   | 'not-replaced'
-  /** Pods that a drain evicts spend it, and their replacements fit nowhere. */
+  /** Pods that a drain evicts use it up, and their replacements fit nowhere. */
   | 'no-room';
 
 export interface Obstacle {
   cause: Cause;
-  /** The budgets that cover the pod, as they would stand by then. */
+  /** The budgets that cover the pod, as they would be by then. */
   tallies: Tally[];
-  /** The pods whose absence spends the budget. */
+  /** The pods whose absence uses up the budget. */
   culprits: Pod[];
   /** For `no-room`: what keeps the replacements off the other nodes. */
   refusal?: string;
@@ -37,7 +37,7 @@ export interface Obstacle {
 export const checkFor = ({ cause }: Obstacle): string => (cause === 'no-room' ? 'drain-capacity' : 'pdb-blockers');
 
 export interface PodFate {
-  /** A pod that an earlier drain moved here goes by the pod that it replaces. */
+  /** A pod that an earlier drain moved here has the name of the pod that it replaces. */
   pod: Pod;
   /** `evicted` goes at once; `waits` goes once a replacement is Ready, its operator has acted or its Job has ended. */
   outcome: 'stays' | 'evicted' | 'waits' | 'never';
@@ -51,7 +51,7 @@ export interface PodFate {
   awaited?: boolean;
   /** Its workload has no other Ready pod when it goes. */
   lastReady?: boolean;
-  /** An extra pod stands in for it, and this many of its workload's own are Ready by then. */
+  /** An extra pod takes its place, and this many of its workload's own are Ready by then. */
   surged?: { ready: number };
   /** The other node that takes its replacement. */
   movedTo?: string;
@@ -93,7 +93,7 @@ function describeObstacle({ cause, tallies, culprits, refusal, declined }: Obsta
   const [tally] = tallies;
   if (!tally || cause === 'several-budgets')
     return `is under several budgets (${names}), which eviction does not support`;
-  const held = `is held by budget ${names}`;
+  const held = `is blocked by budget ${names}`;
   if (declined) return `${held}, which ${tally.operator?.name} will not lift: ${declined}`;
   const needs = `${held}, which needs ${count(tally.desired, 'healthy pod')}`;
   switch (cause) {
@@ -115,7 +115,7 @@ function describeObstacle({ cause, tallies, culprits, refusal, declined }: Obsta
   }
 }
 
-/** Why a pod would never go, as a clause: `pod shop/db-0 is held by …`. */
+/** Why a pod would never go, as a clause: `pod shop/db-0 is blocked by …`. */
 export function describeFate({ pod, unconsented, obstacle }: PodFate, settings?: ConsentSettings): string {
   const reasons = [
     ...unconsented.map((loss) => describeLoss(loss, settings)),

@@ -5,7 +5,7 @@ import type { Pod } from '../model/objects/pod.ts';
 import type { Workload } from '../model/objects/workloads.ts';
 import { Availability, type ReadyCount } from './availability.ts';
 import { BudgetTracker } from './budget-tracker.ts';
-import { isHealthy } from './budgets.ts';
+import { isHealthy, type Tally } from './budgets.ts';
 import { isConsented } from './consent.ts';
 import type { NodeForecast, PodFate } from './fate.ts';
 import { createFilter, isAwaitedJob, type DrainChoices, type Filtered } from './filters.ts';
@@ -36,7 +36,7 @@ function awaitsReplacement(pod: Pod): boolean {
 
 const size = ({ simulated }: Eviction): number => simulated.requests.memory ?? 0;
 
-/** A cluster in which drains are played through. */
+/** A cluster in which drains are simulated. */
 export class Simulation {
   private readonly resources: Resources;
   private readonly choices: DrainChoices;
@@ -75,7 +75,7 @@ export class Simulation {
     }
   }
 
-  /** Takes it that pods with no visible fault, such as those that a drain has just moved, will turn Ready. */
+  /** Assumes that pods with no visible fault, such as those that a drain has just moved, will turn Ready. */
   finishStarting(): void {
     for (const simulated of this.unscheduled()) {
       if (!faultOf(simulated.pod)) this.place(simulated, this.scheduler.fit(simulated));
@@ -170,13 +170,13 @@ export class Simulation {
     return true;
   }
 
-  private afterRelease({ simulated, from }: Eviction): ReturnType<typeof afterRelease> {
+  private afterRelease({ simulated, from }: Eviction): { tallies: Tally[]; declined?: string } {
     const { pod } = simulated;
-    const hasPeer = (wanted: (other: Pod, standsBy: boolean) => boolean): boolean =>
+    const hasPeer = (wanted: (other: Pod, isReadyElsewhere: boolean) => boolean): boolean =>
       this.released.has(pod) ||
       this.namespaceOf(pod).some(({ pod: other, host }) => {
-        const standsBy = host !== undefined && !host.cordoned && this.tracker.isHealthy(other);
-        return other !== pod && !isFinished(other) && wanted(other, standsBy);
+        const isReadyElsewhere = host !== undefined && !host.cordoned && this.tracker.isHealthy(other);
+        return other !== pod && !isFinished(other) && wanted(other, isReadyElsewhere);
       });
     return afterRelease(this.tracker.covering(pod), { pod, node: from.node, resources: this.resources, hasPeer });
   }

@@ -65,7 +65,7 @@ export function untoleratedTaint({ tolerations }: NodeRules, node: Node): Taint 
 /** Why the node cannot take such a pod. Cordons come and go, and are the scheduler's to judge. */
 export function brokenRule(rules: NodeRules, node: Node): string | undefined {
   if (isWindows(node)) return 'Windows';
-  if (!rules.volumes.every((terms) => meetsTerms(terms, node))) return 'its volume is out of reach';
+  if (!rules.volumes.every((terms) => meetsTerms(terms, node))) return 'its volume cannot be used there';
   const unmet = unmetSelector(rules, node);
   if (unmet) return unmet;
   if (!isMidUpgrade(node) && (conditionOf(node, 'Ready')?.status ?? 'True') !== 'True') return 'not Ready';

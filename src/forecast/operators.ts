@@ -5,13 +5,23 @@ import type { Resources } from '../model/objects/catalog.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Budget } from '../model/objects/workloads.ts';
-import type { Tally } from './budgets.ts';
+
+/** The part of a budget's counts that decides what its operator does. */
+export interface BudgetPods {
+  budget: Budget;
+  members: Pod[];
+  desired: number;
+  /** How many pods would be healthy if nothing were wrong. */
+  fullStrength: number;
+  /** The operator that manages it, if it is one that we know. */
+  operator?: Operator;
+}
 
 /** What an operator would see at the moment that one of its pods is to be evicted. */
 export interface Situation {
   pod: Pod;
   node: Node;
-  tally: Tally;
+  tally: BudgetPods;
   resources: Resources;
   /** Whether the namespace has another such pod. `isReadyElsewhere`: it is healthy, and on another node. */
   hasPeer(wanted: (other: Pod, isReadyElsewhere: boolean) => boolean): boolean;
@@ -45,12 +55,12 @@ export interface Operator {
   /** The resource whose status shows its state, for `kubectl get`. */
   status?: string;
   /** What to do instead of changing the budget, where that would block a pod permanently. */
-  advice?: Partial<Record<'too-tight' | 'no-room', (tally: Tally) => string>>;
+  advice?: Partial<Record<'too-tight' | 'no-room', (tally: BudgetPods) => string>>;
 }
 
 const labelOf = (pod: Pod | undefined, key: string): string | undefined => pod?.metadata.labels?.[key];
 
-function patch({ budget }: Tally, resource: string, name: string | undefined, body: object): string {
+function patch({ budget }: BudgetPods, resource: string, name: string | undefined, body: object): string {
   const namespace = budget.metadata.namespace ?? 'default';
   return sh`  kubectl -n ${namespace} patch ${resource} ${name ?? ''} --type merge -p ${JSON.stringify(body)}`;
 }
@@ -282,7 +292,7 @@ export function operatorOf({ metadata }: Budget, member: Pod | undefined): Opera
 }
 
 /** A pod's budgets as they will be once their operators have done all that they would, and why one would not. */
-export function afterRelease(
+export function afterRelease<Tally extends BudgetPods>(
   tallies: readonly Tally[],
   situation: Omit<Situation, 'tally'>,
 ): { tallies: Tally[]; declined?: string } {

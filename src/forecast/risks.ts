@@ -42,7 +42,7 @@ const CHECKS: Record<PodRisk['risk'], string> = {
 /** The control plane removes these by itself. */
 const BUILT_IN_FINALIZERS = ['batch.kubernetes.io/job-tracking', 'foregroundDeletion', 'orphan'];
 const DEFAULT_BACKOFF_LIMIT = 6;
-/** Rough seconds: a start that the pod's history does not show, the most of a shutdown, and a node's time out of service. */
+/** Rough seconds: a start that the pod's history does not show, the longest shutdown, and a node's time out of service. */
 const ROUGHLY = { start: 30, stop: 30, node: 60, step: 5 };
 const LONGEST_START_SECONDS = 600;
 
@@ -91,7 +91,8 @@ function terminationRisks(pod: Pod, now: number, drainTimeoutSeconds: number): F
   }
   const found: Found[] = [];
   const foreign = finalizers.filter((each) => !BUILT_IN_FINALIZERS.includes(each));
-  if (foreign.length > 0) found.push({ risk: 'finalizer', summary: `goes only once ${listOf(foreign)} is removed` });
+  if (foreign.length > 0)
+    found.push({ risk: 'finalizer', summary: `is deleted only after ${listOf(foreign)} is removed` });
   const stated = isLive(pod) ? (pod.spec?.terminationGracePeriodSeconds ?? 0) : 0;
   const seconds = deletionTimestamp ? Math.ceil((Date.parse(deletionTimestamp) - now) / 1000) : stated;
   if (seconds > drainTimeoutSeconds) {
@@ -127,7 +128,7 @@ function createJudge(resources: Resources, now: number, settings: Settings): (fa
   const evictions = new Map<string, number>();
   let byWorkload: Map<string, Pod[]> | undefined;
 
-  /** Replicas of one Deployment that run on several nodes already do not count on one node's folder. */
+  /** Replicas of one Deployment that run on several nodes already do not depend on one node's folder. */
   function runsOnSeveralNodes(pod: Pod): boolean {
     if (ownerOf(pod)?.kind !== 'Deployment') return false;
     byWorkload ??= groupBy((resources.pods ?? []).filter(isLive), workloadRef);

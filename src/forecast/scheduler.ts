@@ -10,7 +10,7 @@ import { bind, lackOfRoom, priorityOf, simulateNode, type SimulatedNode, type Si
 import { NO_SPREADS, SpreadIndex } from './spread.ts';
 import { volumeLimitsOf, Volumes } from './volumes.ts';
 
-/** Where the search stands for all pods with the same demands. It keeps a large cluster from being scanned per pod. */
+/** The state of the search for all pods with the same demands. It keeps a large cluster from being scanned per pod. */
 interface Search {
   allowed: Node[];
   cursor: number;
@@ -139,7 +139,7 @@ export class Scheduler {
     return found;
   }
 
-  /** Goes round from where the last search ended, which also spreads the pods. */
+  /** Continues from where the last search ended, which also spreads the pods. */
   private scan(simulated: SimulatedPod, search: Search, preempting = false): SimulatedNode | undefined {
     const { allowed } = search;
     for (let tried = 0; tried < allowed.length; tried++) {

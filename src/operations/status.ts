@@ -6,7 +6,7 @@ import { hasEtcdPods, healthProblems } from '../cluster/health.ts';
 import { type ApiVersions, apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { componentVersion, isControlPlane, isCordonedByUs, isReady, kubeletVersion } from '../cluster/objects.ts';
 import { imageVersion, minorNumber } from '../cluster/versions.ts';
-import { runSections } from '../collect/hosts/read-host.ts';
+import { runSections } from '../collect/hosts/index.ts';
 import { externalEtcd } from '../collect/hosts/sections/etcd.ts';
 import { listResource } from '../collect/resources.ts';
 import { emptySnapshot, readVersions, requireKubeadm } from '../collect/versions.ts';

@@ -60,7 +60,6 @@ keep_settings() {
   while IFS=$'\t' read -r table line; do
     with_setting /run/config.toml "$table" "$line" >/run/longer.toml
     mv /run/longer.toml /run/config.toml
-    echo "Keeps $line"
   done </run/lines
   compare /run/config.toml >/run/changes
   if [ ! -f "$CONFIG" ] && [ ! -s /run/lines ]; then rm "$keep/new.toml"; fi
@@ -145,3 +144,4 @@ addresses=$(ip -o address show scope global | awk '$2 != "kube-ipvs0" { sub(/\/.
 export PROGRAM CONFIG VERSION SOCKET new keep addresses
 unshare --mount --net --pid --fork --mount-proc bash -c "$(declare -f); in_namespaces"
 [ ! -s "$keep/problems" ] || fail "$(<"$keep/problems")"
+if [ -f "$keep/new.toml" ]; then sed -n 's/^ *\(.*\) # kept by .*/Keeps \1/p' "$keep/new.toml"; fi

@@ -54,6 +54,6 @@ export function flattenKubeletConfig(config: object): Record<string, string> {
 }
 
 /** `/run/crio/crio.sock` from `unix:///var/run/crio/crio.sock`. */
-export function socketPath(endpoint: string): string {
+export function socketPath(endpoint = '/run/containerd/containerd.sock'): string {
   return endpoint.replace(/^unix:\/\//, '').replace(/^\/var\/run\//, '/run/');
 }

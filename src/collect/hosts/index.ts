@@ -1,21 +1,75 @@
 import pLimit from 'p-limit';
-import { HostError, type HostAddress, type Hosts } from '../../host/host.ts';
-import { nameOf } from '../../cluster/objects.ts';
 import { unique } from '../../base/collections.ts';
 import { messageOf } from '../../base/errors.ts';
-import type { HostFacts } from '../../model/host-facts.ts';
-import { imagesByNode, nestedCoredns } from '../../cluster/kubeadm/images.ts';
-import { etcdPaths } from '../../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../../cluster/kubeadm/config.ts';
+import { etcdPaths } from '../../cluster/kubeadm/etcd.ts';
+import { imagesByNode, nestedCoredns } from '../../cluster/kubeadm/images.ts';
 import { CRI_SOCKET_ANNOTATION } from '../../cluster/kubeadm/kubelet.ts';
+import { nameOf } from '../../cluster/objects.ts';
+import { type Host, type HostAddress, HostError, type Hosts } from '../../host/host.ts';
+import type { HostFacts } from '../../model/host-facts.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../model/settings.ts';
 import type { Gap, Snapshot } from '../../model/snapshot.ts';
 import { collectPackageFacts } from '../packages/index.ts';
 import { collectMaintenanceFacts } from './maintenance.ts';
-import { readHost, runSections } from './read-host.ts';
-import type { SectionResults } from './section.ts';
+import { hostScript, parseSections, type Section, type SectionResults } from './section.ts';
+import { externalEtcd, stackedEtcd } from './sections/etcd.ts';
 import { images } from './sections/images.ts';
+import { kubelet } from './sections/kubelet.ts';
+import {
+  binaries,
+  certificates,
+  clockSections,
+  disks,
+  identity,
+  lastRehearsal,
+  prerequisites,
+  runtime,
+} from './sections/machine.ts';
+import { manifests, patches } from './sections/manifests.ts';
+import { cni, network } from './sections/network.ts';
+
+const TIMEOUT_SECONDS = 120;
+
+/** What the cluster and the user say about where to look. All of it may be absent, as when the API is down. */
+interface Hints {
+  criSocket?: string;
+  certificatesDir?: string;
+  patches?: string;
+  etcdPaths?: string[];
+}
+
+export function hostSections(hints: Hints): Section[] {
+  return [
+    identity,
+    binaries,
+    prerequisites(hints.etcdPaths),
+    network,
+    cni,
+    kubelet,
+    manifests,
+    patches(hints.patches),
+    certificates,
+    runtime(hints.criSocket),
+    disks,
+    stackedEtcd(hints.certificatesDir),
+    externalEtcd,
+    lastRehearsal,
+  ];
+}
+
+/** Runs sections in one round trip. */
+export async function runSections(host: Host, sections: readonly Section[]): Promise<SectionResults> {
+  const { stdout } = await host.run(hostScript(sections), { timeoutSeconds: TIMEOUT_SECONDS });
+  return parseSections(sections, stdout);
+}
+
+function readHost(host: Host, hints: Hints): Promise<SectionResults> {
+  const now = (): number => Date.now() / 1000;
+  const [first, last] = clockSections(now(), now);
+  return runSections(host, [first, ...hostSections(hints), last]);
+}
 
 const HOSTS_AT_ONCE = 32;
 

@@ -88,7 +88,7 @@ export async function collectMaintenanceFacts(
     const values = {
       ...{ MANAGER: tool, HELD: HELD_PACKAGES, KEPT: CONTAINERD_KEPT },
       ...{ WANTS_OS: Boolean(os), WANTS_CONTAINERD: Boolean(containerd) },
-      SOCKET: socketPath(known.criSocket ?? '/run/containerd/containerd.sock'),
+      SOCKET: socketPath(known.criSocket),
       IGNORE_PINS: tool === 'apt' ? '' : IGNORE_PINS[tool],
     };
     return { ...facts, ...parseUpdates(await read(host, 'updates', values, LOOKUP_SECONDS), extras) };

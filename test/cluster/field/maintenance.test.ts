@@ -44,7 +44,9 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
       expect.stringMatching(/^OS updates: .*lab-notes.* on cp and worker; .*kernel.* on worker2/),
     );
     // The lab itself turns forwarding on and sets the address at each boot, from outside.
-    expect(own.flatMap(({ check, evidence }) => (check === 'reboot' ? evidence : []))).toEqual([
+    // Its inotify limit is the machine's.
+    const hazards = own.flatMap(({ check, evidence }) => (check === 'reboot' ? evidence : []));
+    expect(hazards.filter((line) => !line.includes('inotify'))).toEqual([
       'worker\t/swap.img in /etc/fstab',
       'worker\tkubelet',
       'cp, worker and worker2\tnet.ipv4.ip_forward = 1 now, and 0 after a reboot',
@@ -102,7 +104,7 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
       const from = nodeName === 'worker2' ? image.replace('registry.k8s.io', 'mirror.test') : image;
       const containers = [{ name, image: from, imagePullPolicy: 'Always', command }];
       const spec = { nodeName, restartPolicy: 'Never', containers };
-      await lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec });
+      await lab.apply([{ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec }]);
       await lab.kubectl('wait', '--for=jsonpath={.status.phase}=Succeeded', '--timeout=90s', `pod/${name}`);
       const seen = await lab.kubectl('logs', name);
       await lab.kubectl('delete', 'pod', name);

@@ -45,7 +45,7 @@ const REASONS = [
   /another pod's/,
   /spread over example/,
   /spread over kubernetes/,
-  /out of reach/,
+  /cannot be used there/,
   /too many disk/,
 ];
 

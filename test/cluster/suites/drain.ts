@@ -88,7 +88,7 @@ export function drainSuite(lab: Lab): void {
       const before = await webPods();
       const { done } = drain({ ignore: { 'pdb-blockers': '' }, drainTimeoutSeconds: 3 });
       await expect(done).rejects.toThrow(
-        /timed out after 3s: .*pod drain-test\/web-\S+ is held by budget drain-test\/web/,
+        /timed out after 3s: .*pod drain-test\/web-\S+ is blocked by budget drain-test\/web/,
       );
       expect((await webPods()).filter(isHealthy).map(keyOf)).toEqual(before.map(keyOf));
       await expectInService();
@@ -115,7 +115,7 @@ export function drainSuite(lab: Lab): void {
       await watch;
 
       expect(evicted.filter((pod) => pod.startsWith(namespace)).sort()).toEqual(before.map(keyOf));
-      expect(waits.join('\n')).toContain(`is held by budget ${namespace}/web`);
+      expect(waits.join('\n')).toContain(`is blocked by budget ${namespace}/web`);
       expect(fewest).toBe(2);
       expect((await webPods()).map((pod) => pod.spec?.nodeName)).not.toContain(NODE);
       const { spec, metadata } = await lab.get('node', NODE);

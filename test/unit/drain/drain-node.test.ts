@@ -41,7 +41,7 @@ describe('drainNode', () => {
     const { error, seconds } = await drain(cluster);
     expect([error.exitCode, seconds, cluster.patches]).toEqual([3, 0, []]);
     expect(error.message).toContain(
-      'pod default/web-0 is held by budget default/web, which needs 2 healthy pods out of 2',
+      'pod default/web-0 is blocked by budget default/web, which needs 2 healthy pods out of 2',
     );
     expect((await drain(cluster, { ignore: { 'pdb-blockers:default/other': '' } })).error.exitCode).toBe(3);
     expect((await drain(cluster, { ignore: { 'pdb-blockers:Deployment/default/web': '' } })).error).toBeUndefined();
@@ -89,7 +89,9 @@ describe('drainNode', () => {
     const cluster = clusterWith();
     onEviction(cluster, () => fail(spent));
     const { error } = await drain(cluster, { drainTimeoutSeconds: 20 });
-    expect(error.message).toMatch(/timed out after 20s: pod default\/web-0 is held by budget default\/web \(needs 1/);
+    expect(error.message).toMatch(
+      /timed out after 20s: pod default\/web-0 is blocked by budget default\/web \(needs 1/,
+    );
     expect(error.exitCode).toBe(1);
     expectInService(cluster);
   });

@@ -110,7 +110,7 @@ describe('whether a replacement fits on the other node', () => {
     [{ affinity: { podAffinity: term('cache') } }, {}, {}, 'its pod affinity'],
     [port(), {}, port('TCP'), 'host port 80/TCP is taken'],
     [port(), {}, port('UDP'), undefined],
-    [claim, {}, {}, 'its volume is out of reach'],
+    [claim, {}, {}, 'its volume cannot be used there'],
   ])('%j on %j beside %j: %s', (spec, other, neighbour, refusal) => {
     const resources = {
       nodes: [node('a'), node('b', other)],

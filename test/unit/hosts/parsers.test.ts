@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { clockSections } from '../../../src/collect/hosts/sections/clock.ts';
+import { clockSections } from '../../../src/collect/hosts/sections/machine.ts';
 import { externalEtcd, stackedEtcd } from '../../../src/collect/hosts/sections/etcd.ts';
 import { kubelet } from '../../../src/collect/hosts/sections/kubelet.ts';
 import { manifests, patches } from '../../../src/collect/hosts/sections/manifests.ts';

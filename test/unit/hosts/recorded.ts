@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import type { Check, Draft } from '../../../preflight/check.ts';
-import { hostSections } from '../../../src/collect/hosts/read-host.ts';
+import { hostSections } from '../../../src/collect/hosts/index.ts';
 import { parseSections } from '../../../src/collect/hosts/section.ts';
 import type { HostFacts } from '../../../src/model/host-facts.ts';
 import { targetImages } from '../../../src/cluster/kubeadm/images.ts';

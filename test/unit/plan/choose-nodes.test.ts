@@ -29,7 +29,7 @@ describe('--selector', () => {
 
   test.each(['', ' ', 'pool=web,', 'pool=a=b', 'pool in web', 'pool in (web', 'size>big', '=web', '!pool=web'])(
     'refuses "%s"',
-    (selector) => expect(() => drained({ selector })).toThrow(/no part of a label selector/),
+    (selector) => expect(() => drained({ selector })).toThrow(/not valid in a label selector/),
   );
 
   test('that matches nothing is an error, and never every node', () => {

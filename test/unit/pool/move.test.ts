@@ -165,7 +165,7 @@ test("a user's unready pod is never deleted past its budget", async () => {
     for (const name of ['web-0', 'web-1']) named(resources.pods, name).status.conditions[0].status = 'False';
   });
   expect(await run({ drainTimeoutSeconds: 5 })).toMatch(
-    /Not all pods on worker have moved.* held by budget default\/web/,
+    /Not all pods on worker have moved.* blocked by budget default\/web/,
   );
   expect(cluster.gone.join()).not.toMatch(/web|coredns/);
 });

@@ -2,7 +2,7 @@
 import { cpSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { script, SCRIPT_NAMES } from '../../../src/base/script.ts';
-import { runSections } from '../../../src/collect/hosts/read-host.ts';
+import { runSections } from '../../../src/collect/hosts/index.ts';
 import { parseBoot, parseUpdates } from '../../../src/collect/hosts/maintenance.ts';
 import { manifests } from '../../../src/collect/hosts/sections/manifests.ts';
 import { collectPackageFacts } from '../../../src/collect/packages/index.ts';

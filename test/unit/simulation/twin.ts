@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
-import { runSections } from '../../../src/collect/hosts/read-host.ts';
-import { binaries } from '../../../src/collect/hosts/sections/identity.ts';
+import { runSections } from '../../../src/collect/hosts/index.ts';
+import { binaries } from '../../../src/collect/hosts/sections/machine.ts';
 import { readRunning } from '../../../src/operations/find-backup.ts';
 import { readBackups } from '../../../src/state/backups.ts';
 import { OLD, ScratchNode } from '../scripts/node.ts';

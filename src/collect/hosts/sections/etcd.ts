@@ -24,7 +24,7 @@ function jsonList<Item>(text = ''): Item[] {
   return line ? (JSON.parse(line) as Item[]) : [];
 }
 
-/** Too few writes say nothing of a disk. */
+/** Too few writes say nothing about a disk. */
 const LEAST_WRITES = 200;
 
 /** The seconds that one write in a hundred took at least, from a histogram of etcd's. */

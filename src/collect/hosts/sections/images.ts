@@ -39,7 +39,7 @@ export function judgeLookup([curlCode = '', status = '', configured]: string[], 
 }
 
 /** Looks images up on the node and in their registries. It pulls nothing. */
-export function images(references: readonly string[], criSocket = '/run/containerd/containerd.sock'): Section {
+export function images(references: readonly string[], criSocket?: string): Section {
   const places = references.map(locate);
   return {
     name: 'the images',

@@ -93,12 +93,12 @@ function describeObstacle({ cause, tallies, culprits, refusal, declined }: Obsta
   const [tally] = tallies;
   if (!tally || cause === 'several-budgets')
     return `is under several budgets (${names}), which eviction does not support`;
-  const held = `is blocked by budget ${names}`;
-  if (declined) return `${held}, which ${tally.operator?.name} will not lift: ${declined}`;
-  const needs = `${held}, which needs ${count(tally.desired, 'healthy pod')}`;
+  const blocked = `is blocked by budget ${names}`;
+  if (declined) return `${blocked}, which ${tally.operator?.name} will not lift: ${declined}`;
+  const needs = `${blocked}, which needs ${count(tally.desired, 'healthy pod')}`;
   switch (cause) {
     case 'uncountable':
-      return `${held}, which cannot count its pods (${whyUncountable(tally)})`;
+      return `${blocked}, which cannot count its pods (${whyUncountable(tally)})`;
     case 'too-tight':
       return `${needs} out of ${tally.fullStrength}`;
     case 'no-room':

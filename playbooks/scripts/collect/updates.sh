@@ -9,18 +9,11 @@ source lib/edits.sh
 make_tmp
 compose_update "$tmp"
 
+keep_state_private "$MANAGER"
 if [ "$MANAGER" = apt ]; then
-  chmod 711 "$tmp"
-  mkdir -p "$tmp/lists/partial"
-  # With the node's own lists to begin from, only what has changed is fetched.
+  # Starting from the node's own lists, only what has changed is downloaded.
   find /var/lib/apt/lists -maxdepth 1 -type f ! -name lock -exec cp -pt "$tmp/lists" {} +
-  printf '%s\n' '#clear APT::Update;' "Dir::State::Lists \"$tmp/lists\";" "Dir::Cache \"$tmp\";" \
-    'Acquire::Retries "1";' 'Acquire::http::Timeout "15";' 'Acquire::https::Timeout "15";' >"$tmp/config"
-  private=(-c "$tmp/config")
   apt-get "${private[@]}" update 2>&1 | sed -En 's/^(E: |W: Failed to fetch)/problem &/p' | drop_logins
-else
-  private=(--setopt={cachedir,persistdir,logdir}"=$tmp" --setopt=timeout=15 --setopt=retries=1)
-  private+=("--disableplugin=subscription-manager,product-id,generate_completion_cache")
 fi
 
 # Runs a query. dnf ends with 100 when it has found updates.

@@ -1,7 +1,7 @@
 # Prints a job's log from a line on, until the job ends. Exits 0 only if the job did.
 set -euo pipefail
 : "${JOB_DIR:?}" "${FIRST_LINE:?}"
-# Whatever is printed here is taken for the job's own output.
+# Whatever is printed here counts as the job's own output.
 exec 2>/dev/null
 cd "$JOB_DIR"
 # This ends when the job does, and tail with it.

@@ -3,7 +3,7 @@ set -euo pipefail
 source lib/jobs.sh
 job=${1:?}
 
-# Locks end with their holder, so they tell of a crash or a reboot where a file could not.
+# Locks end with their holder, so they show a crash or a reboot, which a file could not.
 exec 9>>"$node_lock" 8>>"$job/alive"
 flock 9
 flock 8

@@ -1,4 +1,4 @@
-# Gives an uploaded file its name, once it adds up: to the node, a lost connection looks like the end of the file.
+# Gives an uploaded file its name, once its checksum matches: to the node, a lost connection looks like the end of the file.
 set -euo pipefail
 : "${FILE:?}" "${SHA256:?}"
 source lib/fail.sh

@@ -138,7 +138,7 @@ export async function evictPods(
     guard.release(pod);
     for (const budget of budgets.filter(usualLimitsOf)) await relaxBudget(kube, budget);
     const by = budgets.length > 0 ? ` by budget ${listOf(budgets.map(keyOf))}` : '';
-    return [{ pod, reason: `pod ${keyOf(pod)} is held${by} (${answer.reason})` }];
+    return [{ pod, reason: `pod ${keyOf(pod)} is blocked${by} (${answer.reason})` }];
   }
 
   /** A workload's pods go in turn, so that each eviction sees the result of the last. Every request ends before this does. */

@@ -29,7 +29,7 @@ function byHand(changes: readonly Change[]): string[] {
 export const POOL_GUIDE = 'docs/moving-a-calico-pool.md';
 
 const maySetBack = (manager: string | undefined): string | undefined =>
-  manager && `This is managed by ${manager}, which may set it back: make the change there too.`;
+  manager && `This is managed by ${manager}, which may revert it: make the change there too.`;
 
 /** What the remedy does, and whatever else the check has to say. A temporary remedy comes after the lasting ways. */
 function withRemedy(check: string, remedy: Remedy | undefined, rest: string): Pick<Finding, 'fix' | 'remedy'> {

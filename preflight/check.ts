@@ -51,7 +51,7 @@ export interface Draft extends Pick<
   risks?: Omit<WorkloadRisk, 'check' | 'severity'>[];
   /** The fault stops only the upgrade of `nodes`, so it is a warning when none of them is chosen. */
   onlyStopsNodes?: boolean;
-  /** Going on would delete data, so `--ignore` does not lift it. */
+  /** Continuing would delete data, so `--ignore` does not apply. */
   needsConsent?: boolean;
 }
 

@@ -1,9 +1,10 @@
-import { accessChecks } from './access/index.ts';
+import { permissions } from './access/permissions.ts';
+import { removedApis } from './access/removed-apis.ts';
 import { addonCompatibility } from './addons/addon-compatibility.ts';
 import type { Check } from './check.ts';
 import { hostChecks } from './hosts/index.ts';
 import { networkChecks } from './network/index.ts';
-import { packageChecks } from './packages/index.ts';
+import { packages } from './packages/packages.ts';
 import { kubeadmCluster } from './versions/kubeadm-cluster.ts';
 import { kubeadmOptions } from './versions/kubeadm-options.ts';
 import { versionSkew } from './versions/version-skew.ts';
@@ -17,6 +18,7 @@ export const CHECKS: readonly Check[] = [
   addonCompatibility,
   ...workloadChecks,
   ...hostChecks,
-  ...packageChecks,
-  ...accessChecks,
+  packages,
+  permissions,
+  removedApis,
 ];

@@ -79,7 +79,7 @@ function toFinding(check: Check, draft: Draft, input: PreflightInput): Finding {
   };
 }
 
-/** A check that trips over odd data has not passed, and must not hide what the others find. */
+/** A check that fails on unexpected data has not passed, and must not hide what the others find. */
 function draftsOf(check: Check, context: CheckContext): Draft[] {
   try {
     return check.run(context);
@@ -88,7 +88,7 @@ function draftsOf(check: Check, context: CheckContext): Draft[] {
       severity: 'blocker',
       message: 'This check could not judge the cluster',
       evidence: [messageOf(error)],
-      fix: `This is a fault in kubeadm-upgrade; please report it with a snapshot. To go on without the check, add --ignore ${check.id}.`,
+      fix: `This is a fault in kubeadm-upgrade; please report it with a snapshot. To continue without the check, add --ignore ${check.id}.`,
     };
     context.missing(messageOf(error));
     return [draft];

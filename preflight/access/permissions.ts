@@ -32,11 +32,11 @@ function blocker(denied: AccessReview[]): Draft {
     severity: 'blocker',
     message: `The kubeconfig lacks ${count(denied.length, 'permission')} that the run needs`,
     evidence: evidenceOf(denied),
-    impact: 'The run would be refused part of the way through.',
+    impact: 'The run would be refused halfway through.',
     fix: [
       "Pass an administrator's kubeconfig with --kubeconfig, such as /etc/kubernetes/admin.conf on a control plane.",
       ...(needsNamespace
-        ? ['To do without the rights on namespaces, name one that exists with --probe-namespace.']
+        ? ['To avoid needing rights on namespaces, name one that exists with --probe-namespace.']
         : []),
       'Or have an administrator grant the rest to your user, here written USER:',
       ...grantCommands(denied),

@@ -22,7 +22,7 @@ import {
 interface Addon {
   name: string;
   image: RegExp;
-  /** The makers' own word for what their table says. */
+  /** The project's own word for what their table says. */
   claim: string;
   /** They expect it to work on other versions too. */
   bestEffort?: boolean;
@@ -103,7 +103,7 @@ const NAMES = ADDONS.map(({ name }) => name);
 export const addonCompatibility: Check = {
   id: 'addon-compatibility',
   title: 'The add-ons support the target version',
-  looksAt: `The images of ${listOf(NAMES, Infinity)}, against the Kubernetes releases that their makers name, up to ${NEWEST_KUBERNETES}. The finding lists the releases that would do for each hop. An add-on that is newer than our tables, or has no version tag, is only noted.`,
+  looksAt: `The images of ${listOf(NAMES, Infinity)}, against the Kubernetes releases that their projects list, up to ${NEWEST_KUBERNETES}. The finding lists the releases that support each hop. An add-on that is newer than our tables, or has no version tag, is only noted.`,
   why: 'kubeadm upgrades no add-on but CoreDNS and kube-proxy. Outside its range an add-on often still works, which is why this only warns; but one that relies on a dropped API fails as soon as the API server moves.',
   fix: 'Upgrade the add-on first, to a release that covers both the present and the next version of Kubernetes.',
   needs: ['deployments'],

@@ -4,7 +4,7 @@ import type { CheckContext } from '../check.ts';
 /** The newest Kubernetes minor that any of the tables names. */
 export const NEWEST_KUBERNETES = '1.36';
 
-/** From one release up to the next row, the Kubernetes minors that a program's makers name. */
+/** From one release up to the next row, the Kubernetes minors that a program's project lists. */
 export interface Row {
   release: string;
   first: string;
@@ -50,7 +50,7 @@ function releasesFor(rows: Row[], minor: string): string {
   return ends.map((each) => [...each].join(' to ')).join(', ');
 }
 
-/** A line of evidence for this hop and for each that follows it, with the releases that would do. */
+/** A line of evidence for this hop and for each that follows it, with the releases that support it. */
 export function releasesByHop(title: string, rows: Row[], { to, path }: CheckContext): string[] {
   const evidence = [];
   for (let minor = minorOf(to); atLeast(path?.to ?? to, minor); minor = nextMinor(minor)) {

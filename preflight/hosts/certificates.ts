@@ -1,11 +1,11 @@
-import type { Certificate } from '../../src/model/host-facts.ts';
-import { certificateName, isAuthority, isRenewedByUpgrade } from '../../src/cluster/kubeadm/renewal.ts';
-import { hasExternalEtcd } from '../../src/cluster/kubeadm/etcd.ts';
 import { count } from '../../src/base/words.ts';
+import { hasExternalEtcd } from '../../src/cluster/kubeadm/etcd.ts';
+import { certificateName, isAuthority, isRenewedByUpgrade } from '../../src/cluster/kubeadm/renewal.ts';
+import type { Certificate } from '../../src/model/host-facts.ts';
 import type { Remedy } from '../../src/model/remedy.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { type Holders, REISSUE_KUBELET_CONF, renewCertificates, useRotatingFile } from './certificate-fix.ts';
-import { finding, hostsWith, knownNodes, planesToMove, type Sighting } from './support.ts';
+import { finding, knownNodes, planesToMove, requireHosts, type Sighting } from './support.ts';
 
 const DAY_MS = 24 * 3600 * 1000;
 const SOON_DAYS = 30;
@@ -53,8 +53,7 @@ function kindOf(certificate: Certificate, onHost: Certificate[], isEtcdExternal:
 }
 
 function run(context: CheckContext): Draft[] {
-  const hosts = hostsWith(context, knownNodes(context), 'certificates', 'the certificates');
-  if (hosts.length === 0) return context.skip("no host's certificates were read");
+  const hosts = requireHosts(context, knownNodes(context), 'certificates', 'the certificates');
   const now = Date.parse(context.snapshot.takenAt);
   const isEtcdExternal = hasExternalEtcd(context.snapshot);
   const renewing = planesToMove(context).filter((node) => context.chosen.has(node));
@@ -63,7 +62,7 @@ function run(context: CheckContext): Draft[] {
     certificates.flatMap((certificate) => {
       const kind = kindOf(certificate, certificates, isEtcdExternal);
       const days = (Date.parse(certificate.notAfter) - now) / DAY_MS;
-      // A short-lived kubelet certificate is rotated as a matter of course.
+      // A short-lived kubelet certificate is rotated routinely.
       const rotates = kind === 'kubelet' && certificate.path.endsWith('-current.pem');
       if (days > (['authority', 'embedded'].includes(kind) ? SOON_DAYS_FOR_CA : rotates ? 1 : SOON_DAYS)) return [];
       const when = days <= 0 ? 'expired' : `${count(Math.floor(days), 'day')} left`;

@@ -39,7 +39,7 @@ function run(context: CheckContext): Draft[] {
     return signer ? [{ node: clock.node, text: describe(lead(clock, signer), signer.node) }] : [];
   });
   const blocked = new Set(tooFarBehind.map(({ node }) => node));
-  const adrift = clocks
+  const skewed = clocks
     .filter((clock) => !blocked.has(clock.node) && Math.abs(lead(clock, reference)) > NOTICEABLE_SECONDS)
     .map((clock) => ({ node: clock.node, text: describe(lead(clock, reference), reference.node) }));
   const fromUs = lead(reference, { min: 0, max: 0 });
@@ -52,7 +52,7 @@ function run(context: CheckContext): Draft[] {
       impact: 'The certificates that kubeadm renews would not be valid there yet, so the API server would be refused.',
       fix: FIX,
     })),
-    ...finding(adrift, (on) => ({
+    ...finding(skewed, (on) => ({
       severity: 'warning',
       message: `The clock on ${on} disagrees with ${reference.node}'s`,
       impact: 'Tokens, leases and heartbeats are judged by the clock.',
@@ -72,7 +72,7 @@ export const clockSkew: Check = {
   title: 'Clocks that disagree',
   looksAt:
     "Each host's clock against a control plane's, and against this machine's. Only a difference that the SSH round trip cannot explain counts.",
-  why: 'VMs that were suspended wake up with old clocks. kubeadm renews the certificates during an upgrade, and a host more than five minutes behind takes them as not yet valid.',
+  why: 'VMs that were suspended wake up with old clocks. kubeadm renews the certificates during an upgrade, and a host more than five minutes behind treats them as not yet valid.',
   fix: 'Run an NTP client on every host.',
   needs: ['hosts'],
   run,

@@ -3,7 +3,7 @@ import { count } from '../../src/base/words.ts';
 import { componentPods, conditionOf, isReady, refOf } from '../../src/cluster/objects.ts';
 import type { Pod } from '../../src/model/objects/pod.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { COMPONENTS } from './edits/manifest-files.ts';
+import { COMPONENTS } from './edits/manifest-edits.ts';
 import { nodesByName } from './support.ts';
 
 /** A restart of the API server takes the others down for a moment, so only trouble that has lasted blocks. */
@@ -45,9 +45,9 @@ function run(context: CheckContext): Draft[] {
         evidence: [`${name}\t${trouble.state}`],
         impact:
           labels?.component === 'etcd'
-            ? 'kubeadm restarts each member in turn, and with one down already that can take the quorum.'
-            : 'kubeadm waits for each component to come up, and gives up after minutes.',
-        fix: `${trouble.lasting ? 'Mend it first.' : 'It may only be restarting; if so, plan again in a minute.'} Its log should say why:\n${sh`  kubectl -n kube-system logs ${name} --tail 30`}`,
+            ? 'kubeadm restarts each member in turn, and with one down already that can lose the quorum.'
+            : 'kubeadm waits for each component to start, and gives up after minutes.',
+        fix: `${trouble.lasting ? 'Fix it first.' : 'It may only be restarting; if so, plan again in a minute.'} Its log should say why:\n${sh`  kubectl -n kube-system logs ${name} --tail 30`}`,
       },
     ];
   });
@@ -58,8 +58,8 @@ export const controlPlanePods: Check = {
   title: 'The control plane is up',
   looksAt:
     'The pods of etcd, the API servers, the controller managers and the schedulers, as the API shows them. It needs no SSH.',
-  why: 'With several control planes, one can fail for weeks unnoticed. The upgrade then restarts the ones that were carrying the cluster.',
-  fix: 'Read the log of the pod, and mend it before the upgrade.',
+  why: 'With several control planes, one can fail for weeks unnoticed. The upgrade then restarts the ones that were still working.',
+  fix: 'Read the log of the pod, and fix it before the upgrade.',
   needs: ['nodes', 'pods'],
   run,
 };

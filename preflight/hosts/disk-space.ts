@@ -1,18 +1,18 @@
 import { unique } from '../../src/base/collections.ts';
 import { lines } from '../../src/base/shell.ts';
-import { HOST_STATE_DIR } from '../../src/model/marks.ts';
+import { imagesByNode } from '../../src/cluster/kubeadm/images.ts';
 import { BACKUP_MIB } from '../../src/model/backup.ts';
 import type { Disk, DiskUse, HostFacts } from '../../src/model/host-facts.ts';
-import { imagesByNode } from '../../src/cluster/kubeadm/images.ts';
+import { HOST_STATE_DIR } from '../../src/model/marks.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { futureSetting, sharedSettings, type SharedSettings } from './flags/future-kubelet.ts';
 import {
   type FactsWith,
   finding,
-  hostsWith,
   nodesByName,
   nodesToMove,
   planesToMove,
+  requireHosts,
   type Sighting,
   size,
   STOPS,
@@ -115,8 +115,7 @@ function unusableDisks(hosts: [string, FactsWith<'disks'>][]): Draft[] {
 function run(context: CheckContext): Draft[] {
   const upgrading = new Set(nodesToMove(context));
   const moving = unique([...upgrading, ...(context.maintenance?.keys() ?? [])]);
-  const hosts = hostsWith(context, moving, 'disks', 'the free disk space');
-  if (moving.length > 0 && hosts.length === 0) return context.skip("no host's disks were read");
+  const hosts = requireHosts(context, moving, 'disks', 'the free disk space');
   const planes = planesToMove(context);
   const nodes = nodesByName(context);
   const shared = sharedSettings(context);
@@ -149,7 +148,7 @@ function run(context: CheckContext): Draft[] {
         ]
       : []),
   ].join('\n');
-  const hoarding = hosts.flatMap(([node, { kubeadmBackupBytes: bytes = 0 }]) =>
+  const withOldBackups = hosts.flatMap(([node, { kubeadmBackupBytes: bytes = 0 }]) =>
     bytes > MANY_OLD_BACKUPS_BYTES ? [{ node, text: `/etc/kubernetes/tmp\t${size(bytes)}` }] : [],
   );
   const tight = seen.filter(({ left, floor, needed }) => left >= 0 && left < Math.max(floor, needed));
@@ -173,7 +172,7 @@ function run(context: CheckContext): Draft[] {
         fix,
       }),
     ),
-    ...finding(hoarding, (on) => ({
+    ...finding(withOldBackups, (on) => ({
       severity: 'warning',
       message: `kubeadm's old copies of etcd take much of the disk on ${on}`,
       impact: 'Each upgrade adds one, and nothing removes them.',

@@ -1,12 +1,12 @@
-import { isReady } from '../../src/cluster/objects.ts';
 import { groupBy } from '../../src/base/collections.ts';
+import { sh } from '../../src/base/shell.ts';
+import { listOf } from '../../src/base/words.ts';
+import { isReady } from '../../src/cluster/objects.ts';
 import type { HostFacts } from '../../src/model/host-facts.ts';
 import type { Node } from '../../src/model/objects/node.ts';
-import { sh } from '../../src/base/shell.ts';
 import type { HostFailureKind } from '../../src/model/snapshot.ts';
-import { listOf } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { finding, knownNodes, nodesByName, type Sighting } from './support.ts';
+import { finding, knownNodes, nodesByName, type Sighting, STOPS } from './support.ts';
 
 const FAILURES: Record<HostFailureKind, { what: string; fix: string }> = {
   connect: {
@@ -46,8 +46,7 @@ function failures({ snapshot }: CheckContext): Draft[] {
     const [node = '', failure] = alike[0] ?? [];
     const { what, fix } = FAILURES[kind];
     return finding(sightings, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
+      ...STOPS,
       message: `${what} ${on}`,
       fix: `${fix} This must work:\n  ${sh`ssh ${failure?.address ?? node} sudo true`}`,
     }));
@@ -92,12 +91,11 @@ function run(context: CheckContext): Draft[] {
     if (why) wrong.push({ node: name, text: `reached ${host.hostname ?? host.address}, but ${why}` });
     if (!host && !snapshot.hostFailures?.[name] && chosen.has(name)) untried.push(name);
   }
-  if (untried.length > 0) context.missing(`${listOf(untried)} had no visit over SSH`);
+  if (untried.length > 0) context.missing(`${listOf(untried)} could not be read over SSH`);
   return [
     ...failures(context),
     ...finding(wrong, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
+      ...STOPS,
       message: `SSH leads to another machine than ${on}`,
       impact: 'One machine would be drained, and another upgraded under its pods.',
       fix: `Check that the kubeconfig and the SSH config mean the same cluster, and correct the HostName. Compare:\n  ${sh`ssh -G ${wrong[0]?.node ?? ''}`} | grep '^hostname '\n  kubectl get nodes -o wide`,

@@ -4,7 +4,7 @@ import { NEEDED_PROGRAMS } from '../../src/cluster/kubeadm/prerequisites.ts';
 import { isUrl } from '../../src/cluster/packages/binaries.ts';
 import type { HostFacts } from '../../src/model/host-facts.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { controlPlanes, finding, hostsWith, nodesToMove } from './support.ts';
+import { controlPlanes, finding, nodesToMove, requireHosts, STOPS } from './support.ts';
 
 function installerOf({ packages, installer }: HostFacts): string | undefined {
   if (!packages || packages.manager === 'binary') return installer;
@@ -23,8 +23,7 @@ function fixFor(programs: string[], installer: string | undefined): string {
 
 function run(context: CheckContext): Draft[] {
   const moving = nodesToMove(context);
-  const hosts = hostsWith(context, moving, 'missingPrograms', 'the programs and files');
-  if (moving.length > 0 && hosts.length === 0) return context.skip("no host's programs were looked for");
+  const hosts = requireHosts(context, moving, 'missingPrograms', 'the programs and files');
   const planes = controlPlanes(context);
   const lacking = hosts.flatMap(([node, host]) => {
     const manager = host.packages?.manager;
@@ -43,8 +42,7 @@ function run(context: CheckContext): Draft[] {
   });
   return [...groupBy(lacking, ({ fix }) => fix)].flatMap(([fix, alike]) =>
     finding(alike, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
+      ...STOPS,
       message: `Programs that the run needs are missing on ${on}`,
       impact: 'The backup, the upgrade or a rollback would stop at the first call.',
       fix,

@@ -1,18 +1,11 @@
 import { groupBy, unique } from '../../src/base/collections.ts';
-import type { ImageLookup } from '../../src/model/host-facts.ts';
-import { imagesByNode, isNeverPublished, nestedCoredns } from '../../src/cluster/kubeadm/images.ts';
 import { sh } from '../../src/base/shell.ts';
 import { listOf } from '../../src/base/words.ts';
+import { imagesByNode, isNeverPublished, nestedCoredns } from '../../src/cluster/kubeadm/images.ts';
+import { KUBEADM_CONFIG } from '../../src/cluster/ranges/cluster-range.ts';
+import type { ImageLookup } from '../../src/model/host-facts.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import {
-  EDIT_KUBEADM_CONFIG,
-  finding,
-  hostsWith,
-  KUBEADM_CONFIG,
-  nodesByName,
-  nodesToMove,
-  type Sighting,
-} from './support.ts';
+import { EDIT_KUBEADM_CONFIG, finding, hostsWith, nodesByName, nodesToMove, type Sighting, STOPS } from './support.ts';
 
 type Seen = Sighting & ImageLookup & { reference: string; certain: boolean; probe: boolean; flattened: boolean };
 
@@ -88,8 +81,7 @@ function run(context: CheckContext): Draft[] {
     ...finding(
       absent.filter(({ probe }) => probe),
       (on) => ({
-        severity: 'blocker',
-        onlyStopsNodes: true,
+        ...STOPS,
         message: `The probe image cannot be pulled on ${on}`,
         impact: 'The gates could not run, and so would not pass.',
         fix: probeFix,
@@ -100,7 +92,7 @@ function run(context: CheckContext): Draft[] {
       onlyStopsNodes: true,
       message: `The registry cannot be reached from ${on}`,
       impact: 'Staging would fail.',
-      fix: `Mend the DNS, route or proxy that the runtime uses.${unreachable.some(({ probe }) => probe) ? ` ${probeFix}` : ''} With no registry at all, load the images on each node:\n  sudo ctr -n k8s.io images import images.tar`,
+      fix: `Fix the DNS, route or proxy that the runtime uses.${unreachable.some(({ probe }) => probe) ? ` ${probeFix}` : ''} With no registry at all, load the images on each node:\n  sudo ctr -n k8s.io images import images.tar`,
     })),
   ];
 }

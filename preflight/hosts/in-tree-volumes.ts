@@ -4,7 +4,11 @@ import { isFinished, keyOf, refOf } from '../../src/cluster/objects.ts';
 import { atLeast, minorOf } from '../../src/cluster/versions.ts';
 import { IN_TREE_VOLUMES, type InTreeVolume, type Pod } from '../../src/model/objects/pod.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { VOLUME_PLUGINS } from './facts/volumes.ts';
+import facts from './facts/volumes.json' with { type: 'json' };
+import { fewRows } from './support.ts';
+
+type Driver = { name: string; image: string };
+const VOLUME_PLUGINS: Record<InTreeVolume, { from: string; driver?: Driver; instead?: string }> = facts.plugins;
 
 interface Use {
   plugin: InTreeVolume;
@@ -36,9 +40,9 @@ function usesOf(plugins: InTreeVolume[], { snapshot: { resources } }: CheckConte
 
 function run(context: CheckContext): Draft[] {
   const { snapshot, from, to, toDrain } = context;
-  const hasDriver = ({ name, image }: { name: string; image: RegExp }): boolean =>
+  const hasDriver = ({ name, image }: Driver): boolean =>
     snapshot.resources.csiNodes?.some(({ spec }) => spec?.drivers?.some((each) => each.name === name)) ??
-    snapshot.resources.pods?.some(({ spec }) => spec?.containers?.some((each) => image.test(each.image ?? ''))) ??
+    snapshot.resources.pods?.some(({ spec }) => spec?.containers?.some((each) => each.image?.match(image))) ??
     false;
   const ending = IN_TREE_VOLUMES.filter((plugin) => atLeast(to, VOLUME_PLUGINS[plugin].from));
   if (toDrain.length === 0) return [];
@@ -57,7 +61,7 @@ function run(context: CheckContext): Draft[] {
         severity: breaks ? 'blocker' : 'warning',
         message: `${count(uses.length, 'volume')} of the in-tree type ${plugin} ${driver ? 'will need a CSI driver' : 'cannot be mounted'} at ${minorOf(to)}`,
         objects: uses.map(({ object }) => object),
-        evidence: rows.length > 12 ? [...rows.slice(0, 11), `and ${rows.length - 11} more`] : rows,
+        evidence: fewRows(rows, 12),
         impact: `From ${end}, the kubelet does not mount them itself. A pod that is drained could not start again.`,
         fix: driver
           ? `Install the driver ${driver.name} first; it was not seen. It takes the volumes over as they are.`
@@ -71,8 +75,8 @@ export const inTreeVolumes: Check = {
   id: 'in-tree-volumes',
   title: 'Volume plugins that the target has dropped',
   looksAt:
-    'The type of each PersistentVolume and of each volume in a pod, against the release that removes its plugin or hands it to a CSI driver.',
-  why: 'The API goes on accepting these volumes, and pods that have them mounted go on running. They fail at their next start, which the drain brings about.',
+    'The type of each PersistentVolume and of each volume in a pod, against the release that removes its plugin or passes its work to a CSI driver.',
+  why: 'The API still accepts these volumes, and pods that have them mounted keep running. They fail at their next start, which the drain causes.',
   fix: "Install the storage's CSI driver. Where Kubernetes does not migrate to it, as with rbd and cephfs, make the volumes again.",
   needs: ['pods'],
   uses: ['persistentVolumes'],

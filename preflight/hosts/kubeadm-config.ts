@@ -12,21 +12,22 @@ import { hasExternalEtcd, OWN_MEMBER } from '../../src/cluster/kubeadm/etcd.ts';
 import { isNeverPublished, targetImages } from '../../src/cluster/kubeadm/images.ts';
 import { componentPods, componentVersion, configMapOf, keyOf } from '../../src/cluster/objects.ts';
 import { addressOf, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
+import { KUBEADM_CONFIG } from '../../src/cluster/ranges/cluster-range.ts';
 import { atLeast, compareVersions, minorOf, parseVersion } from '../../src/cluster/versions.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { remedyOf } from './changes.ts';
-import { LEAST_ETCD } from './facts/etcd.ts';
-import { KUBEADM_FORMATS, KUBEADM_GATES } from './facts/flags.ts';
-import { flattenedPath } from './images.ts';
+import etcdFacts from './facts/etcd.json' with { type: 'json' };
+import flagFacts from './facts/flags.json' with { type: 'json' };
 import { lookUp } from './flags/refusals.ts';
-import { controlPlanes, EDIT_KUBEADM_CONFIG, finding, KUBEADM_CONFIG, planesToMove, replacesAddon } from './support.ts';
+import { flattenedPath } from './images.ts';
+import { controlPlanes, EDIT_KUBEADM_CONFIG, finding, planesToMove, replacesAddon } from './support.ts';
 
 type Rule = (context: CheckContext, config: ClusterConfiguration) => Draft[];
 
 const objects = [KUBEADM_CONFIG];
 
 const oldFormat: Rule = ({ to }, { apiVersion = '' }) => {
-  const removal = lookUp(KUBEADM_FORMATS, apiVersion.split('/')[1] ?? '', to);
+  const removal = lookUp(flagFacts.kubeadmFormats, apiVersion.split('/')[1] ?? '', to);
   if (!removal) return [];
   return [
     {
@@ -45,7 +46,7 @@ const oldFormat: Rule = ({ to }, { apiVersion = '' }) => {
 
 const removedGates: Rule = ({ snapshot, to, later }, { featureGates }) =>
   Object.keys(featureGates ?? {}).flatMap((gate): Draft[] => {
-    const removal = lookUp(KUBEADM_GATES, gate, to);
+    const removal = lookUp(flagFacts.kubeadmGates, gate, to);
     if (!removal) return [];
     const instead =
       gate === 'PublicKeysECDSA' && featureGates?.[gate] ? [{ path: ['encryptionAlgorithm'], to: 'ECDSA-P256' }] : [];
@@ -56,9 +57,9 @@ const removedGates: Rule = ({ snapshot, to, later }, { featureGates }) =>
         message: `kubeadm ${minorOf(to)} no longer knows its own feature gate ${gate}`,
         objects,
         evidence: [`featureGates.${gate}\t${removal.reason}`],
-        impact: 'The upgrade only remarks on it, but kubeadm refuses the configuration wherever it validates it.',
-        remedy: later ? undefined : remedyOf(`Take ${gate} out`, changes),
-        fix: later ? 'Take it out of featureGates once the hop before is done.' : '',
+        impact: 'The upgrade only warns about it, but kubeadm refuses the configuration wherever it validates it.',
+        remedy: later ? undefined : remedyOf(`Remove ${gate}`, changes),
+        fix: later ? 'Remove it from featureGates once the hop before is done.' : '',
       },
     ];
   });
@@ -66,7 +67,7 @@ const removedGates: Rule = ({ snapshot, to, later }, { featureGates }) =>
 const pinnedEtcd: Rule = (context, config) => {
   const { snapshot, to, settings } = context;
   const tag = parseVersion(config.etcd?.local?.imageTag);
-  const least = LEAST_ETCD.find(({ from }) => atLeast(to, from));
+  const least = etcdFacts.leastForKubeadm.find(({ from }) => atLeast(to, from));
   if (!tag || !least || atLeast(tag, least.etcd) || settings.kubeadm.etcdUpgrade === false) return [];
   // kubeadm leaves a member alone that is newer than the tag.
   const rewritten = planesToMove(context).filter(
@@ -79,7 +80,7 @@ const pinnedEtcd: Rule = (context, config) => {
       message: `etcd is pinned to ${tag}, and kubeadm ${minorOf(to)} needs ${least.etcd} or later`,
       objects,
       impact: `etcd would not stay up: it lacks ${least.lacks}.`,
-      fix: `Take imageTag out of etcd.local, or raise it, and plan again:\n${EDIT_KUBEADM_CONFIG}`,
+      fix: `Remove imageTag from etcd.local, or raise it, and plan again:\n${EDIT_KUBEADM_CONFIG}`,
     }),
   );
 };
@@ -112,7 +113,7 @@ const forcedAddress: Rule = (context, config) => {
     objects,
     impact: `Pods reach the API through the kubernetes Service, which would lead only to ${forced}.`,
     remedy: remedyOf(
-      'Take advertise-address out of apiServer.extraArgs',
+      'Remove advertise-address from apiServer.extraArgs',
       editConfigMap(context.snapshot, 'kubeadm-config', [argEdit(config, ['apiServer'], 'advertise-address')]),
       isServed ? `Leave it if every API server is meant to advertise ${forced}.` : undefined,
     ),
@@ -156,7 +157,7 @@ const dnsAddress: Rule = (context, config) => {
     sh`  sed ${`s/"${now}"/"${tenth}"/`} kube-dns.json | kubectl replace --force -f -`,
     sh`  sed ${'s/"name": "kube-dns"/"name": "kube-dns-old"/'} kube-dns.json | kubectl create -f -`,
   );
-  const disable = `Have kubeadm leave CoreDNS to you, by setting dns.disabled: true in the ClusterConfiguration:\n${EDIT_KUBEADM_CONFIG}\nOr keep it in kubeadm's hands. `;
+  const disable = `Have kubeadm leave CoreDNS to you, by setting dns.disabled: true in the ClusterConfiguration:\n${EDIT_KUBEADM_CONFIG}\nOr let kubeadm keep managing it. `;
   return [
     {
       severity: 'blocker',
@@ -191,7 +192,7 @@ function run(context: CheckContext): Draft[] {
       message: 'The kubeadm-config ConfigMap holds no ClusterConfiguration that can be read',
       objects,
       evidence: ['ClusterConfiguration\tabsent, or not YAML'],
-      fix: `Mend it:\n${EDIT_KUBEADM_CONFIG}`,
+      fix: `Fix it:\n${EDIT_KUBEADM_CONFIG}`,
     },
   ];
 }
@@ -201,7 +202,7 @@ export const kubeadmConfig: Check = {
   title: "kubeadm's stored configuration",
   looksAt:
     "The ClusterConfiguration's format and feature gates, a pinned etcd or one that is not where it says, an advertise-address that it forces on every control plane, and the addresses and paths that kubeadm derives for CoreDNS.",
-  why: 'Nothing reads it between upgrades, so it drifts from the cluster unnoticed. The upgrade then puts it all into force.',
+  why: 'Nothing reads it between upgrades, so it drifts from the cluster unnoticed. The upgrade then applies all of it.',
   fix: 'Edit the kubeadm-config ConfigMap as the finding says. That changes nothing until kubeadm next runs.',
   needs: ['nodes', 'configMaps'],
   uses: ['services'],

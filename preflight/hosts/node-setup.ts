@@ -16,9 +16,7 @@ import type { Check, CheckContext, Draft } from '../check.ts';
 import { REISSUE_KUBELET_CONF } from './certificate-fix.ts';
 import { recordSocket } from './changes.ts';
 import { futureSetting, sharedSettings } from './flags/future-kubelet.ts';
-import { finding, hostsWith, nodesByName, nodesToMove, planesToMove } from './support.ts';
-
-const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
+import { finding, hostsWith, nodesByName, nodesToMove, planesToMove, requireHosts, STOPS } from './support.ts';
 
 type Hosts = [string, HostFacts][];
 
@@ -26,15 +24,15 @@ const endpointOf = ({ criSocket }: HostFacts): string =>
   `unix://${socketPath(criSocket ?? '/run/containerd/containerd.sock')}`;
 
 /** kubeadm learns which Node it is on from the kubelet's certificate: on a control plane always, on a worker from 1.34. */
-function strangeIdentities(context: CheckContext, hosts: Hosts): Draft[] {
+function wrongIdentities(context: CheckContext, hosts: Hosts): Draft[] {
   const planes = planesToMove(context);
-  const strange = hosts.flatMap(([node, { certificates, kubeletIdentity, kubeletUser }]) => {
+  const wrong = hosts.flatMap(([node, { certificates, kubeletIdentity, kubeletUser }]) => {
     const own = certificates?.find((each) => certificateName(each).startsWith('kubelet'));
     if (!own || kubeletIdentity || kubeletUser === node) return [];
     return [{ node, text: `${own.path}\tnames ${kubeletUser ?? 'no node'}` }];
   });
-  const stops = atLeast(context.to, '1.34') || strange.some(({ node }) => planes.includes(node));
-  return finding(strange, (on) => ({
+  const stops = atLeast(context.to, '1.34') || wrong.some(({ node }) => planes.includes(node));
+  return finding(wrong, (on) => ({
     ...STOPS,
     severity: stops ? 'blocker' : 'warning',
     message: `kubelet.conf on ${on} holds credentials that are not the node's own`,
@@ -97,7 +95,7 @@ function missingSockets(context: CheckContext, hosts: Hosts): Draft[] {
   );
 }
 
-/** Source: the release notes of 1.34 and 1.37. kubeadm's own manifests are written afresh. */
+/** Source: the release notes of 1.34 and 1.37. kubeadm's own manifests are rewritten. */
 function deniedStaticPods(context: CheckContext, hosts: Hosts): Draft[] {
   const { to } = context;
   const shared = sharedSettings(context);
@@ -115,26 +113,23 @@ function deniedStaticPods(context: CheckContext, hosts: Hosts): Draft[] {
     ...STOPS,
     message: `From 1.34, the kubelet on ${on} refuses a static pod that names objects of the API`,
     impact: 'The pod would stop. If it holds the address of the API, as kube-vip does, so would the API.',
-    fix: 'Take those fields out of the manifest. A static pod never got what they name, and can mount files from the host instead.',
+    fix: 'Remove those fields from the manifest. A static pod never got what they name, and can mount files from the host instead.',
   }));
 }
 
 function run(context: CheckContext): Draft[] {
   const moving = nodesToMove(context);
   hostsWith(context, moving, 'missingFiles', 'the programs and files');
-  const hosts = moving.flatMap((node): Hosts => {
-    const host = context.snapshot.hosts?.[node];
-    return host ? [[node, host]] : [];
-  });
-  return [strangeIdentities, missingFiles, missingSockets, deniedStaticPods].flatMap((rule) => rule(context, hosts));
+  const hosts = requireHosts(context, moving, 'address', 'the setup');
+  return [wrongIdentities, missingFiles, missingSockets, deniedStaticPods].flatMap((rule) => rule(context, hosts));
 }
 
 export const nodeSetup: Check = {
   id: 'node-setup',
-  title: 'What kubeadm takes for granted on a node',
+  title: 'What kubeadm expects on a node',
   looksAt:
     "Whose certificate kubelet.conf holds, the files that kubeadm reads at fixed paths, the Node's record of its CRI socket, and static pods that name objects of the API.",
-  why: 'A repair by hand can leave a node that works and that kubeadm does not recognise. kubeadm finds out only when that node has its turn.',
+  why: 'A repair by hand can leave a node that works and that kubeadm does not recognise. kubeadm finds out only when it reaches that node.',
   fix: 'Put back what the finding names.',
   needs: ['hosts'],
   uses: ['nodes'],

@@ -5,7 +5,7 @@ import { internalIp } from '../../src/cluster/objects.ts';
 import { contains, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { isPatched } from './edits/patches.ts';
-import { EDIT_KUBEADM_CONFIG, finding, hostsWith, planesToMove } from './support.ts';
+import { EDIT_KUBEADM_CONFIG, finding, planesToMove, requireHosts } from './support.ts';
 
 const isProxy = (name: string): boolean => /^https?_proxy$/i.test(name);
 
@@ -30,8 +30,7 @@ function isExcepted(address: string, exceptions: string[]): boolean {
 
 function run(context: CheckContext): Draft[] {
   const planes = planesToMove(context);
-  const hosts = hostsWith(context, planes, 'proxy', 'the programs and files');
-  if (planes.length > 0 && hosts.length === 0) return context.skip("no control plane's environment was read");
+  const hosts = requireHosts(context, planes, 'proxy', 'the programs and files');
   const configured = clusterConfiguration(context.snapshot)?.apiServer?.extraEnvs?.some(({ name }) => isProxy(name));
   const seen = hosts.map(([node, host]) => ({
     node,
@@ -60,7 +59,7 @@ function run(context: CheckContext): Draft[] {
       message: `kubeadm will copy root's proxy variables on ${on} into the control plane and kube-proxy`,
       impact:
         'What NO_PROXY lacks, such as webhooks and kubelets, is then asked through the proxy. Whoever can read pods sees its password.',
-      fix: `If only the package manager needs the proxy, set it in that tool's own configuration and take it out of /etc/environment and root's profile.${exposed.length > 0 ? ` Otherwise add these to NO_PROXY and no_proxy there, or a range for the nodes:\n  ${exposed.slice(0, 20).join(',')}` : ''}`,
+      fix: `If only the package manager needs the proxy, set it in that tool's own configuration and remove it from /etc/environment and root's profile.${exposed.length > 0 ? ` Otherwise add these to NO_PROXY and no_proxy there, or a range for the nodes:\n  ${exposed.slice(0, 20).join(',')}` : ''}`,
     })),
     ...finding(losses, (on) => ({
       severity: 'warning',
@@ -76,7 +75,7 @@ export const proxyVariables: Check = {
   title: 'Proxy variables that kubeadm copies',
   looksAt:
     "The proxy variables that root has on each control plane, against those in the manifests, and NO_PROXY against the cluster's own addresses.",
-  why: 'kubeadm writes the proxy variables of its environment into the manifests, and drops those that were there. A proxy that was set up for apt then stands between the API server and its webhooks.',
+  why: 'kubeadm writes the proxy variables of its environment into the manifests, and drops those that were there. A proxy that was set up for apt then comes between the API server and its webhooks.',
   fix: 'Give the proxy to the package manager alone, or have NO_PROXY cover the nodes, the pod and Service ranges and .svc.',
   needs: ['hosts'],
   uses: ['nodes', 'configMaps'],

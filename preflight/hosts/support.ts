@@ -2,7 +2,7 @@ import { componentVersion, isControlPlane, nameOf } from '../../src/cluster/obje
 import { groupBy, unique } from '../../src/base/collections.ts';
 import type { HostFacts } from '../../src/model/host-facts.ts';
 import { isBareMinor, upgradesAddon } from '../../src/cluster/kubeadm/images.ts';
-import { setAside } from '../../src/cluster/kubeadm/addons.ts';
+import { howTurnedOff } from '../../src/cluster/kubeadm/addons.ts';
 import type { Addon } from '../../src/cluster/kubeadm/config.ts';
 import type { Node } from '../../src/model/objects/node.ts';
 import { atLeast, minorOf } from '../../src/cluster/versions.ts';
@@ -10,7 +10,6 @@ import { count, listOf } from '../../src/base/words.ts';
 import type { CheckContext, Draft } from '../check.ts';
 
 export const EDIT_KUBEADM_CONFIG = '  kubectl -n kube-system edit configmap kubeadm-config';
-export const KUBEADM_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
 
 /** A blocker that stops only the nodes where it was seen. */
 export const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
@@ -36,6 +35,18 @@ export function hostsWith<Key extends keyof HostFacts>(
     missing(`nothing is known of ${what} on ${listOf(unread)}${gap ? ` (${gap.reason})` : ''}`);
   }
   return read;
+}
+
+/** The same for a check that has nothing else to judge. With no such host it is skipped, and has not passed. */
+export function requireHosts<Key extends keyof HostFacts>(
+  context: CheckContext,
+  nodes: readonly string[],
+  key: Key,
+  what: string,
+): [string, FactsWith<Key>][] {
+  const hosts = hostsWith(context, nodes, key, what);
+  if (nodes.length > 0 && hosts.length === 0) context.skip(`nothing is known of ${what} on any host`);
+  return hosts;
 }
 
 /** Every node that was chosen or read. With the API down, only the hosts say which nodes there are. */
@@ -69,7 +80,7 @@ export function planesToMove(context: CheckContext): string[] {
 /** The nodes that this hop still has work on. */
 export const nodesToMove = (context: CheckContext): string[] => unique([...planesToMove(context), ...context.toDrain]);
 
-/** Whether the user told kubeadm to go on despite one of its own checks. */
+/** Whether the user told kubeadm to continue despite one of its own checks. */
 export function kubeadmIgnores({ settings }: CheckContext, name: string): boolean {
   return (
     settings.kubeadm.ignorePreflightErrors?.some((each) => ['all', name.toLowerCase()].includes(each.toLowerCase())) ??
@@ -77,9 +88,9 @@ export function kubeadmIgnores({ settings }: CheckContext, name: string): boolea
   );
 }
 
-/** Whether kubeadm will write an add-on in this hop. From 1.32 the run skips one that the user has set aside. */
+/** Whether kubeadm will write an add-on in this hop. From 1.32 the run skips one that the user has turned off or removed. */
 export function replacesAddon({ snapshot, settings, to }: CheckContext, addon: Addon): boolean {
-  return upgradesAddon(snapshot, addon, settings) && !(atLeast(to, '1.32') && setAside(snapshot, addon));
+  return upgradesAddon(snapshot, addon, settings) && !(atLeast(to, '1.32') && howTurnedOff(snapshot, addon));
 }
 
 /** One thing seen on one node. */
@@ -94,7 +105,10 @@ export const nodesOf = (sightings: readonly { node: string }[]): string[] => uni
 export const where = (nodes: readonly string[]): string =>
   nodes.length > 2 ? count(nodes.length, 'node') : listOf(nodes);
 
-const MOST_EVIDENCE_LINES = 12;
+/** Keeps a list readable on a large cluster. */
+export function fewRows(rows: string[], most = 8): string[] {
+  return rows.length > most ? [...rows.slice(0, most - 1), `and ${rows.length - most + 1} more`] : rows;
+}
 
 /** The parts of a finding that say where it was seen. Nodes that show the same thing share a line of evidence. */
 export function seenOn(sightings: readonly Sighting[]): Required<Pick<Draft, 'nodes' | 'objects' | 'evidence'>> {
@@ -102,12 +116,10 @@ export function seenOn(sightings: readonly Sighting[]): Required<Pick<Draft, 'no
   const all = [...groupBy(sightings, ({ text }) => text)].map(
     ([text, alike]) => `${listOf(nodesOf(alike), 3)}\t${text}`,
   );
-  const more = all.length - MOST_EVIDENCE_LINES;
-  const evidence = more > 0 ? [...all.slice(0, MOST_EVIDENCE_LINES), `and ${more} more`] : all;
-  return { nodes, objects: nodes.map((node) => `Node/${node}`), evidence };
+  return { nodes, objects: nodes.map((node) => `Node/${node}`), evidence: fewRows(all, 13) };
 }
 
-/** One finding for all the sightings of a cause, or none without any. `describe` is told which nodes, in words. */
+/** One finding for all the sightings of a cause, or none without any. `describe` gets the nodes, in words. */
 export function finding(
   sightings: readonly Sighting[],
   describe: (on: string) => Omit<Draft, 'evidence' | 'nodes'>,

@@ -43,17 +43,17 @@ function judge({ snapshot }: CheckContext, cni: Cni, family: Family): Draft[] {
     return finding(sharing, {
       severity: 'blocker',
       message,
-      impact: 'Pods on these nodes cannot be told apart by the others, so traffic to them is lost.',
+      impact: 'The other nodes cannot distinguish these nodes, so traffic to them is lost.',
     });
   }
   if (mode && mode !== 'autodetect') return [];
   // Under any other method, someone chose that network on purpose.
-  const astray = choices.filter(
+  const mismatched = choices.filter(
     ({ chosen, internal }) => method === 'first-found' && chosen && internal && chosen !== internal,
   );
-  if (astray.length > 0) {
-    const message = `Calico chose an address other than the InternalIP on ${count(astray.length, 'node')}`;
-    return finding(astray, {
+  if (mismatched.length > 0) {
+    const message = `Calico chose an address other than the InternalIP on ${count(mismatched.length, 'node')}`;
+    return finding(mismatched, {
       severity: 'warning',
       message,
       impact: 'Pod traffic between nodes goes over that other network, if it can.',
@@ -66,7 +66,7 @@ function judge({ snapshot }: CheckContext, cni: Cni, family: Family): Draft[] {
   return finding(unsure, {
     severity: 'warning',
     message,
-    impact: 'It detects the address afresh each time that it starts.',
+    impact: 'It detects the address again each time that it starts.',
   });
 }
 

@@ -1,13 +1,12 @@
-import { contains } from '../../src/cluster/ranges/cidr.ts';
-import { findCni, runsCalico } from '../../src/cluster/cni/agent.ts';
 import { lines } from '../../src/base/shell.ts';
+import { findCni, runsCalico } from '../../src/cluster/cni/agent.ts';
+import { contains } from '../../src/cluster/ranges/cidr.ts';
 import type { ClusterRange } from '../../src/cluster/ranges/cluster-range.ts';
-import { addressLayout, nodesInside, type Layout } from '../../src/cluster/ranges/layout.ts';
+import { addressLayout, type Layout, nodesInside } from '../../src/cluster/ranges/layout.ts';
 import { ciliumIpam, usesCloudAddresses } from '../../src/cluster/ranges/pods.ts';
 import { recordedMove } from '../../src/cluster/ranges/pool-move.ts';
 import type { Check, CheckContext } from '../check.ts';
-import { hostNetworksInRange, nodesInRange, podsAgainstServices } from './overlap/findings.ts';
-import { moveAdvice } from './overlap/move.ts';
+import { hostNetworksInRange, moveAdvice, nodesInRange, podsAgainstServices } from './overlap/findings.ts';
 import { moveRemedy, refused, unfinishedMove } from './overlap/remedy.ts';
 import { noteUnreadHosts, noteUnreadList } from './unread.ts';
 
@@ -39,7 +38,7 @@ export const cidrOverlap: Check = {
   looksAt:
     "The ranges that pods really get their addresses from (Calico's IPPools, the blocks that Cilium has handed out, Flannel's Network, or else kubeadm's podSubnet) and the Service range, against each other and against the nodes' addresses, subnets, routes and nameservers, in IPv4 and IPv6. The CNI's own interfaces and routes do not count. A node inside a range in use blocks; other overlaps warn. A move that was begun and not finished blocks too.",
   why: "Calico does not masquerade traffic to an address inside its pools, so where a pool covers the nodes, pods on one node may never reach the API server on another. A cluster can live like that for months while CoreDNS happens to run on the control plane. The first drain moves it, and DNS fails. Calico's default pool, 192.168.0.0/16, covers most home and lab networks.",
-  fix: '`upgrade fix cidr-overlap` moves a Calico pool and its pods to a free range, or to that of --pod-range; docs/moving-a-calico-pool.md has its steps and limits. Or run `upgrade verify` to see whether every node can reach the API and DNS, then go on with --ignore cidr-overlap; the gates still stop the run if the network breaks.',
+  fix: '`upgrade fix cidr-overlap` moves a Calico pool and its pods to a free range, or to that of --pod-range; docs/moving-a-calico-pool.md has its steps and limits. Or run `upgrade verify` to see whether every node can reach the API and DNS, then continue with --ignore cidr-overlap; the gates still stop the run if the network breaks.',
   needs: ['nodes'],
   uses: ['configMaps', 'daemonSets', 'pods', 'hosts'],
   run(context) {
@@ -55,15 +54,14 @@ export const cidrOverlap: Check = {
     let isMoving = false;
     return layout.ranges.flatMap((range) => {
       if (repeatsAnother(range, layout)) return [];
-      // Moving a range cures all its overlaps, so only the gravest is told.
+      // Moving a range fixes all its overlaps, so only the worst is reported.
       const draft =
         nodesInRange(layout, range, to) ??
         podsAgainstServices(layout, range) ??
         hostNetworksInRange(layout, range, snapshot);
       if (!draft) return [];
       const found = moveRemedy(context, layout, range);
-      const remedy =
-        found.move && isMoving ? refused('It moves one pool at a time, and comes to this one next.') : found;
+      const remedy = found.move && isMoving ? refused('It moves one pool at a time, and moves this one next.') : found;
       isMoving ||= found.move !== undefined;
       return { ...draft, remedy, fix: lines(!remedy.move && moveAdvice(layout, range), draft.fix) };
     });

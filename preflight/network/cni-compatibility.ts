@@ -83,7 +83,7 @@ function flannelVerdict(version: string, to: string): Verdict | undefined {
 export const cniCompatibility: Check = {
   id: 'cni-compatibility',
   title: 'The CNI is tested with the target version',
-  looksAt: `The version of Calico (to ${newestOf(CALICO)}), Canal or Cilium (to ${newestOf(CILIUM)}) against the Kubernetes releases that its makers test it with, up to ${NEWEST_KUBERNETES}. Flannel publishes no such list, so only its manifest's API versions are judged. A CNI or a target newer than these tables is reported as such.`,
+  looksAt: `The version of Calico (to ${newestOf(CALICO)}), Canal or Cilium (to ${newestOf(CILIUM)}) against the Kubernetes releases that its project tests it with, up to ${NEWEST_KUBERNETES}. Flannel publishes no such list, so only its manifest's API versions are judged. A CNI or a target newer than these tables is reported as such.`,
   why: 'kubeadm never upgrades the CNI, so it falls further behind with each upgrade. Untested does not mean broken, which is why this only warns; but an agent that relies on a dropped API fails as soon as the API server moves.',
   fix: 'Upgrade the CNI first, to a release that is tested with both the present and the target version of Kubernetes. For Calico, `apply --with calico` does that.',
   needs: ['daemonSets'],

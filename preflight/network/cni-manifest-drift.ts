@@ -1,11 +1,10 @@
-import { isOperatorManaged, usesEtcdDatastore } from '../../src/cluster/cni/settings.ts';
-import { findCni, type Cni } from '../../src/cluster/cni/agent.ts';
 import { isDefined } from '../../src/base/collections.ts';
+import { type Cni, findCni } from '../../src/cluster/cni/agent.ts';
+import { isOperatorManaged, usesEtcdDatastore } from '../../src/cluster/cni/settings.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { calicoVersion } from './calico/install.ts';
 import { manifestDrift } from './drift/manifest.ts';
-import { editedPodSubnet } from './drift/pod-subnet.ts';
-import { disagreeingPools, nodesOutsideFlannel } from './drift/pools.ts';
+import { disagreeingPools, editedPodSubnet, nodesOutsideFlannel } from './drift/pools.ts';
 import { missingCrds, mixedVersions } from './drift/versions.ts';
 import { CALICO_COVERED, isCalicoCovered } from './facts/calico.ts';
 import { noteUnreadList } from './unread.ts';
@@ -27,7 +26,7 @@ function ownDrift(context: CheckContext, cni: Cni): (Draft | undefined)[] {
   if (cni.name === 'flannel') return [nodesOutsideFlannel(snapshot, cni)];
   noteUnreadList(context, 'deployments', 'pods', 'ipPools');
   return [
-    // One manifest cures both, and the CRDs are the graver. The operator rolls its parts forward by itself.
+    // One manifest fixes both, and the CRDs matter more. The operator rolls its parts forward by itself.
     crdDrift(context, cni) ?? (isOperatorManaged(cni) ? undefined : mixedVersions(snapshot, cni)),
     cni.name === 'canal' ? nodesOutsideFlannel(snapshot, cni) : disagreeingPools(snapshot, cni),
   ];

@@ -35,19 +35,19 @@ function onKubeletCredentials(context: CheckContext, cni: Cni, shortfall: Shortf
     evidence: [`--kubeconfig-file is ${kubeletKubeconfigOf(cni)}`, ...evidenceOf(shortfall)],
     impact: 'Flannel stops learning the routes to other nodes, and fails at its next start.',
     remedy: {
-      title: 'Let every kubelet go on listing Nodes',
+      title: 'Let every kubelet continue to list Nodes',
       changes: grant(context, [shortfall]),
       price: 'That gives up a restriction that 1.32 adds.',
     },
-    fix: 'Give Flannel the ServiceAccount and ClusterRole of its stock manifest, and take --kubeconfig-file off the DaemonSet.',
+    fix: 'It is safer to give Flannel the ServiceAccount and ClusterRole of its stock manifest, and remove --kubeconfig-file from the DaemonSet.',
   };
 }
 
 function impactOf(title: string, shortfalls: Shortfall[], isVital: boolean): string {
   if (isVital)
-    return `${title} pods that are running may carry on, but the next to start will be refused by the API server.`;
+    return `${title} pods that are running may keep working, but the next to start will be refused by the API server.`;
   return shortfalls.some(({ role }) => role === 'calico-apiserver')
-    ? "The pod network does without Calico's API server, but that may not start again once a drain has moved it. While it is down, no namespace can finish being deleted."
+    ? "The pod network does not need Calico's API server, but that may not start again once a drain has moved it. While it is down, no namespace can finish being deleted."
     : `${title} may run without these, but a feature that uses them will fail.`;
 }
 
@@ -71,9 +71,9 @@ function lacking(context: CheckContext, cni: Cni, shortfalls: Shortfall[]): Draf
     impact: impactOf(title, shortfalls, isVital),
     remedy: { title: `Grant ${title} what it lacks`, changes: grant(context, shortfalls) },
     fix: lines(
-      `Then see that ${title} recovers:`,
+      `Then check that ${title} recovers:`,
       paste(sh`kubectl -n ${namespace} rollout status daemonset/${name}`),
-      manager && `${title} is managed by ${manager}, so mend its roles there too.`,
+      manager && `${title} is managed by ${manager}, so fix its roles there too.`,
     ),
   };
 }
@@ -82,7 +82,7 @@ export const cniRbacDrift: Check = {
   id: 'cni-rbac-drift',
   title: 'The CNI has the permissions that its version needs',
   looksAt: `What the stock manifests of the running Calico (${CALICO_COVERED}), its API server, Canal (from 3.24) or Flannel grant, against what their service accounts may really do through every binding, group, wildcard and aggregated role. Also Flannel on the kubelet's kubeconfig, which may not list Nodes from Kubernetes 1.32. Extra grants are fine. A missing permission blocks, unless the pod network runs without it. The Tigera operator keeps its own RBAC right, so its installs pass; Cilium and Calico's etcd datastore are not covered.`,
-  why: 'Permissions go missing when an image tag is raised without the rest of the manifest, or when an older RBAC file is applied over a newer one. An agent that is already running carries on, so nothing shows. The next one to start is refused by the API server and crash-loops, and an upgrade restarts things on every node.',
+  why: 'Permissions go missing when an image tag is raised without the rest of the manifest, or when an older RBAC file is applied over a newer one. An agent that is already running keeps working, so nothing shows. The next one to start is refused by the API server and crash-loops, and an upgrade restarts things on every node.',
   fix: 'upgrade fix creates the ClusterRole and binding that the finding prints. They add exactly what is missing, and can be deleted once you have applied the whole manifest of your release.',
   needs: ['daemonSets'],
   perHop: true,

@@ -65,7 +65,7 @@ function adviceFor(cache: Workload, pod: Pod | undefined): string {
   const namespace = (pod ?? cache).metadata.namespace ?? 'kube-system';
   if (!pod) {
     const describe = sh`kubectl -n ${namespace} describe daemonset ${nameOf(cache)}`;
-    return lines("See that the cache's node selector and tolerations let it run on these nodes:", paste(describe));
+    return lines("Check that the cache's node selector and tolerations let it run on these nodes:", paste(describe));
   }
   return lines(
     'Find out why it is not Ready:',
@@ -82,7 +82,7 @@ export const nodeLocalDns: Check = {
   looksAt:
     "The pods of NodeLocal DNSCache, if the cluster has it, on each Ready node, and the nameservers that each kubelet gives to pods. A node without a Ready cache blocks where those are all link-local, as with Kubespray's 169.254.25.10, and warns otherwise.",
   why: 'Pods that are sent to the cache never ask the DNS Service. Where it is down they resolve no name, though CoreDNS is healthy, and a drain moves more pods there.',
-  fix: "Mend the cache's pod on that node. `upgrade verify` asks the resolver that pods really use, on every node.",
+  fix: "Fix the cache's pod on that node. `upgrade verify` asks the resolver that pods really use, on every node.",
   needs: ['nodes', 'daemonSets', 'pods'],
   run({ snapshot }) {
     const caches = (snapshot.resources.daemonSets ?? []).filter(isDnsCache);

@@ -1,18 +1,36 @@
 import { sh } from '../../src/base/shell.ts';
 import { APT_KEYRING, isOfficial, officialUrl, stockRepository } from '../../src/cluster/packages/repositories.ts';
 import { atLeast, minorOf } from '../../src/cluster/versions.ts';
-import type { Repository } from '../../src/model/package-facts.ts';
+import type { PackageFacts, Repository } from '../../src/model/package-facts.ts';
 import type { HostChange } from '../../src/model/remedy.ts';
 import { paste } from '../advice.ts';
+import type { Draft } from '../check.ts';
 import { addLines, editFile } from '../hosts/changes.ts';
 import { NEWEST_COVERED, OLDEST_PACKAGED } from '../versions/coverage.ts';
-import type { Fault, Subject } from './source-faults.ts';
+
+/** One node, as the parts of the check see it. */
+export interface Subject {
+  node: string;
+  facts: PackageFacts;
+  from: string;
+  to: string;
+  now: Date;
+  binaries?: string;
+}
+
+/** What is wrong on one node. Nodes with the same headline and fix share a finding. */
+export interface Fault extends Pick<Draft, 'severity' | 'impact' | 'fix' | 'remedy'> {
+  /** The message, up to "on 2 nodes". */
+  headline: string;
+  /** Cells of the node's row of evidence. */
+  evidence: string[];
+}
 
 type Fix = Pick<Fault, 'fix' | 'remedy'>;
 
 const RPM_KEY = '/etc/pki/rpm-gpg/kubernetes.asc';
 
-/** A retired minor goes on serving the copy that it last had, expired or not. The newest one's verifies them all. */
+/** A retired minor keeps serving the copy that it last had, expired or not. The newest one's verifies them all. */
 function fetchKey({ node, facts, to }: Subject, FILE: string): HostChange {
   const newest = atLeast(to, NEWEST_COVERED) ? minorOf(to) : NEWEST_COVERED;
   const URL =

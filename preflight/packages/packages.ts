@@ -1,22 +1,22 @@
 import { groupBy, isDefined } from '../../src/base/collections.ts';
+import { count, listOf } from '../../src/base/words.ts';
 import { needsUpgrade, nodeVersionsOf } from '../../src/cluster/node-versions.ts';
 import { minorOf } from '../../src/cluster/versions.ts';
-import { count, listOf } from '../../src/base/words.ts';
 import type { Check, Draft } from '../check.ts';
-import { agingKey, failedLookup, targetNotOffered } from './offer-faults.ts';
+import { fewRows } from '../hosts/support.ts';
 import {
-  type Fault,
+  agingKey,
+  failedLookup,
   leftoverRepository,
   missingRepository,
   strayKubelet,
-  type Subject,
+  targetNotOffered,
   unownedKubeadm,
   unreadableSources,
-} from './source-faults.ts';
+} from './faults.ts';
+import type { Fault, Subject } from './fixes.ts';
 
-const MOST_ROWS = 10;
-
-/** Each of these would also set off those after it, so only the first is told. */
+/** Each of these would also cause those after it, so only the first is reported. */
 const CAUSES = [unownedKubeadm, unreadableSources, missingRepository, failedLookup, targetNotOffered, agingKey];
 
 function faultsOf(subject: Subject): Fault[] {
@@ -31,23 +31,13 @@ function toDrafts(found: { node: string; fault: Fault }[]): Draft[] {
     const { severity, headline, impact, fix, remedy } = group[0].fault;
     const changes = group.flatMap(({ fault }) => fault.remedy?.changes ?? []);
     const nodes = group.map(({ node }) => node);
-    const rows = group.slice(0, MOST_ROWS).map(({ node, fault }) => [node, ...fault.evidence].join('\t'));
-    const evidence = group.length > MOST_ROWS ? [...rows, `and ${group.length - MOST_ROWS} more`] : rows;
+    const evidence = fewRows(
+      group.map(({ node, fault }) => [node, ...fault.evidence].join('\t')),
+      11,
+    );
     const message = `${headline} on ${count(nodes.length, 'node')}`;
-    const objects = nodes.map((node) => `Node/${node}`);
-    return [
-      {
-        severity,
-        message,
-        nodes,
-        objects,
-        evidence,
-        impact,
-        fix,
-        remedy: remedy && { ...remedy, changes },
-        onlyStopsNodes: true,
-      },
-    ];
+    const where = { nodes, objects: nodes.map((node) => `Node/${node}`), onlyStopsNodes: true };
+    return [{ severity, message, ...where, evidence, impact, fix, remedy: remedy && { ...remedy, changes } }];
   });
 }
 

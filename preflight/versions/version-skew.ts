@@ -1,25 +1,18 @@
+import { count, listOf } from '../../src/base/words.ts';
 import { apiVersions, isBehind, type NodeVersions, nodeVersionsOf } from '../../src/cluster/node-versions.ts';
 import { compareVersions, minorNumber, minorOf } from '../../src/cluster/versions.ts';
-import { count, listOf } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
+import { seenOn } from '../hosts/support.ts';
 import { allowedKubeletLag, NEWEST_COVERED, OLDEST_COVERED, OLDEST_PACKAGED } from './coverage.ts';
 
 type Rule = (context: CheckContext, nodeVersions: NodeVersions[]) => Draft | undefined;
 
-function about(
-  nodeVersions: NodeVersions[],
-  describe: (versions: NodeVersions) => string,
-): Pick<Draft, 'nodes' | 'objects' | 'evidence'> {
-  return {
-    nodes: nodeVersions.map(({ name }) => name),
-    objects: nodeVersions.map(({ name }) => `Node/${name}`),
-    evidence: nodeVersions.map((each) => `node ${each.name}\t${describe(each)}`),
-  };
-}
+const about = (nodeVersions: NodeVersions[], describe: (versions: NodeVersions) => string): ReturnType<typeof seenOn> =>
+  seenOn(nodeVersions.map((each) => ({ node: each.name, text: describe(each) })));
 
 const downgrade: Rule = ({ snapshot, to }, nodeVersions) => {
   const running = apiVersions(snapshot, nodeVersions)?.newest;
-  // A bare minor stands for any of its patches.
+  // A bare minor means any of its patches.
   if (!running || compareVersions(to, running) >= 0 || to === minorOf(running)) return undefined;
   return {
     severity: 'blocker',
@@ -62,7 +55,7 @@ const planesLeftBehind: Rule = ({ chosen, to }, nodeVersions) => {
 const kubeletsTooOld: Rule = ({ to, from }, nodeVersions) => {
   const lag = allowedKubeletLag(minorNumber(to));
   const old = nodeVersions.filter((each) => each.kubelet && minorNumber(to) - minorNumber(each.kubelet) > lag);
-  // Once the control plane stands at the target, moving these kubelets is the cure.
+  // Once the control plane is at the target, upgrading these kubelets is the fix.
   if (old.length === 0 || !isBehind(from, to)) return undefined;
   return {
     severity: 'blocker',

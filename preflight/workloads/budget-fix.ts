@@ -55,13 +55,13 @@ export const leaveAlone = (tally: Tally): string =>
   `Leave the budget as it is: ${managerOf(tally)} manages it, and may be guarding data with it.`;
 
 /** For an operator's budget that allows nothing, where we know of no advice for that operator. */
-export function askItsOwner(tally: Tally): string {
+export function operatorAdvice(tally: Tally): string {
   const status = showStatus(tally);
   const ignore = ignoreValue('pdb-blockers', refOf('PodDisruptionBudget', tally.budget));
   return lines(
     `${leaveAlone(tally)} Its resource sets the replicas and the budget${status ? ':' : '.'}`,
     status,
-    `If the operator lets go by itself in a drain, add --ignore ${ignore}, and the drain waits for it.`,
+    `If the operator allows the eviction by itself during a drain, add --ignore ${ignore}, and the drain waits for it.`,
   );
 }
 

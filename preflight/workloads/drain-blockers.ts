@@ -80,7 +80,7 @@ function orphans(context: CheckContext): Draft[] {
   ];
 }
 
-/** No data is lost, so --ignore lifts this too. The user then needs no --force, which would also delete bare pods. */
+/** No data is lost, so --ignore applies to this too. The user then needs no --force, which would also delete bare pods. */
 function tiedVolumes(context: CheckContext): Draft[] {
   const tied = fatesWhere(context, (fate) => fate.tiedByVolume);
   const isIgnored = ({ pod }: Placed): boolean =>
@@ -107,7 +107,7 @@ export const drainBlockers: Check = {
   looksAt:
     'The pods on each node to be drained, through the filters of kubectl drain: pods with no controller, and pods with emptyDir data. Also pods whose persistent volume exists on one node only.',
   why: 'Evicting a pod with no controller deletes it for good, and evicting a pod deletes its emptyDir data. A pod with a local volume keeps its data, but cannot run until its node is back.',
-  fix: 'Agree with --delete-emptydir-data and --force, as in kubectl. --ignore is never consent to delete anything, so it lifts only the finding about local volumes.',
+  fix: 'Agree with --delete-emptydir-data and --force, as in kubectl. --ignore is never consent to delete anything, so it applies only to the finding about local volumes.',
   needs: ['nodes', 'pods'],
   uses: ['daemonSets', 'persistentVolumes'],
   run: (context) => [emptyDirs, barePods, orphans, tiedVolumes].flatMap((find) => find(context)),

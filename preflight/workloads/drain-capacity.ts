@@ -1,26 +1,28 @@
-import { keyOf, refOf } from '../../src/cluster/objects.ts';
 import { groupBy, unique } from '../../src/base/collections.ts';
-import { isHealthy, managerOf, type Tally } from '../../src/forecast/budgets.ts';
-import { workloadRef } from '../../src/forecast/owners.ts';
-import { QUOTA_REFUSAL } from '../../src/forecast/quotas.ts';
-import { autoscalerOf } from '../../src/forecast/risks.ts';
-import { SPREAD_REFUSAL } from '../../src/forecast/spread.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
+import { keyOf, refOf } from '../../src/cluster/objects.ts';
+import { isHealthy, managerOf, type Tally } from '../../src/forecast/budgets.ts';
+import { workloadRef } from '../../src/forecast/owners.ts';
+import { autoscalerOf } from '../../src/forecast/risks.ts';
+import type { Pod } from '../../src/model/objects/pod.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { nodesByName } from '../hosts/support.ts';
 import { budgetRow, leaveAlone, relax } from './budget-fix.ts';
 import {
+  aboutRisks,
   fatesWhere,
+  ignoreFlag,
   nodesOf,
+  objectsOf,
+  risksOf,
   rowsByNode,
   rowsByWorkload,
   stallRisks,
+  type Stuck,
   stuckByBudget,
   workloadsOf,
-  type Stuck,
 } from './fates.ts';
-import { aboutRisks, ignoreFlag, objectsOf, risksOf } from './risk-findings.ts';
 
 /** How far the budget has to give: the healthy pods that remain once the worst of the nodes is empty. */
 function fewestHealthy(stuck: Stuck[]): number {
@@ -28,24 +30,25 @@ function fewestHealthy(stuck: Stuck[]): number {
   return Math.min(...byNode.map((held) => (held[0]?.obstacle.tallies[0]?.healthy ?? 0) - held.length));
 }
 
-function stallFix(tally: Tally, stuck: Stuck[], refusal = ''): Pick<Draft, 'fix' | 'remedy'> {
+function stallFix(tally: Tally, stuck: [Stuck, ...Stuck[]], overQuota: boolean): Pick<Draft, 'fix' | 'remedy'> {
   const advice = tally.operator?.advice?.['no-room']?.(tally);
   if (advice) return { fix: advice };
-  const room = refusal.startsWith(QUOTA_REFUSAL) ? 'Raise or meet the quota' : 'Make room on another node';
+  const room = overQuota ? 'Raise or meet the quota' : 'Make room on another node';
   const spread =
-    refusal.includes(SPREAD_REFUSAL) &&
+    !overQuota &&
+    stuck[0].obstacle.culprits[0]?.spec?.topologySpreadConstraints?.some((each) => each.nodeTaintsPolicy !== 'Honor') &&
     "A cordoned node's zone or host still counts in a topology spread, unless the constraint has nodeTaintsPolicy: Honor.";
   if (managerOf(tally))
     return { fix: lines(spread, `${room}, or spread the pods over more nodes. ${leaveAlone(tally)}`) };
   return { fix: lines(spread, `${room}.`), remedy: relax(tally, fewestHealthy(stuck)) };
 }
 
-function stall(stuck: [Stuck, ...Stuck[]], anyAutoscaler: string | undefined): Draft[] {
-  const { tallies, refusal } = stuck[0].obstacle;
+function stall(stuck: [Stuck, ...Stuck[]], anyAutoscaler: string | undefined, refusedByQuota: Set<Pod>): Draft[] {
+  const { tallies, refusal, culprits } = stuck[0].obstacle;
   const [tally] = tallies;
   if (!tally) return [];
   const budget = refOf('PodDisruptionBudget', tally.budget);
-  const overQuota = refusal?.startsWith(QUOTA_REFUSAL);
+  const overQuota = culprits.slice(0, 1).some((pod) => refusedByQuota.has(pod));
   const autoscaler = overQuota ? undefined : anyAutoscaler;
   return [
     {
@@ -59,8 +62,8 @@ function stall(stuck: [Stuck, ...Stuck[]], anyAutoscaler: string | undefined): D
       onlyStopsNodes: true,
       impact: autoscaler
         ? `The drain times out unless ${autoscaler} adds a node.`
-        : 'The first evicted pods are not replaced, so the budget never lets the rest go.',
-      ...stallFix(tally, stuck, refusal),
+        : 'The first evicted pods are not replaced, so the budget never allows the other evictions.',
+      ...stallFix(tally, stuck, overQuota),
     },
   ];
 }
@@ -79,7 +82,7 @@ function leftPending(context: CheckContext, stalled: Set<string>): Draft[] {
       nodes: nodesOf(fates),
       objects: workloadsOf(fates),
       impact: 'The upgrade can go ahead, but they stay Pending until their node is back.',
-      fix: 'Nothing, if they can be spared for some minutes; with one worker this is to be expected. Otherwise make room on another node.',
+      fix: 'Nothing, if they may be down for some minutes; with one worker this is normal. Otherwise make room on another node.',
     },
   ];
 }
@@ -119,7 +122,7 @@ export const drainCapacity: Check = {
   title: 'Evicted pods that fit nowhere else',
   looksAt:
     "Whether each evicted pod's replacement fits on another node: requests and overhead, taints, node selectors, required node and pod affinity, topology spread, host ports, and the reach and number of its volumes. Also whether its quota admits it.",
-  why: 'A replacement that fits nowhere stays Pending until its node is back, which is a warning. It blocks only where a disruption budget waits for that replacement before it lets the next pod go, because the drain would then never end, or where the pod never comes back: a quota refuses it, or its only node stays cordoned or no longer fits it.',
+  why: 'A replacement that fits nowhere stays Pending until its node is back, which is a warning. It blocks only where a disruption budget waits for that replacement before it allows the next eviction, because the drain would then never end, or where the pod never comes back: a quota refuses it, or its only node stays cordoned or no longer fits it.',
   fix: 'Add a node or free one up, or relax the budget for the upgrade. The finding gives the commands that relax it and restore it.',
   needs: ['nodes', 'pods'],
   uses: ['budgets', 'persistentVolumes'],
@@ -129,9 +132,10 @@ export const drainCapacity: Check = {
       if (/resourceQuotas|csiNodes/.test(input)) context.missing(reason);
     const autoscaler = autoscalerOf(context.snapshot.resources);
     const stalls = stuckByBudget(context).filter(([first]) => first.obstacle.cause === 'no-room');
+    const refusedByQuota = new Set(fatesWhere(context, ({ overQuota }) => overQuota).map(({ pod }) => pod));
     const stalled = new Set(workloadsOf(stalls.flat()));
     return [
-      ...stalls.flatMap((stuck) => stall(stuck, autoscaler)),
+      ...stalls.flatMap((stuck) => stall(stuck, autoscaler, refusedByQuota)),
       ...neverReplaced(context, stalled),
       ...neverReturning(context),
       ...leftPending(context, stalled),

@@ -1,10 +1,14 @@
-import { keyOf } from '../../src/cluster/objects.ts';
 import { groupBy, unique } from '../../src/base/collections.ts';
+import { count, listOf } from '../../src/base/words.ts';
+import { ignoredBy, ignoreValue } from '../../src/cluster/ignore.ts';
+import { keyOf } from '../../src/cluster/objects.ts';
 import type { Obstacle } from '../../src/forecast/fate.ts';
 import { forecastDrains, type PodFate } from '../../src/forecast/forecast.ts';
 import { workloadRef } from '../../src/forecast/owners.ts';
-import { count, listOf } from '../../src/base/words.ts';
+import { forecastRisks, type PodRisk } from '../../src/forecast/risks.ts';
+import type { Risk } from '../../src/model/finding.ts';
 import { type CheckContext, type Draft, drainsOf } from '../check.ts';
+import { fewRows } from '../hosts/support.ts';
 
 export interface Placed extends PodFate {
   node: string;
@@ -13,8 +17,6 @@ export interface Placed extends PodFate {
 export interface Stuck extends Placed {
   obstacle: Obstacle;
 }
-
-const MOST_ROWS = 8;
 
 /**
  * The forecast's fates that `wanted` picks, each pod once: on the first chosen node where it is picked, or else on the
@@ -32,7 +34,7 @@ export function fatesWhere(context: CheckContext, wanted: (fate: PodFate) => unk
   return [...found.values()];
 }
 
-/** The pods that budgets would hold for good, in one group for each budget, or set of overlapping budgets. */
+/** The pods that budgets would never allow to be evicted, in one group for each budget, or set of overlapping budgets. */
 export function stuckByBudget(context: CheckContext): [Stuck, ...Stuck[]][] {
   const stuck = fatesWhere(context, (fate) => fate.obstacle) as Stuck[];
   const groups = groupBy(stuck, ({ obstacle }) => obstacle.tallies.map(({ budget }) => keyOf(budget)).join());
@@ -46,11 +48,6 @@ export function stallRisks(stuck: Stuck[], why: string): Draft['risks'] {
   return [...groupBy(stuck, ({ pod }) => workloadRef(pod))].map(([object, pods]) => {
     return { object, risk: 'stalls-drain', nodes: nodesOf(pods), summary: `stalls the drain: ${why}` };
   });
-}
-
-/** Keeps evidence readable on a large cluster. */
-export function fewRows(rows: string[]): string[] {
-  return rows.length > MOST_ROWS ? [...rows.slice(0, MOST_ROWS - 1), `and ${rows.length - MOST_ROWS + 1} more`] : rows;
 }
 
 export function rowsByNode(fates: Placed[]): string[] {
@@ -72,4 +69,54 @@ export function rowsByWorkload(fates: Placed[], remark?: (fate: Placed) => strin
     return [ref, where, pods[0] && remark?.(pods[0])].filter(Boolean).join('\t');
   });
   return fewRows(rows);
+}
+
+export type Risks = [PodRisk, ...PodRisk[]];
+
+export function risksOf(context: CheckContext, ...kinds: Risk[]): PodRisk[] {
+  const { snapshot, settings } = context;
+  const risks = forecastRisks(snapshot.resources, drainsOf(context), settings, Date.parse(snapshot.takenAt));
+  return risks.filter(({ risk }) => kinds.includes(risk));
+}
+
+export const objectsOf = (risks: PodRisk[]): string[] => unique(risks.map(({ object }) => object));
+
+/** The flag that accepts the first of the risks, for advice. */
+export const ignoreFlag = ([{ check, object }]: Risks): string => `--ignore ${ignoreValue(check, object)}`;
+
+/** One row for each object and risk, the longest first. A Job that fails is not also said to start again. */
+function tabulate(risks: PodRisk[]): NonNullable<Draft['risks']> {
+  const failing = new Set(objectsOf(risks.filter(({ risk }) => risk === 'job-fails')));
+  const shown = risks
+    .filter(({ risk, object }) => risk !== 'job-restarts' || !failing.has(object))
+    .sort((one, other) => (other.seconds ?? 0) - (one.seconds ?? 0));
+  return [...groupBy(shown, ({ risk, object }) => `${risk} ${object}`).values()].map((same) => {
+    const { object, risk, summary, seconds } = same[0] as PodRisk;
+    return { object, risk, nodes: unique(same.map(({ node }) => node)), summary, seconds };
+  });
+}
+
+/**
+ * One finding for the risks that block, and one for the others. Objects that the user ignores get a finding apart, so
+ * that lowering it leaves the rest as they are.
+ */
+export function aboutRisks(
+  { settings }: CheckContext,
+  risks: PodRisk[],
+  wording: (risks: Risks) => Pick<Draft, 'message' | 'impact' | 'fix'>,
+): Draft[] {
+  const groups = groupBy(risks, ({ blocks, check, object }) =>
+    blocks ? Boolean(ignoredBy(settings, check, [object])) : undefined,
+  );
+  return [...groups].map(([ignored, group]) => ({
+    severity: ignored === undefined ? 'warning' : 'blocker',
+    ...wording(group as Risks),
+    evidence: fewRows(
+      tabulate(group).map(({ object, nodes, summary }) => `${object}\ton ${listOf(nodes, 3)}\t${summary}`),
+    ),
+    nodes: unique(group.map(({ node }) => node)),
+    objects: objectsOf(group),
+    risks: tabulate(group),
+    onlyStopsNodes: true,
+  }));
 }

@@ -1,6 +1,6 @@
 import { count } from '../../src/base/words.ts';
 import type { Check } from '../check.ts';
-import { aboutRisks, objectsOf, risksOf } from './risk-findings.ts';
+import { aboutRisks, objectsOf, risksOf } from './fates.ts';
 
 export const interruptedJobs: Check = {
   id: 'interrupted-jobs',
@@ -18,7 +18,7 @@ export const interruptedJobs: Check = {
         fix:
           context.settings.waitForJobsSeconds === undefined
             ? 'To have each drain wait for the Jobs on its node, add --wait-for-jobs.'
-            : 'Nothing: --wait-for-jobs passes over the Jobs that you ignore.',
+            : 'Nothing: --wait-for-jobs skips the Jobs that you ignore.',
       };
     }),
 };

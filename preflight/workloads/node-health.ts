@@ -1,12 +1,74 @@
-import { conditionOf, isCordonedByUs, isReady, isWindows, kubeletVersion, nameOf } from '../../src/cluster/objects.ts';
-import { isNetworkUninitialised } from '../../src/cluster/cni/agent.ts';
-import { isMidUpgrade } from '../../src/forecast/node-rules.ts';
-import type { Node } from '../../src/model/objects/node.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { listOf } from '../../src/base/words.ts';
-import type { Check, Draft } from '../check.ts';
-import { missingMirrors } from './mirror-pods.ts';
-import { aboutNodes, nodesAre } from './node-finding.ts';
+import { isNetworkUninitialised } from '../../src/cluster/cni/agent.ts';
+import {
+  type Component,
+  componentPods,
+  conditionOf,
+  isControlPlane,
+  isCordonedByUs,
+  isReady,
+  isWindows,
+  kubeletVersion,
+  nameOf,
+} from '../../src/cluster/objects.ts';
+import { isMidUpgrade } from '../../src/forecast/node-rules.ts';
+import type { Node } from '../../src/model/objects/node.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { seenOn } from '../hosts/support.ts';
+
+/** `Node worker is`, or `3 nodes are`. */
+function nodesAre(nodes: Node[]): string {
+  return nodes.length === 1 ? `Node ${nodes.map(nameOf).join()} is` : `${nodes.length} nodes are`;
+}
+
+/** One finding for all the nodes that share a fault, and none where there are none. */
+function aboutNodes(
+  nodes: Node[],
+  detail: (node: Node) => string,
+  wording: (nodes: Node[]) => Pick<Draft, 'severity' | 'message' | 'impact' | 'fix'>,
+): Draft[] {
+  const seen = seenOn(nodes.map((node) => ({ node: nameOf(node), text: detail(node) })));
+  return nodes.length > 0 ? [{ ...wording(nodes), ...seen, onlyStopsNodes: true }] : [];
+}
+
+const ALWAYS: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+/** Control planes whose static pods do not show in the API. It blocks once the host confirms that the manifest is there. */
+function missingMirrors(nodes: Node[], { snapshot, missing }: CheckContext): Draft[] {
+  const system = snapshot.resources.pods?.filter(({ metadata }) => metadata.namespace === 'kube-system');
+  if (!system?.length) {
+    if (system) missing('no pods of kube-system, so the mirror pods were not checked');
+    return [];
+  }
+
+  const manifestsOf = (node: Node): Record<string, string> | undefined =>
+    snapshot.hosts?.[nameOf(node)]?.staticPodImages;
+  function absentOn(node: Node): Component[] {
+    const manifests = manifestsOf(node);
+    const expected = manifests ? [...ALWAYS, 'etcd' as const].filter((each) => each in manifests) : ALWAYS;
+    return expected.filter(
+      (each) => !componentPods(system ?? [], each).some((pod) => pod.spec?.nodeName === nameOf(node)),
+    );
+  }
+
+  const lacking = nodes.filter(
+    (node) => isControlPlane(node) && isReady(node) && !isMidUpgrade(node) && absentOn(node).length > 0,
+  );
+  return aboutNodes(
+    lacking,
+    (node) => `no mirror pod for ${listOf(absentOn(node))}`,
+    (which) => ({
+      severity: which.some(manifestsOf) ? 'blocker' : 'warning',
+      message: `${nodesAre(which)} missing mirror pods of the control plane`,
+      impact: 'kubeadm watches the mirror pod to see a component restart, and would time out.',
+      fix: lines(
+        'The kubelet says why it cannot create them, often an admission rule or its own expired certificate:',
+        '  sudo journalctl -u kubelet | grep -i mirror | tail',
+      ),
+    }),
+  );
+}
 
 const PRESSURES = [
   { type: 'DiskPressure', lacking: 'disk space', look: 'df -h / /var/lib' },
@@ -20,7 +82,7 @@ function conditionText(node: Node, type: string): string {
 }
 
 function notReady(nodes: Node[]): Draft[] {
-  // cni-ready reports a network that never came up, and says why.
+  // cni-ready reports a network that never started, and says why.
   const down = nodes.filter((node) => conditionOf(node, 'Ready') && !isReady(node) && !isNetworkUninitialised(node));
   const readiness = (node: Node): string => conditionText(node, 'Ready');
   const look = lines('Look at the kubelet on the node:', '  sudo journalctl -u kubelet -n 50');
@@ -34,14 +96,14 @@ function notReady(nodes: Node[]): Draft[] {
         impact: 'Pods on such a node may never finish terminating, so it cannot be drained.',
         fix: lines(
           look,
-          'If the node is gone for good, delete it. To upgrade the others first, choose them with --node.',
+          'If the node is gone permanently, delete it. To upgrade the others first, choose them with --node.',
         ),
       }),
     ),
     ...aboutNodes(down.filter(isMidUpgrade), readiness, (which) => ({
       severity: 'warning',
       message: `${nodesAre(which)} not Ready, partway through an earlier run`,
-      fix: lines('`upgrade apply` carries on with it. If that fails, something else is wrong.', look),
+      fix: lines('`upgrade apply` continues with it. If that fails, something else is wrong.', look),
     })),
   ];
 }
@@ -59,7 +121,7 @@ function underPressure(nodes: Node[]): Draft[] {
         message: `${nodesAre(which)} short of ${lacking}`,
         impact: admitsPods
           ? 'The kubelet may evict pods, and the node takes none from other drains.'
-          : 'The kubelet turns new pods away, the probe pods of the gates among them.',
+          : 'The kubelet rejects new pods, including the probe pods of the gates.',
         fix: lines(`Free some ${lacking} on the node, and wait for ${type} to clear:`, `  ${look}`),
       }),
     );
@@ -94,11 +156,11 @@ function windows(nodes: Node[]): Draft[] {
 
 export const nodeHealth: Check = {
   id: 'node-health',
-  title: 'Nodes that are unwell, cordoned or out of reach of this tool',
+  title: 'Nodes that are unhealthy, cordoned or run Windows',
   looksAt:
     "Each node's conditions and cordon, whether each control-plane component has its mirror pod, and whether any node runs Windows.",
-  why: 'A node that is not Ready cannot be drained, and one under disk or process pressure turns new pods away. kubeadm watches the mirror pods to see a component restart, and times out without them. A cordon that you set is kept, and Windows nodes are left alone.',
-  fix: 'Mend the node first, or choose the other nodes with --node.',
+  why: 'A node that is not Ready cannot be drained, and one under disk or process pressure rejects new pods. kubeadm watches the mirror pods to see a component restart, and times out without them. A cordon that you set is kept, and Windows nodes are left alone.',
+  fix: 'Fix the node first, or choose the other nodes with --node.',
   needs: ['nodes'],
   uses: ['pods'],
   run(context) {

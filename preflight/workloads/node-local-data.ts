@@ -6,8 +6,7 @@ import { nameOf } from '../../src/cluster/objects.ts';
 import type { PodRisk } from '../../src/forecast/risks.ts';
 import { Volumes } from '../../src/forecast/volumes.ts';
 import type { Check, CheckContext } from '../check.ts';
-import { fatesWhere } from './fates.ts';
-import { aboutRisks, ignoreFlag, objectsOf, risksOf, type Risks } from './risk-findings.ts';
+import { aboutRisks, fatesWhere, ignoreFlag, objectsOf, type Risks, risksOf } from './fates.ts';
 
 const HOSTNAME = 'kubernetes.io/hostname';
 const MOST_COMMANDS = 4;
@@ -46,8 +45,9 @@ function fixFor(risks: Risks, context: CheckContext): string {
       : 'Give each replica a PersistentVolume with node affinity, so that it waits for the node that has its data.',
     ...commands.slice(0, MOST_COMMANDS),
     commands.length > MOST_COMMANDS && 'The next plan gives the commands for the others.',
-    tied && `Then accept that it is down meanwhile, with --ignore ${ignoreValue('drain-blockers', tied.object)}.`,
-    `If the folder is the same on every node, or its contents can be spared, add ${ignoreFlag(risks)}.`,
+    tied &&
+      `Then accept that it is down during its node's upgrade, with --ignore ${ignoreValue('drain-blockers', tied.object)}.`,
+    `If the folder is the same on every node, or its contents are not needed, add ${ignoreFlag(risks)}.`,
   );
 }
 

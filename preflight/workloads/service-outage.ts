@@ -4,23 +4,23 @@ import { indexWorkloads, workloadRef } from '../../src/forecast/owners.ts';
 import { whyNoSurge } from '../../src/forecast/surge.ts';
 import { Volumes } from '../../src/forecast/volumes.ts';
 import type { Check, CheckContext } from '../check.ts';
-import { aboutRisks, objectsOf, risksOf, type Risks } from './risk-findings.ts';
+import { aboutRisks, objectsOf, risksOf, type Risks } from './fates.ts';
 
 function fixFor(risks: Risks, { snapshot: { resources }, settings }: CheckContext): string {
   const [workloads, volumes] = [indexWorkloads(resources), new Volumes(resources)];
-  const bars = new Map(
+  const obstacles = new Map(
     risks.map(({ fate: { pod }, outage }) => {
       const noRoom = settings.surge || outage?.untilNodeIsBack ? 'there is no room for one' : undefined;
       return [workloadRef(pod), whyNoSurge(pod, workloads.get(workloadRef(pod)), volumes) ?? noRoom];
     }),
   );
-  const barred = [...bars].filter(([, why]) => why).map(([workload, why]) => `${workload} (${why})`);
-  const surgeHelps = barred.length < bars.size;
+  const excluded = [...obstacles].filter(([, why]) => why).map(([workload, why]) => `${workload} (${why})`);
+  const surgeHelps = excluded.length < obstacles.size;
   return lines(
     surgeHelps
       ? 'Add --surge, and each Deployment first gets a Ready extra pod on another node.'
-      : 'Run a second replica on another node, or choose a time when they can be spared.',
-    (surgeHelps || settings.surge) && barred.length > 0 && `No extra pod can stand in for ${listOf(barred, 3)}.`,
+      : 'Run a second replica on another node, or choose a time when they may be down.',
+    (surgeHelps || settings.surge) && excluded.length > 0 && `An extra pod is not possible for ${listOf(excluded, 3)}.`,
   );
 }
 

@@ -1,7 +1,7 @@
 import { lines, sh } from '../../src/base/shell.ts';
 import { count, duration } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { aboutRisks, ignoreFlag, objectsOf, risksOf, type Risks } from './risk-findings.ts';
+import { aboutRisks, ignoreFlag, objectsOf, risksOf, type Risks } from './fates.ts';
 
 /** What a drain needs besides the slowest pod's shutdown. */
 const MARGIN_SECONDS = 300;
@@ -18,7 +18,7 @@ function stuck(context: CheckContext): Draft[] {
       fix: lines(
         "A finalizer waits for the controller that set it; without one, the node's kubelet cannot stop the pod. See which:",
         sh`  kubectl -n ${namespace} describe pod ${name}`,
-        `Or have the drain go on without waiting for it, with ${ignoreFlag(risks)}.`,
+        `Or let the drain continue without waiting for it, with ${ignoreFlag(risks)}.`,
       ),
     };
   });
@@ -45,10 +45,10 @@ function longGrace(context: CheckContext): Draft[] {
 
 export const slowTermination: Check = {
   id: 'slow-termination',
-  title: 'Pods that would outlast a drain',
+  title: 'Pods that take too long to stop',
   looksAt: 'The finalizers and grace period of each pod to be evicted, and pods that are Terminating already.',
   why: 'A drain ends only when its pods are gone. A pod that is still there a minute after its grace period blocks. A finalizer on a running pod, or a grace period above --drain-timeout, is a warning.',
-  fix: 'Mend the controller that should remove the finalizer, or raise --drain-timeout. A drain waits for a pod that this check ignores only until its grace period is over.',
+  fix: 'Fix the controller that should remove the finalizer, or raise --drain-timeout. A drain waits for a pod that this check ignores only until its grace period is over.',
   needs: ['nodes', 'pods'],
   run: (context) => [stuck, finalizers, longGrace].flatMap((find) => find(context)),
 };

@@ -90,7 +90,7 @@ function hasRuleFor({ rules = [] }: Webhook, need: Need): boolean {
   );
 }
 
-/** Returns a test of whether the API server would send a request to a webhook, its matchConditions aside. */
+/** Returns a test of whether the API server would send a request to a webhook, ignoring its matchConditions. */
 export function createCoverage({ snapshot }: CheckContext): (webhook: Webhook, need: Need) => boolean {
   const known = new Map(snapshot.resources.namespaces?.map(({ metadata }) => [metadata.name, metadata.labels]));
   const labelsOf = (name: string): Labels => ({ 'kubernetes.io/metadata.name': name, ...known.get(name) });

@@ -6,7 +6,6 @@ import type { Container, Pod } from '../model/objects/pod.ts';
 import type { ResourceQuota } from '../model/objects/workloads.ts';
 import { addAmounts, limitsOf, parseAmounts, requestsOf, type Amounts } from './requests.ts';
 
-export const QUOTA_REFUSAL = 'ResourceQuota';
 /** A quota on one of these refuses a pod with any container that does not state it. */
 const MUST_BE_STATED = /^(?:(requests|limits)\.)?(cpu|memory)$/;
 
@@ -71,9 +70,8 @@ export class Quotas {
       const usage = usageOf(pod);
       for (const [name, most] of Object.entries(hard)) {
         const wanted = usage[name] ?? 0;
-        if (this.leavesOut(pod, name)) return `${QUOTA_REFUSAL} ${keyOf(quota)} needs ${name} on every container`;
-        if (wanted > 0 && (used[name] ?? 0) + wanted > most)
-          return `${QUOTA_REFUSAL} ${keyOf(quota)} is out of ${name}`;
+        if (this.leavesOut(pod, name)) return `ResourceQuota ${keyOf(quota)} needs ${name} on every container`;
+        if (wanted > 0 && (used[name] ?? 0) + wanted > most) return `ResourceQuota ${keyOf(quota)} is out of ${name}`;
       }
     }
     return undefined;

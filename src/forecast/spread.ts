@@ -7,8 +7,6 @@ import type { Pod, SpreadConstraint } from '../model/objects/pod.ts';
 import { rulesOf, toleratesCordon, unmetSelector, untoleratedTaint } from './node-rules.ts';
 import { SelectorIndex } from './selector-index.ts';
 
-export const SPREAD_REFUSAL = 'its topology spread';
-
 /** The nodes that a constraint spreads over. */
 interface Eligible {
   nodes: Set<Node>;
@@ -162,5 +160,5 @@ function allows(spread: Spread, node: Node): boolean {
 
 export function brokenSpread({ obeys }: Spreads, node: Node): string | undefined {
   const broken = obeys.find((spread) => !allows(spread, node));
-  return broken && `${SPREAD_REFUSAL} over ${broken.topologyKey}`;
+  return broken && `its topology spread over ${broken.topologyKey}`;
 }

@@ -14,7 +14,7 @@ const NOT_YET_READY = /not yet ready to handle request|status unknown for quota|
 
 function unreadable(notes: Notes, hop: string): Judgement[] {
   return [...notes.of('unreadable', hop)].map(([resource, error]) => {
-    if (notes.of('kms').size > 0) return `The stored ${resource} were not read: the KMS plugin is out of reach.`;
+    if (notes.of('kms').size > 0) return `The stored ${resource} were not read: the KMS plugin is unreachable.`;
     if (!UNDECODABLE.test(error.join())) return { undecided: `The stored ${resource} were not read: ${error.at(-1)}` };
     // A custom resource is read by its own definition, which an upgrade does not change.
     const isCustom = notes.lines('custom').includes(resource.slice(resource.indexOf('.') + 1));
@@ -24,14 +24,14 @@ function unreadable(notes: Notes, hop: string): Judgement[] {
       evidence: error.slice(0, 5),
       impact: 'Whatever lists them would fail, and the API server may never become ready.',
       fix:
-        "If they are encrypted, see that kubeadm-config names the encryption file, and that each control plane's copy " +
+        "If they are encrypted, check that kubeadm-config names the encryption file, and that each control plane's copy " +
         'has every key in use. Otherwise delete or rewrite them while the running API server can still read them.',
     };
   });
 }
 
 function lostApis(notes: Notes, hop: string): Draft[] {
-  const stranded = [...notes.of('lost-resource', hop)].filter(([, objects]) => objects.length > 0);
+  const orphaned = [...notes.of('lost-resource', hop)].filter(([, objects]) => objects.length > 0);
   const requested = (version: string): string[] =>
     notes.lines('requested').flatMap((metric) => {
       const label = (name: string): string | undefined => new RegExp(`[{,]${name}="(.*?)"`).exec(metric)?.[1];
@@ -40,7 +40,7 @@ function lostApis(notes: Notes, hop: string): Draft[] {
         : [];
     });
   return [
-    ...stranded.map(([resource, objects]): Draft => ({
+    ...orphaned.map(([resource, objects]): Draft => ({
       severity: 'blocker',
       message: `In ${hop}, the stored ${resource} are no longer served`,
       evidence: [`${count(objects.length, 'object')}: ${listOf(objects, 10)}`],

@@ -70,7 +70,7 @@ export function rehearsalReport(rehearsed: Rehearsed): Report {
   const blockers = findings.filter(({ severity }) => severity === 'blocker').length;
   const headline = (): Parameters<typeof verdict> => {
     if (rehearsals.length === 0) return ['absent', `Nothing to rehearse: no chosen control plane is behind ${to}.`];
-    if (blockers > 0) return ['bad', `Blocked: ${count(blockers, 'blocker')} in the way of ${to}.`];
+    if (blockers > 0) return ['bad', `Blocked: ${count(blockers, 'blocker')} for ${to}.`];
     return complete
       ? ['good', `The rehearsal of ${to} passed.`]
       : ['warning', `The rehearsal of ${to} is incomplete. The reason is under "Not tried".`];

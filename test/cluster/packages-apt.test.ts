@@ -108,7 +108,7 @@ test('names each fault of a source, and the fixes that it prints work', async ()
   }
   const setKey = async (seconds: number) => sh`gpg --dearmor <<<${await keyLasting(seconds)} >${KEYRING}`;
 
-  expect((await survey(node, '1.33.9')).findings).toEqual(['blocker: Kubernetes 1.33.9 is not on offer on 1 node']);
+  expect((await survey(node, '1.33.9')).findings).toEqual(['blocker: Kubernetes 1.33.9 is not available on 1 node']);
   expect(await findingsAfter(await setKey(5 * 86400))).toEqual([
     "warning: The repository's signing key expires soon on 1 node",
   ]);

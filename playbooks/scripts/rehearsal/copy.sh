@@ -31,7 +31,7 @@ default_etcd_image() {
 }
 
 # The snapshot is taken with the etcdctl of etcd's own image. An external etcd
-# has no image here, so kubeadm's choice stands in for it.
+# has no image here, so kubeadm's choice is used in its place.
 save_snapshot() {
   local status=0
   if [ -e previous/etcd.yaml ]; then

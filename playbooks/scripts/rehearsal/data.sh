@@ -4,7 +4,7 @@ source rehearsal/shared.sh
 # and of kube-system's Deployments may do.
 describe_api() {
   local ask=$1 account review
-  # Both fail in part where an aggregated API is out of reach.
+  # Both fail in part where an aggregated API is unreachable.
   { "$ask" api-versions 2>/dev/null || true; } | sort >versions
   { "$ask" api-resources --output=name 2>/dev/null || true; } | sort >resources
   if [ "$ask" = live ]; then
@@ -92,6 +92,6 @@ read_stored_objects() {
     done
   done <batches
   note read '' "$(wc -l <listable)"
-  # The API server would wait for its caches in vain.
+  # The API server would wait for its caches forever.
   if $failed && ! api_answers '' >/dev/null 2>&1; then stop_here; fi
 }

@@ -10,7 +10,7 @@ mount_from_containerd() {
   "${ctr[@]}" unmount --rm "$view" >/dev/null
 }
 
-# CRI-O has no command for this, so its store is read as it lies on the disk.
+# CRI-O has no command for this, so its store is read straight from the disk.
 mount_from_crio() {
   local store entry layer lower layers
   store=$(sed -En 's/^\s*(root|graphroot)\s*=\s*"(.*)".*/\2/p' \

@@ -19,7 +19,7 @@ make_root() {
   echo 'nameserver 192.0.2.1' >"$root/etc/resolv.conf"
 }
 
-# Prints where a container's path lies, following links as the container would.
+# Prints where a container's path is, following links as the container would.
 inside_root() {
   local part parts link path=$root
   IFS=/ read -ra parts <<<"${1#/}"
@@ -79,7 +79,7 @@ note_state() {
     return
   fi
   if [ "$state" = unready ]; then
-    # Complaints of what is out of reach can crowd these out of the log's end.
+    # Errors about unreachable things can push these out of the log's last lines.
     sed -n '/failed to list/p' "logs/$1" | note_log unfilled "$1" /dev/stdin
   fi
   note_log "$state" "$1" "logs/$1"

@@ -1,18 +1,98 @@
-import { configMapOf } from '../../../src/cluster/objects.ts';
+import { REDACTED } from '../../../src/base/redact.ts';
 import { lines } from '../../../src/base/shell.ts';
 import { pathText } from '../../../src/cluster/changes.ts';
+import { howTurnedOff } from '../../../src/cluster/kubeadm/addons.ts';
+import { type Addon, addonWorkload } from '../../../src/cluster/kubeadm/config.ts';
+import { fieldEdits, keysOf } from '../../../src/cluster/kubeadm/fields.ts';
+import { targetImages } from '../../../src/cluster/kubeadm/images.ts';
 import { keepFields, keptFields } from '../../../src/cluster/kubeadm/kept-fields.ts';
 import { managedBy } from '../../../src/cluster/managers.ts';
-import { targetImages } from '../../../src/cluster/kubeadm/images.ts';
-import { setAside } from '../../../src/cluster/kubeadm/addons.ts';
-import { type Addon, addonWorkload } from '../../../src/cluster/kubeadm/config.ts';
-import type { Workload } from '../../../src/model/objects/workloads.ts';
+import { configMapOf } from '../../../src/cluster/objects.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
+import type { Workload } from '../../../src/model/objects/workloads.ts';
+import type { FieldPath } from '../../../src/model/remedy.ts';
 import type { Check, CheckContext, Draft } from '../../check.ts';
-import { addonEdits } from './addon-edits.ts';
+import facts from '../facts/stock-fields.json' with { type: 'json' };
+import { planesToMove, replacesAddon } from '../support.ts';
 import { migrationFindings } from './coredns-migration.ts';
 import { isPatched } from './patches.ts';
-import { planesToMove, replacesAddon } from '../support.ts';
+
+/** A change to an add-on's pod template, with the field that a kubeadm patch would need to name to make it. */
+interface AddonEdit {
+  field: string;
+  value: string;
+  /** What has to be carried over to keep it. Absent if that cannot be done. */
+  paths?: FieldPath[];
+}
+
+const pairs = (map: Record<string, string> | undefined, prefix = ''): string[] =>
+  Object.entries(map ?? {}).map(([key, value]) => `${prefix}${key}=${value}`);
+
+const POD = ['spec', 'template', 'spec'];
+/** Lists whose other items stay kubeadm's. Two mounts may share a name, so volumeMounts is not one. */
+const BY_NAME = ['containers', 'volumes', 'env', 'ports'];
+
+/** A field of the pod or of its container is kept whole, since half of a probe, say, may not be valid. */
+function pathToKeep(path: string): FieldPath {
+  const keys = keysOf(path);
+  if (keys[0] === 'metadata') return ['spec', 'template', ...keys];
+  if (keys[0] !== 'spec') return ['spec', ...keys.slice(0, 1)];
+  const own = keys.slice(1, keys[1]?.startsWith('containers[') ? 3 : 2).flatMap((key) => {
+    const [, list = key, name = ''] = /^(.*?)\[(.*)\]$/.exec(key) ?? [];
+    // An item without a name is known by its position.
+    return BY_NAME.includes(list) && /\D/.test(name) ? [list, { name }] : [list];
+  });
+  return [...POD, ...own];
+}
+
+/** What the object has beyond kubeadm's own. */
+function addonEdits(addon: Addon, workload: Workload): AddonEdit[] {
+  const spec = workload.spec?.template?.spec ?? {};
+  const stock = facts.addons[addon];
+  const [main, ...others] = spec.containers ?? [];
+  const { limits, requests } = main?.resources ?? {};
+  const affinities = Object.entries(spec.affinity ?? {}).filter(([, rules]) =>
+    Object.values(rules ?? {}).some(Boolean),
+  );
+  const beyond = (found: string[], known: string[]): string[] => found.filter((each) => !known.includes(each));
+  const inMain = (...keys: string[]): FieldPath[] =>
+    keys.map((key) => [...POD, 'containers', { name: main?.name ?? addon }, key]);
+  const editsOf = (field: string, values: string[], paths: FieldPath[] = [[...POD, field]]): AddonEdit[] =>
+    values.map((value) => ({ field, value, paths }));
+  const resources = [...pairs(limits, 'limits.'), ...pairs(requests, 'requests.')];
+  const hasNoLimit = addon === 'coredns' && requests && !limits?.memory;
+  return [
+    ...editsOf(
+      'resources',
+      [...beyond(resources, stock.resources), ...(hasNoLimit ? ['no memory limit'] : [])],
+      inMain('resources'),
+    ),
+    ...editsOf(
+      'args',
+      beyond([...(main?.command ?? []), ...(main?.args ?? [])], stock.args),
+      inMain('command', 'args'),
+    ),
+    ...editsOf('nodeSelector', beyond(pairs(spec.nodeSelector), ['kubernetes.io/os=linux'])),
+    ...editsOf(
+      'tolerations',
+      beyond(spec.tolerations?.map(({ key }) => key || 'every taint') ?? [], stock.tolerations),
+    ),
+    // kubeadm's own anti-affinity is only preferred, which a snapshot does not keep.
+    ...editsOf(
+      'affinity',
+      affinities.map(([kind]) => kind),
+    ),
+    ...others.flatMap(({ name }) => editsOf('containers', [name], [[...POD, 'containers', { name }]])),
+    ...editsOf('containers', spec.initContainers?.map(({ name }) => name) ?? [], [[...POD, 'initContainers']]),
+    ...editsOf('hostNetwork', addon === 'coredns' && spec.hostNetwork ? ['true'] : []),
+    ...fieldEdits(workload.otherFields, main?.name ?? addon, { ...facts.common, ...stock.fields }).flatMap(
+      ({ path, key, now }) => {
+        const short = path.replace(/^spec\.(containers\[.*?\]\.)?/, '');
+        return editsOf(key, [now === REDACTED ? short : `${short}=${now}`], [pathToKeep(path)]);
+      },
+    ),
+  ];
+}
 
 const ADDONS = {
   coredns: { ref: 'Deployment/kube-system/coredns', patchTarget: 'corednsdeployment', patchableFrom: '1.31' },
@@ -70,14 +150,14 @@ function resets(context: CheckContext, addon: Addon, workload: Workload): Draft[
 }
 
 /** From 1.32 the run skips the add-on's phase instead. */
-function comesBack(addon: Addon, how: string, isParked: boolean): Draft {
+function comesBack(addon: Addon, how: string, isInstalled: boolean): Draft {
   return {
-    severity: isParked ? 'blocker' : 'warning',
-    message: `${addon} was ${isParked ? 'parked' : 'removed'}, and kubeadm will bring it back`,
+    severity: isInstalled ? 'blocker' : 'warning',
+    message: `${addon} was ${isInstalled ? 'turned off' : 'removed'}, and kubeadm will bring it back`,
     objects: [`ConfigMap/kube-system/${addon}`],
     evidence: [how, `ConfigMap/kube-system/${addon}\tpresent`],
     impact: 'It would compete with whatever replaced it.',
-    fix: `Before 1.32, kubeadm passes over an add-on that has no ConfigMap. If nothing else reads it, save and delete it:\n  kubectl -n kube-system get configmap ${addon} -o yaml > ${addon}-configmap.yaml\n  kubectl -n kube-system delete configmap ${addon}`,
+    fix: `Before 1.32, kubeadm skips an add-on that has no ConfigMap. If nothing else reads it, save and delete it:\n  kubectl -n kube-system get configmap ${addon} -o yaml > ${addon}-configmap.yaml\n  kubectl -n kube-system delete configmap ${addon}`,
   };
 }
 
@@ -87,7 +167,7 @@ function run(context: CheckContext): Draft[] {
   const judge = (addon: Addon): Draft[] => {
     if (!configMapOf(snapshot, addon) || !replacesAddon(context, addon)) return [];
     const workload = addonWorkload(snapshot, addon);
-    const how = setAside(snapshot, addon);
+    const how = howTurnedOff(snapshot, addon);
     if (how) return [comesBack(addon, how, workload !== undefined)];
     return workload ? resets(context, addon, workload) : [];
   };

@@ -3,9 +3,10 @@ import { unique } from '../../../src/base/collections.ts';
 import { bundleOf } from '../../../src/cluster/kubeadm/images.ts';
 import { atLeast, compareVersions, minorOf } from '../../../src/cluster/versions.ts';
 import type { CheckContext, Draft } from '../../check.ts';
-import { KNOWN_PLUGINS, NEWEST_FOR_COREFILE, REFUSED_OPTIONS } from '../facts/coredns.ts';
+import facts from '../facts/coredns.json' with { type: 'json' };
 import { kubeadmIgnores } from '../support.ts';
 
+const REFUSED_OPTIONS: Record<string, string> = facts.refusedOptions;
 const PLUGINS_CHECK = 'CoreDNSUnsupportedPlugins';
 const VERSION_CHECK = 'CoreDNSMigration';
 
@@ -38,11 +39,11 @@ export function pluginsOf(corefile: string): Plugin[] {
 }
 
 function unknownSettings(corefile: string, to: string): string[] {
-  const minor = atLeast(to, NEWEST_FOR_COREFILE) ? NEWEST_FOR_COREFILE : minorOf(to);
+  const minor = atLeast(to, facts.newest) ? facts.newest : minorOf(to);
   const isRefused = (plugin: string, option: string): boolean =>
     atLeast(REFUSED_OPTIONS[`${plugin} ${option}`] ?? '0', minor) || (plugin === 'hosts' && option.includes(':'));
   return pluginsOf(corefile).flatMap(({ name, options }) => {
-    if (!KNOWN_PLUGINS.includes(name)) return [`plugin ${name}`];
+    if (!facts.knownPlugins.includes(name)) return [`plugin ${name}`];
     return options.filter((option) => isRefused(name, option)).map((option) => `${option} in plugin ${name}`);
   });
 }
@@ -77,11 +78,11 @@ export function migrationFindings(context: CheckContext, image: string): Draft[]
   if (unknown.length === 0) return [];
   return [
     {
-      severity: atLeast(NEWEST_FOR_COREFILE, minorOf(to)) ? 'blocker' : 'warning',
+      severity: atLeast(facts.newest, minorOf(to)) ? 'blocker' : 'warning',
       message: 'The Corefile has settings that kubeadm cannot migrate',
       objects: ['ConfigMap/kube-system/coredns'],
       evidence: unique(unknown),
-      impact: `kubeadm stops at its ${PLUGINS_CHECK} check, as seen up to ${NEWEST_FOR_COREFILE}.`,
+      impact: `kubeadm stops at its ${PLUGINS_CHECK} check, as seen up to ${facts.newest}.`,
       fix: `kubeadm can leave them untouched. Check that the new CoreDNS still has them, and add:\n  --ignore-preflight-errors ${PLUGINS_CHECK}`,
     },
   ];

@@ -1,19 +1,19 @@
 import { groupBy, unique } from '../../../src/base/collections.ts';
-import type { Node } from '../../../src/model/objects/node.ts';
 import { REDACTED } from '../../../src/base/redact.ts';
-import { atLeast } from '../../../src/cluster/versions.ts';
-import { readsKubeadmConfig } from '../../../src/cluster/kubeadm/kubelet.ts';
+import { lines } from '../../../src/base/shell.ts';
 import { listOf } from '../../../src/base/words.ts';
 import { editConfigMap, withFields } from '../../../src/cluster/changes.ts';
-import type { FieldEdit } from '../../../src/model/remedy.ts';
 import { flagValue } from '../../../src/cluster/flags.ts';
-import { lines } from '../../../src/base/shell.ts';
+import { readsKubeadmConfig } from '../../../src/cluster/kubeadm/kubelet.ts';
+import { atLeast } from '../../../src/cluster/versions.ts';
+import type { Node } from '../../../src/model/objects/node.ts';
+import type { FieldEdit } from '../../../src/model/remedy.ts';
 import type { Check, CheckContext, Draft } from '../../check.ts';
 import { remedyOf } from '../changes.ts';
 import { editShared, overrideOf, sharedSettings, type SharedSettings } from '../flags/future-kubelet.ts';
-import { addPatch, isPatched, namesNode, unflatten, whoReadsPatches } from './patches.ts';
 import { refusedGate } from '../flags/refusals.ts';
-import { finding, hostsWith, nodesByName, type FactsWith } from '../support.ts';
+import { type FactsWith, finding, nodesByName, requireHosts, STOPS } from '../support.ts';
+import { addPatch, isPatched, namesNode, unflatten, whoReadsPatches } from './patches.ts';
 
 /** What a setting is when neither the file nor the ConfigMap has it. */
 const DEFAULTS: Record<string, string> = { cpuManagerPolicy: 'none', memoryManagerPolicy: 'None', failSwapOn: 'true' };
@@ -51,7 +51,7 @@ function changesOn(host: FactsWith<'kubeletConfig'>, shared: Record<string, stri
     if (path === 'resolvConf' && [now, after].includes('/run/systemd/resolve/resolv.conf') && !(now && after))
       return false;
     if (path === 'containerRuntimeEndpoint' && atLeast(to, '1.34')) return false;
-    // These only lift a refusal to start, and the runtime check asks for them.
+    // These only let the kubelet start, and the runtime check asks for them.
     if (['failCgroupV1', 'failSwapOn'].includes(path) && !(path in local) && after === 'false') return false;
     const [first = '', ...rest] = keysOf(path);
     const last = rest.at(-1) ?? first;
@@ -90,7 +90,7 @@ function keepSettings(
   shared: SharedSettings,
 ): Pick<Draft, 'remedy' | 'fix'> {
   const { snapshot, to } = context;
-  // What only the ConfigMap has was put there for this upgrade to bring, for all that we know.
+  // What only the ConfigMap has may have been put there for this upgrade to apply.
   const brought = unique(changes.filter(({ now }) => now === undefined).map(({ path }) => path));
   const known = changes.filter(({ now }) => now !== undefined && !now.includes(REDACTED) && now !== '(hidden)');
   const alike = [...groupBy(known, ({ path, now }) => `${path}=${now}`).values()];
@@ -117,7 +117,7 @@ function keepSettings(
       rest.length > 0 &&
         `Keep ${listOf(rest)} as flags in those nodes' KUBELET_EXTRA_ARGS, which kubeadm leaves alone.`,
       brought.length > 0 &&
-        `Unless every node should get it, take ${listOf(brought)} out of the ConfigMap:\n${editShared(shared)}`,
+        `Unless every node should get it, remove ${listOf(brought)} from the ConfigMap:\n${editShared(shared)}`,
     ),
   };
 }
@@ -127,10 +127,9 @@ function run(context: CheckContext): Draft[] {
   if (toDrain.length === 0 || settings.kubeadm.skipPhases?.includes('kubelet-config')) return [];
   const shared = sharedSettings(context);
   if (!shared) return context.skip('the kubelet-config ConfigMap was not read');
-  const read = hostsWith(context, toDrain, 'kubeletConfig', "the kubelet's settings");
+  const read = requireHosts(context, toDrain, 'kubeletConfig', "the kubelet's settings");
   const hosts = read.filter(([, host]) => readsKubeadmConfig(host));
   const others = read.filter(([, host]) => !readsKubeadmConfig(host));
-  if (read.length === 0) return context.skip("no kubelet's config.yaml was read");
 
   const nodes = nodesByName(context);
   const seen = hosts.flatMap(([node, host]) =>
@@ -148,8 +147,7 @@ function run(context: CheckContext): Draft[] {
   const harmful = seen.filter(({ harm }) => harm);
   return [
     ...finding(harmful, (on) => ({
-      severity: 'blocker',
-      onlyStopsNodes: true,
+      ...STOPS,
       message: `kubeadm will overwrite a setting that the kubelet on ${on} depends on`,
       impact: unique(harmful.map(({ harm }) => harm)).join(' '),
       objects,
@@ -177,7 +175,7 @@ export const kubeletConfigDrift: Check = {
   id: 'kubelet-config-drift',
   title: 'Local kubelet settings',
   looksAt:
-    "Each node's /var/lib/kubelet/config.yaml against the kubelet-config ConfigMap, leaving out what a flag, a drop-in or a kubeadm patch keeps in force.",
+    "Each node's /var/lib/kubelet/config.yaml against the kubelet-config ConfigMap, leaving out what a flag, a drop-in or a kubeadm patch keeps.",
   why: 'kubeadm replaces that file with the ConfigMap on every node. A lost maxPods or reservation shows up days later; a changed cgroup driver or CPU manager policy stops the node at once.',
   fix: '`upgrade fix` puts shared settings in the ConfigMap, and settings of single nodes in a kubeletconfiguration patch.',
   needs: ['hosts', 'configMaps'],

@@ -1,15 +1,17 @@
-import type { Component } from '../../../src/cluster/objects.ts';
 import { groupBy } from '../../../src/base/collections.ts';
-import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
-import type { Manifest, Mount } from '../../../src/model/host-facts.ts';
-import { extraArgs, type ClusterConfiguration, type ComponentConfig } from '../../../src/cluster/kubeadm/config.ts';
 import { REDACTED } from '../../../src/base/redact.ts';
+import { fieldAt } from '../../../src/cluster/changes.ts';
+import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
 import { isSameValue } from '../../../src/cluster/harmless.ts';
+import { type ClusterConfiguration, type ComponentConfig, extraArgs } from '../../../src/cluster/kubeadm/config.ts';
+import { etcdDataDir } from '../../../src/cluster/kubeadm/etcd.ts';
 import { fieldEdits } from '../../../src/cluster/kubeadm/fields.ts';
-import { acceptedPart } from '../flags/refusals.ts';
-import { NOT_SAFE_TO_DROP } from '../facts/flags.ts';
-import { STATIC_POD_PROBES, staticPodFields } from '../facts/stock-fields.ts';
-import { ALWAYS_WRITTEN, etcdDataDir, stockManifests, VARIES, type StockManifest } from '../facts/stock-manifests.ts';
+import type { Component } from '../../../src/cluster/objects.ts';
+import type { Manifest, Mount } from '../../../src/model/host-facts.ts';
+import stockFields from '../facts/stock-fields.json' with { type: 'json' };
+import stockManifests from '../facts/stock-manifests.json' with { type: 'json' };
+import { acceptedPart, isSafeToDrop } from '../flags/refusals.ts';
+import { staticPodFields, stockManifest, type StockManifest } from './stock-manifests.ts';
 
 /** One way in which a manifest differs from what kubeadm would write. */
 export interface Edit {
@@ -36,15 +38,10 @@ export const SECTION_NAMES: Record<Component, string> = {
   etcd: 'etcd.local',
 };
 
-function sectionOf(config: ClusterConfiguration, component: Component): ComponentConfig | undefined {
-  const { apiServer, controllerManager, scheduler, etcd } = config;
-  return {
-    'kube-apiserver': apiServer,
-    'kube-controller-manager': controllerManager,
-    'kube-scheduler': scheduler,
-    etcd: etcd?.local,
-  }[component];
-}
+export const COMPONENTS = Object.keys(SECTION_NAMES) as Component[];
+
+export const sectionOf = (config: ClusterConfiguration, component: Component): ComponentConfig | undefined =>
+  fieldAt(config, SECTION_NAMES[component].split('.')) as ComponentConfig | undefined;
 
 export const withoutSlash = (path: string): string => path.replace(/(.)\/+$/, '$1');
 
@@ -83,7 +80,7 @@ function flagEdits(
   // What the target refuses has to go, and the check of removed flags says so where it would stay.
   const accepted = (flags: { name: string; value?: string }[]): { name: string; value: string }[] =>
     flags.flatMap(({ name, value: given = 'true' }) => {
-      const value = NOT_SAFE_TO_DROP.test(name) ? given : acceptedPart(manifest.name ?? '', name, given, to);
+      const value = !isSafeToDrop(name) ? given : acceptedPart(manifest.name ?? '', name, given, to);
       return value === undefined ? [] : [{ name, value }];
     });
   const given = accepted(parseFlags(manifest.args ?? []));
@@ -97,13 +94,13 @@ function flagEdits(
     ...stock.flags,
     ...(port && { 'advertise-address': address, 'secure-port': port }),
   };
-  const always = ALWAYS_WRITTEN.filter(
+  const always = stockManifests.alwaysWritten.filter(
     (name) => stock.flags[name] && !(name === 'authorization-mode' && configured.has('authorization-config')),
   );
   return [...new Set([...present.keys(), ...configured.keys(), ...always])].flatMap((name): Edit[] => {
     const now = present.get(name);
     const after = configured.get(name) ?? flags[name];
-    if (after === VARIES || (after === undefined && isDerived(name, now ?? '', config))) return [];
+    if (after === null || (after === undefined && isDerived(name, now ?? '', config))) return [];
     const bothSet = now !== undefined && after !== undefined;
     if (bothSet && isSameValue(normal(now), normal(after))) return [];
     // A patch that removes a flag names only its place.
@@ -158,15 +155,16 @@ function otherEdits({ otherFields, mounts }: Manifest, component: Component, con
       const mount = mounts?.find(({ name }) => path.includes(`.volumeMounts[${name}].`));
       return { kind: 'field', name: path, now, after, patchWord: key, mount };
     });
-  const removed = STATIC_POD_PROBES.map((probe) => ({ probe, path: `spec.containers[${component}].${probe}` }))
+  const removed = stockFields.staticPodProbes
+    .map((probe) => ({ probe, path: `spec.containers[${component}].${probe}` }))
     .filter(({ path }) => !Object.keys(otherFields).some((each) => each.startsWith(path)))
     .map(({ probe, path }): Edit => ({ kind: 'field', name: path, after: '', patchWord: probe }));
   return [...changed, ...removed];
 }
 
-/** What would change in a manifest, besides its version, if kubeadm wrote it afresh from `config`. */
+/** What would change in a manifest, besides its version, if kubeadm rewrote it from `config`. */
 export function editsOf(manifest: Manifest, component: Component, config: ClusterConfiguration, to: string): Edit[] {
-  const stock = stockManifests(config)[component];
+  const stock = stockManifest(component, config);
   const section = sectionOf(config, component);
   const flagsAndMounts = [...flagEdits(manifest, stock, section, config, to), ...mountEdits(manifest, stock, section)];
 

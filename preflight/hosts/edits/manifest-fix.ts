@@ -10,10 +10,9 @@ import type { Component } from '../../../src/cluster/objects.ts';
 import type { FieldEdit, FieldPath } from '../../../src/model/remedy.ts';
 import type { CheckContext, Draft } from '../../check.ts';
 import { remedyOf } from '../changes.ts';
-import { ADVICE, NOT_SAFE_TO_DROP } from '../facts/flags.ts';
 import { SECTION_NAMES, type Edit } from './manifest-edits.ts';
 import { addPatch, namesNode, unflatten, whoReadsPatches } from './patches.ts';
-import { refusals } from '../flags/refusals.ts';
+import { adviceOn, isSafeToDrop, refusals } from '../flags/refusals.ts';
 import { controlPlanes, EDIT_KUBEADM_CONFIG, nodesByName } from '../support.ts';
 
 /** kubeadm gives each control plane its own value of these, unless extraArgs forces one on all. */
@@ -106,8 +105,7 @@ function patchesFor(component: Component, edits: Edit[]): object[] {
 /** Whether the snapshot holds all that it takes to make the edit again. */
 function isKnown({ kind, name, now, values = [] }: Edit, component: Component, to: string): boolean {
   if (kind === 'container' || now === '' || now?.includes(REDACTED) || values.length > 1) return false;
-  if (kind === 'flag' && NOT_SAFE_TO_DROP.test(name) && refusals(component, [{ name, words: [] }], to).length > 0)
-    return false;
+  if (kind === 'flag' && !isSafeToDrop(name) && refusals(component, [{ name, words: [] }], to).length > 0) return false;
   // A strategic patch cannot reach an item by its number, and a list of words was kept as one.
   return kind === 'field' ? !/\[\d+\]|\.(ports\[|capabilities)/.test(name) : now !== undefined;
 }
@@ -124,7 +122,7 @@ export function keepEdits(
   edits: NodeEdit[],
   config: ClusterConfiguration,
 ): Pick<Draft, 'remedy' | 'fix'> {
-  // What only extraArgs has was put there for this upgrade to bring, for all that we know.
+  // What only extraArgs has may have been put there for this upgrade to apply.
   const isForced = ({ kind, name, now, configured }: Edit): boolean =>
     kind === 'flag' && configured === true && (now === undefined || PER_NODE_FLAGS.test(name));
   const nodes = nodesByName(context);
@@ -156,11 +154,11 @@ export function keepEdits(
       own.length > 0 && whoReadsPatches(context),
       rest.length > 0 &&
         `Keep ${listOf(rest)} as the manifest has it, in a kubeadm patch: ${context.settings.kubeadm.patches || KEPT_PATCHES}/${component}.yaml on that node.`,
-      ...unique(byHand.map(({ name }) => (Object.hasOwn(ADVICE, name) ? `--${name}: ${ADVICE[name]}` : undefined))),
+      ...unique(byHand.map(({ name }) => adviceOn(name) && `--${name}: ${adviceOn(name)}`)),
       byHand.some(({ name }) => ['secure-port', 'advertise-address'].includes(name)) &&
         "The patch must also set the probes' host and port: kubeadm does not take them from these flags.",
       forced.length > 0 &&
-        `Unless every control plane should get it, take ${listOf(forced)} out of ${SECTION_NAMES[component]}.extraArgs:\n${EDIT_KUBEADM_CONFIG}`,
+        `Unless every control plane should get it, remove ${listOf(forced)} from ${SECTION_NAMES[component]}.extraArgs:\n${EDIT_KUBEADM_CONFIG}`,
     ),
   };
 }

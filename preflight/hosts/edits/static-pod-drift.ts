@@ -1,19 +1,26 @@
-import type { Component } from '../../../src/cluster/objects.ts';
 import { groupBy, unique } from '../../../src/base/collections.ts';
 import { flagValue, parseFlags } from '../../../src/cluster/flags.ts';
-import type { HostFacts, Manifest } from '../../../src/model/host-facts.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
+import type { Component } from '../../../src/cluster/objects.ts';
+import { KUBEADM_CONFIG } from '../../../src/cluster/ranges/cluster-range.ts';
+import type { HostFacts, Manifest } from '../../../src/model/host-facts.ts';
 import type { Check, CheckContext, Draft } from '../../check.ts';
-import { DEFAULT_QUOTA_BYTES } from '../facts/etcd.ts';
-import { missingEtcdPaths } from './etcd-paths.ts';
-import { isPatched } from './patches.ts';
-import { VITAL_FLAGS } from '../facts/stock-manifests.ts';
-import { describeEdit, editsOf, settingOf, withoutSlash, type Edit } from './manifest-edits.ts';
-import { COMPONENTS, FOLDER, fileFindings, missingPatches, type Planes } from './manifest-files.ts';
+import etcd from '../facts/etcd.json' with { type: 'json' };
+import { finding, planesToMove, requireHosts, type Sighting } from '../support.ts';
+import { COMPONENTS, describeEdit, type Edit, editsOf, settingOf, withoutSlash } from './manifest-edits.ts';
+import { fileFindings, FOLDER, missingEtcdPaths, missingPatches, type Planes } from './manifest-files.ts';
 import { keepEdits } from './manifest-fix.ts';
-import { finding, hostsWith, KUBEADM_CONFIG, planesToMove, type Sighting } from '../support.ts';
+import { isPatched } from './patches.ts';
 
 type Seen = Sighting & { component: Component; edit: Edit; harm?: string };
+
+/** The API server's flags whose loss is an outage. */
+const VITAL_FLAGS: [RegExp, string][] = [
+  [/encryption-provider-config$/, 'The API server could no longer read encrypted Secrets.'],
+  [/^etcd-prefix$/, 'The API server would find none of its objects.'],
+  [/^service-account-(issuer|key-file)$/, 'The tokens that pods hold now would be refused.'],
+  [/^service-cluster-ip-range$/, 'The Services would be outside their range.'],
+];
 
 /** The outage that follows from losing an edit, for those edits that cause one. */
 function harmOf(edit: Edit, all: Edit[], manifest: Manifest, host: HostFacts): string | undefined {
@@ -23,7 +30,7 @@ function harmOf(edit: Edit, all: Edit[], manifest: Manifest, host: HostFacts): s
   const shrinks = now.split(',').some((each) => !after?.split(',').includes(each));
   const vital = kind === 'flag' && manifest.name === 'kube-apiserver' && VITAL_FLAGS.find(([flag]) => flag.test(name));
   if (vital && shrinks) return vital[1];
-  const quota = Number(after) || DEFAULT_QUOTA_BYTES;
+  const quota = Number(after) || etcd.defaultQuotaBytes;
   if (name === 'quota-backend-bytes' && quota > 0 && host.etcd?.members.some(({ dbBytes = 0 }) => dbBytes >= quota))
     return "etcd's database would be over its quota, and etcd would refuse all writes.";
   const dataDir = withoutSlash(flagValue(manifest.args, 'data-dir') ?? '');
@@ -94,8 +101,7 @@ function editFindings(seen: Seen[], config: ClusterConfiguration, context: Check
 
 function run(context: CheckContext): Draft[] {
   const moving = planesToMove(context);
-  const planes = hostsWith(context, moving, 'manifests', 'the static pod manifests');
-  if (moving.length > 0 && planes.length === 0) return context.skip("no control plane's manifests were read");
+  const planes = requireHosts(context, moving, 'manifests', 'the static pod manifests');
   const config = clusterConfiguration(context.snapshot);
   if (!config) context.missing("kubeadm's ClusterConfiguration was not read");
   const edits = config ? editFindings(editsOn(planes, config, context), config, context) : [];
@@ -111,7 +117,7 @@ export const staticPodDrift: Check = {
   id: 'static-pod-drift',
   title: 'Hand edits to the control plane',
   looksAt: `The whole of each manifest in ${FOLDER}, against what kubeadm would write from its ClusterConfiguration and your patches; and other files in that folder that define the same pods.`,
-  why: "kubeadm writes the manifests afresh, without a word about what it drops. Losing the encryption configuration makes Secrets unreadable, and losing etcd's data directory, as moved by a restore, takes the cluster back in time. A backup left in the folder competes with the real manifest.",
+  why: "kubeadm rewrites the manifests, and does not say what it drops. Losing the encryption configuration makes Secrets unreadable, and losing etcd's data directory, as moved by a restore, takes the cluster back in time. A backup left in the folder competes with the real manifest.",
   fix: '`upgrade fix` moves each edit into the kubeadm-config ConfigMap or a kubeadm patch, and stray copies out of the folder. After staging, the run logs the output of `kubeadm upgrade diff`.',
   needs: ['hosts'],
   uses: ['configMaps'],

@@ -1,17 +1,29 @@
+import { REDACTED } from '../../../src/base/redact.ts';
+import { fieldAt } from '../../../src/cluster/changes.ts';
 import type { Flag } from '../../../src/cluster/flags.ts';
-import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
-import type { Draft } from '../../check.ts';
-import gates from '../facts/feature-gates.json' with { type: 'json' };
 import {
-  ADMISSION_PLUGINS,
-  ADVICE,
-  CLOUD_PROVIDERS,
-  COMPONENT_FLAGS,
-  KUBELET_FLAGS,
-  type Removals,
-} from '../facts/flags.ts';
+  argEdit,
+  type ClusterConfiguration,
+  type ComponentConfig,
+  extraArgs,
+} from '../../../src/cluster/kubeadm/config.ts';
+import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
+import type { Change, FieldEdit } from '../../../src/model/remedy.ts';
+import type { CheckContext, Draft } from '../../check.ts';
+import { remedyOf } from '../changes.ts';
+import gates from '../facts/feature-gates.json' with { type: 'json' };
+import facts from '../facts/flags.json' with { type: 'json' };
 
-export const NEWEST_FOR_GATES: string = gates.newest;
+/** Names, by the first minor that refuses them. */
+type Removals = Record<string, string[]>;
+
+const REMOVED_FLAGS: Record<string, Removals> = facts.programs;
+const ADVICE = new Map(Object.entries(facts.advice));
+
+/** What to do where removing a setting is not enough. */
+export const adviceOn = (name: string): string | undefined => ADVICE.get(name);
+
+export const isSafeToDrop = (name: string): boolean => !facts.notSafeToDrop.some((start) => name.startsWith(start));
 
 /** One setting that a program of the target version will not start with. */
 export interface Refusal {
@@ -24,7 +36,7 @@ export interface Refusal {
   reason: string;
   /** False where the target may still take it. */
   certain: boolean;
-  /** What to set in its place, where taking it out would do harm. */
+  /** What to set in its place, where removing it would do harm. */
   replacement?: string;
 }
 
@@ -49,7 +61,7 @@ export function refusedGate(name: string, value: string, to: string): Refusal[] 
 
 function refusedProvider(provider: string, program: string, to: string, keepsProviders: boolean): Verdict | undefined {
   const replacement = '--cloud-provider=external';
-  const removal = lookUp(CLOUD_PROVIDERS, provider, to);
+  const removal = lookUp(facts.cloudProviders, provider, to);
   // Before 1.29 the API server may never look its provider up.
   const certain = program !== 'kube-apiserver' || atLeast(to, '1.29');
   if (removal) return { reason: `the in-tree provider ${provider} was ${removal.reason}`, certain, replacement };
@@ -82,18 +94,17 @@ export function refusals(program: string, flags: readonly Flag[], to: string, cl
     }
     if (/^(en|dis)able-admission-plugins$/.test(name)) {
       return items.flatMap((plugin) => {
-        const verdict = lookUp(ADMISSION_PLUGINS, plugin, to);
+        const verdict = lookUp(facts.admissionPlugins, plugin, to);
         return verdict ? [{ name: plugin, label: `admission plugin ${plugin}`, flag: name, ...verdict }] : [];
       });
     }
-    const table = program === 'kubelet' ? KUBELET_FLAGS : COMPONENT_FLAGS[program];
-    const verdict = lookUp(table, name, to) ?? refusedValue(flag, program, to, keepsProviders);
+    const verdict = lookUp(REMOVED_FLAGS[program], name, to) ?? refusedValue(flag, program, to, keepsProviders);
     return verdict ? [{ name, label: `--${name}`, flag: name, ...verdict }] : [];
   });
 }
 
 /** A list of gates or plugins without one of them; undefined when nothing is left. */
-export function withoutItem(list: string, name: string): string | undefined {
+function withoutItem(list: string, name: string): string | undefined {
   const rest = list.split(',').filter((item) => item.split('=')[0]?.trim() !== name);
   return rest.join() || undefined;
 }
@@ -113,10 +124,49 @@ export function headline(
   return { severity: certain ? 'blocker' : 'warning', message };
 }
 
-/** What to do about a refusal, which stands in `place`. */
+/** What to do about a refusal, which is in `place`. */
 export function advice({ name, label, replacement }: Refusal, place: string): string {
   if (replacement) {
     return `First install the provider's own cloud controller manager and CSI driver: without them, load balancers and disks stop being managed. Then set ${replacement} in ${place}`;
   }
-  return `${ADVICE[name] ? `${ADVICE[name]} ` : ''}Take ${label} out of ${place}`;
+  return `${adviceOn(name) ?? ''} Remove ${label} from ${place}`.trimStart();
+}
+
+/**
+ * The sed program that takes a refused flag, or a gate in its list, out of a unit or an environment file. There is
+ * none for a value with other than plain characters, of which a part might stay behind.
+ */
+export function withoutFlag({ name, flag }: Refusal, { words, value }: Flag, file: string): string | undefined {
+  const spelled = words[0]?.split('=')[0] ?? '';
+  if (!/^[\w/.:,=@+-]*$/.test(value ?? '') || value === '' || value?.includes(REDACTED)) return undefined;
+  if (value === undefined) return `s#${spelled}($|[^[:alnum:]=_-])#\\1#`;
+  const setting = `${spelled}${words.length > 1 ? ' +' : '='}${name === flag ? '[[:alnum:]/.:,=@_+-]+' : `${name}=\\w+`}`;
+  const inList = name === flag ? [] : [`s#\\b${name}=\\w+,##`, `s#,${name}=\\w+##`];
+  // In a unit, quotes that held only this would become an empty argument.
+  const quoted = /\.(service|conf)$/.test(file) ? [`s# "${setting}"##`] : [];
+  return [...inList, ...quoted, `s#${setting}##`].join('; ');
+}
+
+export function withoutArg({ name, flag }: Refusal, config: ClusterConfiguration, section: string[]): FieldEdit[] {
+  const args = extraArgs(fieldAt(config, section) as ComponentConfig).filter((arg) => arg.name === flag);
+  // A path cannot tell two flags of one name apart.
+  if (args.length !== 1) return [];
+  const to = name === flag ? undefined : withoutItem(args[0]?.value ?? '', name);
+  return [argEdit(config, section, flag, to)];
+}
+
+/**
+ * The remedy that takes a refused setting out, or else the advice. It does that only one minor ahead, where the
+ * setting no longer has an effect: earlier, the running release may depend on it.
+ */
+export function dropSetting(
+  { later }: CheckContext,
+  { name, label, certain, replacement }: Refusal,
+  changes: Change[],
+  byHand: string,
+): Pick<Draft, 'remedy' | 'fix'> {
+  const isSafe = certain && !replacement && !later && isSafeToDrop(name);
+  const remedy = isSafe ? remedyOf(`Remove ${label}`, changes) : undefined;
+  if (remedy) return { remedy, fix: adviceOn(name) ?? '' };
+  return { fix: later ? `Do this once the hop before is done. ${byHand}` : byHand };
 }

@@ -1,23 +1,26 @@
-import { contains, overlaps, parseCidrs, type Cidr } from '../../../src/cluster/ranges/cidr.ts';
-import { configMapOf, nameOf, refOf } from '../../../src/cluster/objects.ts';
-import { agentEnv, calicoInstallation } from '../../../src/cluster/cni/settings.ts';
-import type { Cni } from '../../../src/cluster/cni/agent.ts';
 import { unique } from '../../../src/base/collections.ts';
-import { parseMapping } from '../../../src/cluster/kubeadm/config.ts';
+import { lines } from '../../../src/base/shell.ts';
+import { count } from '../../../src/base/words.ts';
+import type { Cni } from '../../../src/cluster/cni/agent.ts';
+import { agentEnv, calicoInstallation } from '../../../src/cluster/cni/settings.ts';
+import { flagValue } from '../../../src/cluster/flags.ts';
+import { clusterConfiguration, extraArgs, parseMapping } from '../../../src/cluster/kubeadm/config.ts';
+import { componentPods, configMapOf, nameOf, refOf } from '../../../src/cluster/objects.ts';
 import { givesOutAddresses } from '../../../src/cluster/ranges/calico.ts';
-import { nodeAddresses } from '../../../src/cluster/ranges/hosts.ts';
+import { type Cidr, contains, overlaps, parseCidrs } from '../../../src/cluster/ranges/cidr.ts';
 import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/cluster-range.ts';
+import { nodeAddresses } from '../../../src/cluster/ranges/hosts.ts';
 import { flannelRanges, nodePodCidrs } from '../../../src/cluster/ranges/pods.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { count } from '../../../src/base/words.ts';
-import type { Draft } from '../../check.ts';
+import type { CheckContext, Draft } from '../../check.ts';
+import { EDIT_KUBEADM_CONFIG } from '../../hosts/support.ts';
 
 /** A setting that says where the pools should be. */
 interface Claim {
   label: string;
   object: string;
   cidrs: Cidr[];
-  /** A pool must lie inside these, and not merely be named by them. */
+  /** A pool must be inside these, and not merely be named by them. */
   isBoundary: boolean;
 }
 
@@ -71,7 +74,7 @@ export function disagreeingPools(snapshot: Snapshot, cni: Cni): Draft | undefine
       ...claims.map(({ label, cidrs: ranges }) => `${label}\t${ranges.map(({ text }) => text).join(', ')}`),
     ],
     impact: claims.some(({ isBoundary }) => isBoundary)
-      ? 'Pods get their addresses from the IPPools. kube-proxy treats those outside its range as strangers, and masquerades them.'
+      ? 'Pods get their addresses from the IPPools. kube-proxy treats those outside its range as external, and masquerades them.'
       : 'Pods get their addresses from the IPPools. Changing the setting does not move a pool that exists.',
     fix: 'Change the settings to match the IPPools, or move the pool. docs/moving-a-calico-pool.md has the steps for both.',
   };
@@ -85,7 +88,7 @@ export function nodesOutsideFlannel(snapshot: Snapshot, cni: Cni): Draft | undef
   );
   if (outside.length === 0) return undefined;
   return {
-    // Older releases start all the same, and cni-ready blocks where the agent is down.
+    // Older releases start anyway, and cni-ready blocks where the agent is down.
     severity: 'warning',
     message: `Flannel's network does not hold the podCIDR of ${count(outside.length, 'node')}`,
     nodes: outside.map(nameOf),
@@ -96,5 +99,43 @@ export function nodesOutsideFlannel(snapshot: Snapshot, cni: Cni): Draft | undef
     ],
     impact: 'Flannel can refuse to start on such a node, and it does not route those pods properly.',
     fix: "Set Network in net-conf.json to kubeadm's podSubnet, and restart Flannel. A node without a podCIDR needs the controller manager's --allocate-node-cidrs and --cluster-cidr.",
+  };
+}
+
+/** Someone changed podSubnet, as when moving a pool. That does nothing until kubeadm next writes the manifests. */
+export function editedPodSubnet({ snapshot, settings }: CheckContext): Draft | undefined {
+  const { nodes = [], pods = [] } = snapshot.resources;
+  const overridden = extraArgs(clusterConfiguration(snapshot)?.controllerManager).some(
+    ({ name, value }) => name === 'cluster-cidr' || (name === 'allocate-node-cidrs' && value === 'false'),
+  );
+  const [manager] = componentPods(pods, 'kube-controller-manager');
+  const running = flagValue(manager?.spec?.containers?.[0]?.command, 'cluster-cidr');
+  const subnets = podSubnets(snapshot);
+  if (overridden || !running || subnets.length === 0) return undefined;
+
+  const outside = nodes.filter((node) =>
+    nodePodCidrs(node).some((block) => !subnets.some((subnet) => contains(subnet, block))),
+  );
+  if (outside.length === 0) return undefined;
+  return {
+    // The user's own patches may set the flag right again.
+    severity: settings.kubeadm.patches ? 'warning' : 'blocker',
+    message: `kubeadm's podSubnet does not hold the podCIDR of ${count(outside.length, 'node')}`,
+    objects: [KUBEADM_CONFIG, ...outside.map((node) => refOf('Node', node))],
+    evidence: [
+      `kubeadm podSubnet\t${subnets.map(({ text }) => text).join(',')}`,
+      `controller manager now\t${running}`,
+      ...outside.map(
+        (node) =>
+          `node ${nameOf(node)}\t${nodePodCidrs(node)
+            .map(({ text }) => text)
+            .join(',')}`,
+      ),
+    ],
+    impact: 'kubeadm will hand podSubnet to the controller manager, which exits when a Node has a podCIDR outside it.',
+    fix: lines(
+      `Set podSubnet back to ${running}. Or, if the CNI gives out addresses by itself, as Calico does, add allocate-node-cidrs with the value "false" to controllerManager.extraArgs:`,
+      EDIT_KUBEADM_CONFIG,
+    ),
   };
 }

@@ -26,7 +26,7 @@ function partsOf(snapshot: Snapshot, cni: Cni): Part[] {
     return [...containers, ...initContainers].map(({ name, image }) => ({ label: name, object, image }));
   });
   const pods = groupBy(agentPods(cni, snapshot.resources.pods ?? []), (pod) => pod.spec?.containers?.[0]?.image);
-  const stragglers = [...pods]
+  const outdated = [...pods]
     .filter(([image]) => !templates.some((each) => imageVersion(each.image) === imageVersion(image)))
     .map(([image, same]) => {
       const label = `pods on ${listOf(
@@ -35,7 +35,7 @@ function partsOf(snapshot: Snapshot, cni: Cni): Part[] {
       )}`;
       return { label, object: refOf('DaemonSet', cni.agent), image };
     });
-  return [...templates, ...stragglers].flatMap(({ image = '', ...part }) => {
+  return [...templates, ...outdated].flatMap(({ image = '', ...part }) => {
     const version = CALICO_IMAGE.test(image) ? imageVersion(image) : undefined;
     return version ? { ...part, version } : [];
   });

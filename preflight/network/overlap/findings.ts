@@ -1,14 +1,14 @@
-import { addressOf, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
 import { groupBy, isDefined, unique } from '../../../src/base/collections.ts';
+import { count, listOf } from '../../../src/base/words.ts';
+import { addressOf, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
 import type { ClusterRange } from '../../../src/cluster/ranges/cluster-range.ts';
 import type { NodeAddress } from '../../../src/cluster/ranges/hosts.ts';
-import { nodesInside, rangesCollide, type Layout } from '../../../src/cluster/ranges/layout.ts';
+import { freeRanges, type Layout, nodesInside, rangesCollide } from '../../../src/cluster/ranges/layout.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { count, listOf } from '../../../src/base/words.ts';
+import { orIgnore, POOL_GUIDE } from '../../advice.ts';
 import type { Draft } from '../../check.ts';
-import { orIgnore } from '../../advice.ts';
 
-// Each finding's `fix` is what can be done besides moving the range.
+// Each finding's `fix` is what can be done instead of moving the range.
 
 const titleOf = ({ use }: ClusterRange): string => (use === 'pods' ? 'The pod network' : 'The Service range');
 const rowOf = ({ source, cidr }: ClusterRange): string => `${source}\t${cidr.text}`;
@@ -33,12 +33,12 @@ export function nodesInRange(layout: Layout, range: ClusterRange, to: string): D
     return {
       ...common,
       severity: 'warning',
-      message: `A range set aside for pods contains ${whose}`,
+      message: `A range reserved for pods contains ${whose}`,
       impact: 'Nothing shows that pods have been given those addresses, but they could be.',
       fix: '',
     };
   }
-  const risk = 'The gates stop the run if pods lose DNS or the API, but the mending is then yours.';
+  const risk = 'The gates stop the run if pods lose DNS or the API, but you must then fix the network yourself.';
   return {
     ...common,
     severity: 'blocker',
@@ -46,7 +46,7 @@ export function nodesInRange(layout: Layout, range: ClusterRange, to: string): D
     impact:
       range.use === 'pods'
         ? 'Pods that a drain moves to another node may no longer reach the API server.'
-        : "kube-proxy takes a node's address for a Service's, and can cut that node off.",
+        : "kube-proxy mistakes a node's address for a Service's, and can cut that node off.",
     fix: orIgnore('cidr-overlap', to, risk),
   };
 }
@@ -91,4 +91,28 @@ export function podsAgainstServices(layout: Layout, pods: ClusterRange): Draft |
     impact: 'A pod that a drain moves may get the address of a Service, whose rules then take its traffic.',
     fix: '',
   };
+}
+
+/** How to move a range out of the way, by who sets it. */
+export function moveAdvice(layout: Layout, range: ClusterRange): string {
+  const [free] = freeRanges(layout, range);
+  const target = free ? `a free range, such as ${free.text}` : 'a range that nothing else uses';
+  if (range.use === 'services') {
+    return `Renumber the hosts, or move the Service range to ${target}. Moving it means a new API server certificate, and recreating every Service.`;
+  }
+  switch (range.owner) {
+    case 'calico':
+      return `Move the pool to ${target}. The steps are in ${POOL_GUIDE}.`;
+    case 'installation':
+      return `Before the operator creates this pool, change spec.calicoNetwork.ipPools in the Installation to ${target}.`;
+    case 'cilium':
+      return `Set Cilium's cluster pool to ${target}. Nodes keep their blocks until their CiliumNode is deleted, so plan to drain each one.`;
+    case 'flannel':
+      return `Move Flannel's Network and kubeadm's podSubnet to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
+    case 'kubeadm':
+      if (!range.isUsedAt(range.cidr)) {
+        return `Change podSubnet and kube-proxy's clusterCIDR to match the CNI's pool, as in ${POOL_GUIDE}.`;
+      }
+      return `Move kubeadm's podSubnet, kube-proxy's clusterCIDR and any pool that the CNI has to ${target}. A Node's podCIDR cannot change, so each node must leave and join again.`;
+  }
 }

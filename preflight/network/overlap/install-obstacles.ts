@@ -59,7 +59,7 @@ function givesOutOwnAddresses(snapshot: Snapshot, cni: Cni): boolean {
   return usesCalicoIpam(snapshot, cni) && runsPlugin;
 }
 
-/** What rules a move out, whatever the range. The first is enough. */
+/** What prevents a move, whatever the range. The first is enough. */
 export function whyNotThisPool(snapshot: Snapshot, cni: Cni, pool: IpPool, range: Cidr): string | undefined {
   const { nodes = [], pods = [] } = snapshot.resources;
   const manager = poolManager(snapshot, pool);
@@ -74,7 +74,7 @@ export function whyNotThisPool(snapshot: Snapshot, cni: Cni, pool: IpPool, range
     calicoGroup(snapshot) === NATIVE_GROUP && "It does not handle Calico's native CRDs (projectcalico.org/v3).",
     isOperatorManaged(cni) && !calicoInstallation(snapshot) && "The operator's Installation was not read.",
     !givesOutAddresses(pool) && 'The pool is closed already, so someone has begun to move it by hand.',
-    range.prefix >= blockSizeOf(pool) && 'The pool is a single block, which cannot be left bit by bit.',
+    range.prefix >= blockSizeOf(pool) && 'The pool is a single block, so its pods cannot be moved in steps.',
     GITOPS.test(manager ?? '') &&
       `The pool is managed by ${manager}, which would bring it back in the middle of the move.`,
     asking.length > 0 &&
@@ -83,14 +83,16 @@ export function whyNotThisPool(snapshot: Snapshot, cni: Cni, pool: IpPool, range
   return reasons.find((reason) => typeof reason === 'string');
 }
 
-/** A setting that other pools lie in stays as it is, and so must hold the new range too. */
+/** A setting that contains other pools stays as it is, and so must hold the new range too. */
 export function settingsTooNarrow(snapshot: Snapshot, move: PoolMove): Reason {
   const to = rangeOf(move.to);
   const settings = [clusterConfiguration(snapshot)?.networking?.podSubnet, move.proxy.clusterCIDR];
   const narrow = [...settings, ...managerRanges(snapshot).map(([, range]) => range)]
     .flatMap((setting) => (setting ? parseCidrs(afterMove(snapshot, move, setting)) : []))
     .find((range) => range.bits === to.bits && !contains(range, to));
-  return narrow && `Other pools lie in Kubernetes' pod range ${narrow.text}, so give --pod-range a free part of that.`;
+  return (
+    narrow && `Other pools are inside Kubernetes' pod range ${narrow.text}, so give --pod-range a free part of that.`
+  );
 }
 
 export function nodesOutOfReach(snapshot: Snapshot, cni: Cni, move: PoolMove, hasBegun: boolean): Reason[] {

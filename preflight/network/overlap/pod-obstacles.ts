@@ -31,7 +31,7 @@ function whyBudgetRefuses(tallies: Tally[]): string | undefined {
   if (!tally) return undefined;
   const names = listOf(tallies.map(({ budget }) => keyOf(budget)));
   if (tallies.length > 1) return `The budgets ${names} cover one pod, which eviction does not support.`;
-  // One that is spent by unhealthy pods is not counted: they may be what the overlap has broken.
+  // One that is used up by unhealthy pods is not counted: they may be what the overlap has broken.
   if (!tally.failure && tally.expected > 0 && !isTooTight(tally)) return undefined;
   const manager = managerOf(tally);
   const ignore = ignoreValue('pdb-blockers', refOf('PodDisruptionBudget', tally.budget));
@@ -58,7 +58,7 @@ function drainHarms(context: CheckContext, pods: Pod[]): string[] {
     ({ blocks, check, object, fate }) => blocks && moving.has(fate.pod) && !ignoredBy(settings, check, [object]),
   );
   const cordoned = new Set(resources.nodes?.filter(({ spec }) => spec?.unschedulable).map(nameOf));
-  const homeless = forecastDrains(resources, nodes, settings)
+  const unplaceable = forecastDrains(resources, nodes, settings)
     .flatMap(({ node, fates }) => (cordoned.has(node) ? fates : []))
     .filter(({ pod, unschedulable }) => unschedulable && moving.has(pod) && isReady(pod))
     .map(({ pod }) => pod);
@@ -68,7 +68,9 @@ function drainHarms(context: CheckContext, pods: Pod[]): string[] {
   );
   return unique([
     ...risks.map((risk) => `As in a drain, ${describeRisk(risk)}; see ${risk.check}.`),
-    ...(homeless.length > 0 ? [`${named(homeless)} fits only on a node that is cordoned: uncordon that first.`] : []),
+    ...(unplaceable.length > 0
+      ? [`${named(unplaceable)} fits only on a node that is cordoned: uncordon that first.`]
+      : []),
     ...deadlocks.map(({ message }) => `${message}; see ${webhookDeadlock.id}.`),
   ]);
 }
@@ -78,7 +80,7 @@ export function podObstacles(context: CheckContext, range: Cidr): string[] {
   const mirrors = pods.filter(isMirror);
   return [
     ...(mirrors.length > 0
-      ? [`${named(mirrors)} is static, and cannot be evicted: move its manifest away meanwhile.`]
+      ? [`${named(mirrors)} is static, and cannot be evicted: remove its manifest during the move.`]
       : []),
     ...lackOfConsent(context, pods),
     ...budgetsAtZero(context, pods),

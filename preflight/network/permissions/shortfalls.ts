@@ -12,7 +12,7 @@ import { calicoDeployment, calicoVersion } from '../calico/install.ts';
 import { CALICO_COVERED, calicoApiServerNeeds, isCalicoCovered } from '../facts/calico.ts';
 import { calicoRequirements, flagOf, flannelRequirements, flannelSetting, weigh, type Requirement } from './needs.ts';
 
-// What the CNI's parts may not do, and the objects that would let them. This is data: the check has the wording.
+// What the CNI's parts may not do, and the objects that would let them. The check writes the messages.
 
 type Account = { kind: 'ServiceAccount'; namespace: string; name: string };
 export type Subject = Account | { kind: 'Group'; name: string };
@@ -117,7 +117,7 @@ function flannelParts(snapshot: Snapshot, cni: Cni, to: string): Part[] | string
   }
   if (!kubeletKubeconfigOf(cni)) return `Flannel uses the kubeconfig ${kubeconfig}, whose user is not known`;
   if (kubeletReadsEveryNode(snapshot, to)) return [];
-  // The Node authorizer goes on allowing the rest, which concerns the kubelet's own Node and pods.
+  // The Node authorizer still allows the rest, which concerns the kubelet's own Node and pods.
   const everyNode = needs.filter(({ verb }) => verb === 'list' || verb === 'watch');
   return [{ role: 'flannel', subject: { kind: 'Group', name: 'system:nodes' }, needs: everyNode }];
 }
@@ -145,7 +145,7 @@ export function shortfallsOf(parts: readonly Part[], resources: Resources): Shor
   });
 }
 
-/** A name not yet taken: applying over an earlier repair would take away what that one grants. */
+/** A name not yet taken: applying over an earlier repair would remove what that one grants. */
 function freeName(role: string, { clusterRoles = [], clusterRoleBindings = [] }: Resources): string {
   const taken = new Set([...clusterRoles, ...clusterRoleBindings].map(nameOf));
   let name = `${role}-missing`;

@@ -58,7 +58,7 @@ function networkSymptoms(node: Node): string[] {
   const isTainted = node.spec?.taints?.some(({ key }) => key === NOT_READY_TAINT);
   return [
     'the kubelet says that the CNI plugin is not initialised',
-    ...(isTainted ? [] : ['its not-ready taint is gone, which hides the fault and cures nothing']),
+    ...(isTainted ? [] : ['its not-ready taint is gone, which only hides the fault']),
   ];
 }
 

@@ -55,7 +55,7 @@ export function operatorTrouble(snapshot: Snapshot): OperatorTrouble | undefined
     return {
       objects: [...degraded.map((status) => refOf('TigeraStatus', status)), ...(refused?.objects ?? [])],
       evidence: [...rows, ...(refused?.evidence ?? [])],
-      fix: refused?.fix ?? lines('Mend what the operator reports:', READ_STATUS),
+      fix: refused?.fix ?? lines('Fix what the operator reports:', READ_STATUS),
     };
   }
   const operator = deployments.find((each) => nameOf(each) === 'tigera-operator');

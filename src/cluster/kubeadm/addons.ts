@@ -6,7 +6,7 @@ export const isDisabled = (snapshot: Snapshot, addon: Addon): boolean =>
   clusterConfiguration(snapshot)?.[addon === 'coredns' ? 'dns' : 'proxy']?.disabled === true;
 
 /** The selector that keeps kube-proxy off every node, as CNIs that replace it advise. */
-function parkingSelector(snapshot: Snapshot): string | undefined {
+function noNodeSelector(snapshot: Snapshot): string | undefined {
   const { spec, status } = addonWorkload(snapshot, 'kube-proxy') ?? {};
   const { nodeSelector = {}, affinity } = spec?.template?.spec ?? {};
   const own = Object.entries(nodeSelector).filter(([key]) => !/kubernetes\.io\/(os|arch)$/.test(key));
@@ -15,10 +15,10 @@ function parkingSelector(snapshot: Snapshot): string | undefined {
   return own.map(([key, value]) => `${key}=${value}`).join(',') || 'a node affinity';
 }
 
-/** How the user has taken an add-on out of kubeadm's hands without telling kubeadm, if they have. */
-export function setAside(snapshot: Snapshot, addon: Addon): string | undefined {
+/** How the user has turned off or removed an add-on without telling kubeadm, if they have. */
+export function howTurnedOff(snapshot: Snapshot, addon: Addon): string | undefined {
   const { deployments, daemonSets, pods } = snapshot.resources;
-  const selector = addon === 'kube-proxy' && parkingSelector(snapshot);
+  const selector = addon === 'kube-proxy' && noNodeSelector(snapshot);
   if (selector) return `${addon} is kept off every node by ${selector}`;
   // kubeadm's other ConfigMaps show that kube-system was read, so that what is not there is really absent.
   if (!configMapOf(snapshot, 'kubeadm-config') || !configMapOf(snapshot, 'kubelet-config')) return undefined;

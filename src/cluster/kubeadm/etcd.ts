@@ -40,9 +40,11 @@ export function stackedMembers(snapshot: Snapshot): number {
 /** With one or two stacked members, the API is down whenever one restarts, however many API servers there are. */
 export const restartLosesQuorum = (snapshot: Snapshot): boolean => [1, 2].includes(stackedMembers(snapshot));
 
+export const etcdDataDir = ({ etcd }: ClusterConfiguration): string => etcd?.local?.dataDir || '/var/lib/etcd';
+
 /** The paths that kubeadm itself opens on every control plane, by their field under `etcd`. */
 export function etcdPaths({ etcd }: ClusterConfiguration): Record<string, string> {
-  if (!etcd?.external) return { 'local.dataDir': etcd?.local?.dataDir || '/var/lib/etcd' };
+  if (!etcd?.external) return { 'local.dataDir': etcdDataDir({ etcd }) };
   const files = Object.entries(etcd.external).filter(([field, path]) => field.endsWith('File') && path);
   return Object.fromEntries(files.map(([field, path]) => [`external.${field}`, String(path)]));
 }

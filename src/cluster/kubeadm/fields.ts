@@ -29,7 +29,7 @@ export function fieldsOf(object: unknown, leaveOut: RegExp): Record<string, stri
   return Object.fromEntries(leaves(object, '', leaveOut));
 }
 
-/** What a snapshot keeps of an add-on anyway, and what kubeadm keeps or sets afresh without loss. */
+/** What a snapshot keeps of an add-on anyway, and what kubeadm keeps or sets again without loss. */
 const KEPT_OF_ADDON = new RegExp(
   [
     '^(replicas|selector|template|metadata\\.creationTimestamp)$',

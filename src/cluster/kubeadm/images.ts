@@ -4,6 +4,7 @@ import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../model/settings.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { atLeast, minorOf } from '../versions.ts';
+import facts from './bundles.json' with { type: 'json' };
 
 const NEW_REPOSITORY = 'registry.k8s.io';
 const OLD_REPOSITORY = 'k8s.gcr.io';
@@ -11,35 +12,8 @@ const OLD_REPOSITORY = 'k8s.gcr.io';
 /** Annotation on a pod of a projected snapshot whose image is a guess. It never reaches a cluster. */
 export const ASSUMED_IMAGE = 'kubeadm-upgrade/assumed-image';
 
-export interface Bundle {
-  /** The release whose kubeadm printed these tags. Without one they come from release notes. */
-  seenIn?: string;
-  etcd: string;
-  coredns: string;
-  pause: string;
-}
-
-/** Source: `kubeadm config images list`, and the release notes up to 1.37. Patch releases move these tags. */
-const BUNDLES: Record<string, Bundle> = {
-  '1.20': { seenIn: '1.20.3', etcd: '3.4.13-0', coredns: '1.7.0', pause: '3.2' },
-  '1.21': { seenIn: '1.21.2', etcd: '3.4.13-0', coredns: 'v1.8.0', pause: '3.4.1' },
-  '1.22': { seenIn: '1.22.4', etcd: '3.5.0-0', coredns: 'v1.8.4', pause: '3.5' },
-  '1.23': { seenIn: '1.23.6', etcd: '3.5.1-0', coredns: 'v1.8.6', pause: '3.6' },
-  '1.24': { seenIn: '1.24.3', etcd: '3.5.3-0', coredns: 'v1.8.6', pause: '3.7' },
-  '1.25': { seenIn: '1.25.3', etcd: '3.5.4-0', coredns: 'v1.9.3', pause: '3.8' },
-  '1.26': { etcd: '3.5.6-0', coredns: 'v1.9.3', pause: '3.9' },
-  '1.27': { etcd: '3.5.7-0', coredns: 'v1.10.1', pause: '3.9' },
-  '1.28': { etcd: '3.5.9-0', coredns: 'v1.10.1', pause: '3.9' },
-  '1.29': { seenIn: '1.29.4', etcd: '3.5.12-0', coredns: 'v1.11.1', pause: '3.9' },
-  '1.30': { seenIn: '1.30.3', etcd: '3.5.12-0', coredns: 'v1.11.1', pause: '3.9' },
-  '1.31': { seenIn: '1.31.4', etcd: '3.5.15-0', coredns: 'v1.11.3', pause: '3.10' },
-  '1.32': { seenIn: '1.32.3', etcd: '3.5.16-0', coredns: 'v1.11.3', pause: '3.10' },
-  '1.33': { seenIn: '1.33.4', etcd: '3.5.21-0', coredns: 'v1.12.0', pause: '3.10' },
-  '1.34': { seenIn: '1.34.3', etcd: '3.6.5-0', coredns: 'v1.12.1', pause: '3.10.1' },
-  '1.35': { etcd: '3.6.6-0', coredns: 'v1.13.1', pause: '3.10.1' },
-  '1.36': { etcd: '3.6.8-0', coredns: 'v1.14.2', pause: '3.10.2' },
-  '1.37': { etcd: '3.7.0-0', coredns: 'v1.14.6', pause: '3.10.2' },
-};
+type Bundle = { seenIn?: string; etcd: string; coredns: string; pause: string };
+const BUNDLES: Record<string, Bundle> = facts.bundles;
 
 export const bundleOf = (version: string): Bundle | undefined => BUNDLES[minorOf(version)];
 
@@ -52,7 +26,7 @@ export interface TargetImage {
   certain: boolean;
 }
 
-/** A bare minor stands for its newest patch. */
+/** A bare minor means its newest patch. */
 export const defaultRepository = (version: string): string =>
   version === '1.24' || atLeast(version, '1.24.9') ? NEW_REPOSITORY : OLD_REPOSITORY;
 

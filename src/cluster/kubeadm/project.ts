@@ -14,8 +14,8 @@ import { isRenewedByUpgrade } from './renewal.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { atLeast, compareVersions, imageVersion, minorOf, parseVersion } from '../versions.ts';
 
-const MASTER = 'node-role.kubernetes.io/master';
-const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+export const MASTER = 'node-role.kubernetes.io/master';
+export const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 const YEAR_MS = 365 * 24 * 3600 * 1000;
 
 /** The image that a component will have, given the one that it has now. */
@@ -51,7 +51,7 @@ export function afterUpgradeNode(snapshot: Snapshot, workers: ReadonlySet<string
   return { ...snapshot, resources: { ...resources, nodes }, hosts: hosts && Object.fromEntries(converted) };
 }
 
-function projectNode(node: Node, version: string): Node {
+export function projectNode(node: Node, version: string): Node {
   if (isWindows(node)) return node;
   let { labels } = node.metadata;
   let taints = node.spec?.taints;

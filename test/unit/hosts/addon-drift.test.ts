@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { addonDrift } from '../../../preflight/hosts/edits/addon-drift.ts';
-import { workaroundsFor } from '../../../src/cluster/kubeadm/workarounds.ts';
+import { workaroundsFor } from '../../../src/cluster/kubeadm/release-faults.ts';
 import { cluster, configMapIn, configure, judge, type Cluster } from './recorded.ts';
 
 const dnsPod = (state: Cluster) => state.resources.deployments![0]!.spec!.template!.spec!;
@@ -78,13 +78,13 @@ describe('kube-proxy', () => {
     expect(judge(addonDrift, state).said).toEqual([]);
   });
 
-  test('parked by a selector, it would start everywhere', () => {
+  test('turned off by a selector, it would start everywhere', () => {
     const state = cluster();
     const proxy = state.resources.daemonSets![0]!;
     proxy.spec!.template!.spec!.nodeSelector!['non-calico'] = 'true';
     proxy.status!.desiredNumberScheduled = 0;
     expect(judge(addonDrift, state, { to: '1.31.9' }).said.filter(isOfProxy)).toEqual([
-      'blocker: kube-proxy was parked, and kubeadm will bring it back',
+      'blocker: kube-proxy was turned off, and kubeadm will bring it back',
     ]);
     expect(workaroundsFor(state, 'cp', '1.33.4').skipPhases).toEqual(['addon/kube-proxy']);
   });

@@ -1,7 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import minVersion from 'semver/ranges/min-version.js';
+import regressions from '../../../preflight/hosts/facts/regressions.json' with { type: 'json' };
+import faults from '../../../src/cluster/kubeadm/release-faults.json' with { type: 'json' };
 import { releaseFaults } from '../../../preflight/hosts/release-faults.ts';
 import { KUBEADM_FLAGS_FILE } from '../../../src/cluster/kubeadm/kubelet.ts';
-import { workaroundsFor } from '../../../src/cluster/kubeadm/workarounds.ts';
+import { workaroundsFor } from '../../../src/cluster/kubeadm/release-faults.ts';
 import { deployment } from '../../support/index.ts';
 import { cluster, configure, configureKubelets, configureProxy, judge, nodeIn, type Cluster } from './recorded.ts';
 
@@ -65,4 +68,11 @@ describe('workarounds', () => {
   ] as const)('%s, for %s', (name, node, to, expected) => {
     expect(workaroundsFor(planted(name), node, to)).toMatchObject(expected);
   });
+});
+
+test('each entry of the tables names a kind of evidence that exists', () => {
+  for (const { releases } of faults.faults)
+    expect(() => judge(releaseFaults, cluster(), { to: minVersion(releases)!.version })).not.toThrow();
+  for (const { fixedIn } of regressions.regressions)
+    expect(() => judge(releaseFaults, cluster(), { to: fixedIn[0]!.replace(/\d+$/, '0') })).not.toThrow();
 });

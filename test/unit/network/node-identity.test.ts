@@ -8,7 +8,7 @@ const drafts = (options: SnapshotOptions) => runCheck(nodeIdentity, snapshot(opt
 describe("the kubelet's name", () => {
   it('blocks on a renamed host', () => {
     expect(drafts({ hosts: hosts({ hostname: 'worker.lab' }) })).toMatchObject([
-      { severity: 'blocker', onlyStopsNodes: true, evidence: ['node worker\twould restart as worker.lab'] },
+      { severity: 'blocker', onlyStopsNodes: true, evidence: ['worker\twould restart as worker.lab'] },
     ]);
   });
 

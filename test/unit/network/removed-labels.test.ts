@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { CONTROL_PLANE, MASTER } from '../../../preflight/network/labels/change.ts';
+import { CONTROL_PLANE, MASTER } from '../../../src/cluster/kubeadm/project.ts';
 import { removedLabels } from '../../../preflight/network/removed-labels.ts';
 import { parseCalicoSelector } from '../../../src/cluster/cni/calico-selector.ts';
 import type { Resources } from '../../../src/model/objects/catalog.ts';

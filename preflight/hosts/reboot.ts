@@ -87,6 +87,9 @@ const HAZARDS: Record<BootHazard, (on: string) => Pick<Draft, 'message' | 'impac
 /** Whether something that a reboot changes matters on this node. */
 function matters(context: CheckContext, node: Node | undefined, kind: BootHazard, detail: string): boolean {
   const isOwnAddress = node?.status?.addresses?.some(({ address }) => address === detail) === true;
+  // kubeadm writes these files before the kubelet's restart, so an interrupted run leaves them newer.
+  if (detail.startsWith('/var/lib/kubelet/') && kind === 'edit')
+    return !node || !context.toDrain.includes(nameOf(node));
   if (kind === 'address') return isOwnAddress;
   if (kind === 'dhcp') return isOwnAddress && node !== undefined && isControlPlane(node) && !node.spec?.providerID;
   return kind !== 'hand-built' || context.settings.with?.os === true;

@@ -187,6 +187,12 @@ describe('findings', () => {
     );
   });
 
+  test('a newer kubelet configuration is a warning only where the upgrade does not replace it', () => {
+    const snapshot = site({ boot: parseBoot('edit /var/lib/kubelet/config.yaml, since kubelet started') });
+    const warningsFor = (to) => said(planFor(snapshot, { to }, { with: { reboot: 'always' } }), 'reboot');
+    expect([warningsFor('1.32.3').length, warningsFor('1.33.4').length]).toEqual([1, 0]);
+  });
+
   test('a run does not reboot the machine that it is on', () => {
     const snapshot = site();
     snapshot.hosts!.cp.maintenance!.boot = { hazards: [], runsHere: true };

@@ -4,7 +4,7 @@ export const REDACTED = 'REDACTED';
 export const SECRET_IS_MISSING = `its password or token is never stored or printed. Give the URL again, with the real text in place of ${REDACTED}`;
 
 const SECRET_WORD = /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)(pass|pwd|psk)(-|$)|\w-key(-data)?$/;
-/** Names that only speak of a secret: where it is kept, or how long it lasts. */
+/** Names that only describe a secret: where it is kept, or how long it lasts. */
 const ABOUT_A_SECRET = /(file|path|dir|name|namespace|ref|ttl|expiration|mode|(topology|label|taint|public|pub)-key)$/;
 /** Switches, empty values and placeholders. */
 const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__;?|\$\(\w+\))?$/;
@@ -15,8 +15,8 @@ export const isHarmless = (value: string): boolean => NO_CONTENT.test(value) || 
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*PRIVATE KEY-----|$)/g;
 const URL_IN_TEXT = /\b[a-z][a-z\d+]{1,15}:\/\/[^\s"'<>]*[^\s"'<>.,:;)\\]/gi;
-/** A proxy's address needs no scheme. */
-const PROXY_LOGIN = /(_proxy=["']?)[^\s/"']{1,512}@/gi;
+/** Also a password with quotes in it, and the login of a proxy, whose address needs no scheme. */
+const LOGIN = /(_proxy=["']?(?=[^\s/"']{1,512}@)|:\/\/(?=[^\s/"']{1,256}:[^\s/]{0,256}["'<>]))[^\s/,]{1,512}@/gi;
 const AUTHORIZATION = /\b(Bearer |Authorization: Basic )[\w.~+/=-]{8,}/g;
 const JWT = /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 const BOOTSTRAP_TOKEN = /(?<![\w.-])[a-z0-9]{6}\.(?=[a-z]{0,15}\d)[a-z0-9]{16}(?![\w.-])/g;
@@ -71,28 +71,17 @@ export function splitUrl(text: string): { shown: string; secrets: string[] } {
 /** Any other text, such as a path, stays as it is. */
 export const redactUrl = (text: string): string => splitUrl(text).shown;
 
-/** A command line without its secrets. Flags that only name a file, such as `--token-auth-file`, keep their values. */
-export function redactArgs(args: string[]): string[] {
-  return args.map((arg, index) => {
-    const [, flag, value] = /^(--?[\w.-]+)=(.*)$/s.exec(arg) ?? [];
-    if (flag !== undefined && value !== undefined) return `${flag}=${redactValue(flag, value)}`;
-    const previous = args[index - 1] ?? '';
-    const isValue = /^--?[\w.-]+$/.test(previous) && !arg.startsWith('-');
-    return isValue ? redactValue(previous, arg) : redactText(arg);
-  });
-}
-
 /** Removes what can be recognised as a secret from a log, a script or a config file. */
 export function redactText(text: string): string {
   const withoutKnownShapes = text
     .replace(PRIVATE_KEY, REDACTED)
+    .replace(LOGIN, `$1${REDACTED}@`)
     .replace(URL_IN_TEXT, (urls) =>
       urls
         .split(/(?<=[,;])(?=[\w.-]*=?\w+:\/\/)/)
         .map(redactAfterName)
         .join(''),
     )
-    .replace(PROXY_LOGIN, `$1${REDACTED}@`)
     .replace(AUTHORIZATION, `$1${REDACTED}`)
     .replace(JWT, REDACTED)
     .replace(BOOTSTRAP_TOKEN, REDACTED);

@@ -121,7 +121,7 @@ function fish(program: Command): string {
   );
 }
 
-/** Derived from the program, so that it cannot fall behind the flags. */
+/** Made from the program, so that it always has the present flags. */
 export function completionScript(program: Command, shell: Shell): string {
   return `${{ bash, zsh, fish }[shell](program)}\n`;
 }

@@ -21,7 +21,7 @@ export function nameOfCluster({ kube, fallbackHost }: Session): ClusterName {
   return { context: kube.context, server, host: fallbackHost, time: new Date().toISOString() };
 }
 
-/** Opens the connections, lends them, and always closes them. */
+/** Opens the connections, calls `use`, and always closes them. */
 export async function withHosts<Value>(
   invocation: Invocation,
   use: (session: HostSession) => Promise<Value>,

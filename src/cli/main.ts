@@ -18,13 +18,13 @@ function report(error: unknown): number {
   return expected ? error.exitCode : EXIT.failed;
 }
 
-// Left alone, V8 lets the heap reach four times what is in use, and we may be running on a control plane.
+// By default, V8 lets the heap reach four times what is in use, and we may be running on a control plane.
 setFlagsFromString('--heap-growing-percent=60');
 
 // A closed pipe or terminal must not end a run in the middle of a step.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
-// Any user of this machine can read our arguments. A title replaces them.
+// Any user of this machine can read our arguments. Setting the title replaces them.
 const shown = ['upgrade', ...commandLine()].join(' ');
 if (shown.includes(REDACTED)) process.title = shown;
 

@@ -11,8 +11,8 @@ interface Definition {
   usage: string;
   description: string;
   examples: string[];
-  /** Each command is loaded only when it runs, so that none pays for another's imports. */
-  load: () => Promise<{ run: Handler }>;
+  /** Each command is loaded only when it runs, so that start-up stays fast. */
+  load: () => Promise<Handler>;
 }
 
 const COMMANDS: Definition[] = [
@@ -20,19 +20,19 @@ const COMMANDS: Definition[] = [
     usage: 'plan',
     description: 'Check the cluster, and print the stages and the findings. Changes nothing.',
     examples: ['plan', 'plan --to 1.33 -o markdown > runbook.md', 'plan --example cidr-overlap'],
-    load: () => import('./commands/plan.ts'),
+    load: async () => (await import('./commands/upgrade.ts')).planCommand,
   },
   {
     usage: 'rehearse',
     description: "Start the target's control plane on a temporary copy of the cluster. Restarts nothing.",
     examples: ['rehearse', 'rehearse --to 1.34 -o html > rehearsal.html'],
-    load: () => import('./commands/rehearse.ts'),
+    load: async () => (await import('./commands/trial.ts')).rehearseCommand,
   },
   {
     usage: 'stage [file]',
     description: 'Download the programs and images, and rehearse, days before apply. Restarts nothing.',
     examples: ['stage --to 1.34', 'stage approved.json'],
-    load: () => import('./commands/stage.ts'),
+    load: async () => (await import('./commands/upgrade.ts')).stageCommand,
   },
   {
     usage: 'apply [file]',
@@ -43,49 +43,49 @@ const COMMANDS: Definition[] = [
       'apply --to 1.33.4 --max-parallel 10% --yes',
       'apply --dry-run --explain --example healthy',
     ],
-    load: () => import('./commands/apply.ts'),
+    load: async () => (await import('./commands/upgrade.ts')).applyCommand,
   },
   {
     usage: 'fix [check]',
     description: 'Fix the problems that the checks find: show the change, ask, make it, and check again.',
     examples: ['fix', 'fix pdb-blockers:shop/web', 'fix --undo cni-rbac-drift', 'fix --dry-run --example rbac-drift'],
-    load: () => import('./commands/fix.ts'),
+    load: async () => (await import('./commands/fix.ts')).fixCommand,
   },
   {
     usage: 'verify',
     description: 'Run only the gates. Creates only short-lived probe pods and what they need.',
     examples: ['verify', 'verify --node worker --gate-timeout 30s'],
-    load: () => import('./commands/verify.ts'),
+    load: async () => (await import('./commands/trial.ts')).verifyCommand,
   },
   {
     usage: 'status',
     description: "Show each node's versions, any unfinished run, and the backups.",
     examples: ['status', 'status -o json'],
-    load: () => import('./commands/status.ts'),
+    load: async () => (await import('./commands/show.ts')).statusCommand,
   },
   {
     usage: 'report',
     description: 'Print one record of an upgrade, across all of its runs.',
     examples: ['report', 'report -o html > record.html'],
-    load: () => import('./commands/report.ts'),
+    load: async () => (await import('./commands/show.ts')).reportCommand,
   },
   {
     usage: 'snapshot <file>',
     description: 'Save what the checks read, without secrets, for --from.',
     examples: ['snapshot cluster.json', 'snapshot cluster.json --to 1.34'],
-    load: () => import('./commands/snapshot.ts'),
+    load: async () => (await import('./commands/show.ts')).snapshotCommand,
   },
   {
     usage: 'explain [id]',
     description: 'Describe a check, gate or example. With no ID, list them.',
     examples: ['explain', 'explain cidr-overlap'],
-    load: () => import('./commands/explain.ts'),
+    load: async () => (await import('./commands/explain.ts')).explainCommand,
   },
   {
     usage: 'rollback',
-    description: 'Return to the backup that apply took. Writes since then are lost.',
+    description: 'Restore the backup that apply took. Later changes to the cluster are lost.',
     examples: ['rollback --dry-run', 'rollback --host 192.0.2.10', 'rollback --node worker'],
-    load: () => import('./commands/rollback.ts'),
+    load: async () => (await import('./commands/rollback.ts')).rollbackCommand,
   },
 ];
 
@@ -102,7 +102,8 @@ function addCommand(program: Command, { usage, description, examples, load }: De
   const command = program.command(usage).description(description).addHelpText('after', examplesHelp(examples));
   addFlags(command, command.name() as CommandName);
   command.action(async () => {
-    process.exitCode = await (await load()).run(flagsOf(command), command.args[0]);
+    const run = await load();
+    process.exitCode = await run(flagsOf(command), command.args[0]);
   });
 }
 
@@ -120,7 +121,7 @@ function addCompletion(program: Command): void {
 export function createProgram(): Command {
   const program = new Command('upgrade')
     .description(
-      'Upgrades a kubeadm cluster. It says beforehand what would break, and never drains a node while the network is broken.',
+      'Upgrades a kubeadm cluster. It says in advance what would break, and never drains a node while the network is broken.',
     )
     .version(packageJson.version)
     .exitOverride()

@@ -1,4 +1,4 @@
-/** `plan` and dry runs. They have the real run's steps, and no means of carrying one out. */
+/** `plan` and dry runs. They have the real run's steps, and no way to run one. */
 import { EXIT, type ExitCode, UpgradeError, UsageError } from '../base/errors.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -24,7 +24,7 @@ export async function readOffline({ flags: { example, from }, settings }: Invoca
 export function requireLive({ flags, scope: { approval } }: Invocation): void {
   if (flags.from || flags.example !== undefined) {
     throw new UsageError(
-      `${flags.from ? '--from' : '--example'} works offline, where nothing can be upgraded; add --dry-run.`,
+      `${flags.from ? '--from' : '--example'} works offline, where nothing can be changed; add --dry-run.`,
     );
   }
   if (approval && approval.cluster.id === undefined) throw new UpgradeError(OF_NO_CLUSTER, EXIT.blocked);

@@ -115,7 +115,7 @@ export async function realRun(invocation: Invocation, work: Work): Promise<ExitC
   const { flags } = invocation;
   if (!flags.yes && !canAsk()) {
     throw new UsageError(
-      'There is no terminal to ask on; add --yes to run without asking, or --dry-run to see the steps.',
+      'There is no terminal to ask for confirmation; add --yes to run without asking, or --dry-run to see the steps.',
     );
   }
   if (flags.report) await requireWritable(flags.report);

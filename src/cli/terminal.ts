@@ -4,7 +4,7 @@ import type { Report } from '../report/document.ts';
 import { type Format, render } from '../report/formats/index.ts';
 import { styleFor } from '../report/style.ts';
 
-/** A read that is over within this time needs no word. */
+/** A read that ends within this time prints no progress. */
 const QUIET_MS = 1500;
 const REPEAT_MS = 15_000;
 
@@ -26,7 +26,7 @@ export function say(text: string): void {
   process.stderr.write(withNewline(text));
 }
 
-/** Progress of a slow read or wait, as plain lines that neither flood a log nor fight with a prompt. */
+/** Progress of a slow read or wait, as plain lines that do not fill a log or disturb a prompt. */
 export function statusLine(write: (text: string) => void = (text) => say(clean(text))): (text: string) => void {
   let last = { text: '', time: Date.now() };
   return (text) => {

@@ -45,7 +45,10 @@ function isPlainItem(item: string): boolean {
 
 /** The value of a flag, a variable or a key, or else its digest. */
 export function keepValue(name: string, value: string): string {
-  if (NAMES.has(normal(name))) return redactText(value);
+  // An issuer's URL is public, though its path can look like a token.
+  if (withoutDigests(value) !== value || (/issuer(url)?$/.test(normal(name)) && /^https:[^@?]*$/.test(value)))
+    return value;
+  if (NAMES.has(normal(name))) return redactText(value).replace(REDACTED, () => digest(value));
   if (isHarmless(value) || (NAMES_A_PATH.test(normal(name)) && /^[\w./-]*\/[\w./-]*$/.test(value))) return value;
   if (NAMES_A_NUMBER.test(normal(name)) && /^[\d.]+$/.test(value)) return value;
   return !isSecretName(name) && value.split(/[\s,]+/).every(isPlainItem) ? value : digest(value);

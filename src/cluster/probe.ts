@@ -32,12 +32,12 @@ export function customGateCommand({ kind, target }: CustomGate): string[] {
  * Any user of a node can read wget's arguments, and busybox's takes a URL in no other way. So a URL with a secret
  * is read from standard input, and given to wget as a redirect from the pod's loopback address.
  */
-export const REDIRECT = {
-  url: 'http://127.0.0.1:8081/',
+export const redirectOn = (port: number): { url: string; script: string } => ({
+  url: `http://127.0.0.1:${port}/`,
   script: String.raw`read -r url
-printf 'HTTP/1.0 302 Found\r\nLocation: %s\r\n\r\n' "$url" | timeout 5 nc -l -p 8081 127.0.0.1 >/dev/null 2>&1 &
+printf 'HTTP/1.0 302 Found\r\nLocation: %s\r\n\r\n' "$url" | timeout 5 nc -l -p ${port} 127.0.0.1 >/dev/null 2>&1 &
 sleep 1`,
-};
+});
 
 const PROBES = { matchExpressions: [{ key: PROBE_LABEL, operator: 'Exists' }] };
 

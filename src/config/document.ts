@@ -3,8 +3,8 @@ import { messageOf, UsageError } from '../base/errors.ts';
 import { EXTRA_NAMES } from '../settings/with.ts';
 import type { Path } from './problems.ts';
 
-const MOST_MIB = 2;
-const MOST_NESTING = 50;
+const MAX_MIB = 2;
+const MAX_NESTING = 50;
 /** What kubectl prints on top when its output is captured together with its errors. */
 const WARNINGS = /^(?:(?:Warning: |[EIW]\d{4} \d\d:).*\n)+/;
 
@@ -26,11 +26,11 @@ export interface ConfigDocument {
 
 const VERSION_KEYS = [['to'], ...EXTRA_NAMES.map((name) => ['with', name])];
 
-function refuseOutsized(text: string, name: string): void {
-  if (text.length > MOST_MIB * 2 ** 20) throw new UsageError(`${name} is over ${MOST_MIB} MiB, so it is not a config.`);
+function refuseTooLarge(text: string, name: string): void {
+  if (text.length > MAX_MIB * 2 ** 20) throw new UsageError(`${name} is over ${MAX_MIB} MiB, so it is not a config.`);
   if (text.includes('\0')) throw new UsageError(`${name} is not a text file, so it is not a config.`);
-  if (new RegExp(`(?:[[{-]\\s*){${MOST_NESTING}}[[{]|(?:- ){${MOST_NESTING}}`).test(text.replace(/-{2,}/g, ''))) {
-    throw new UsageError(`${name} nests more than ${MOST_NESTING} levels deep, so it is not a config.`);
+  if (new RegExp(`(?:[[{-]\\s*){${MAX_NESTING}}[[{]|(?:- ){${MAX_NESTING}}`).test(text.replace(/-{2,}/g, ''))) {
+    throw new UsageError(`${name} nests more than ${MAX_NESTING} levels deep, so it is not a config.`);
   }
 }
 
@@ -58,7 +58,7 @@ function repeatedKey(document: Document): Fault | undefined {
 }
 
 export function readDocument(text: string, name: string): ConfigDocument {
-  refuseOutsized(text, name);
+  refuseTooLarge(text, name);
   const lineCounter = new LineCounter();
   const source = text.replace(WARNINGS, (warnings) => warnings.replace(/.+/g, ''));
   // The library's own search for repeated keys is quadratic, which shows with thousands of nodes.

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
+import { tooNew } from '../base/format.ts';
 import { didYouMean } from '../base/suggest.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import type { Config } from '../settings/index.ts';
@@ -9,9 +10,9 @@ import { readDocument } from './document.ts';
 import { defaultWording, type Problem, problemsOf } from './problems.ts';
 import { configSchema, FORMAT_VERSION } from './schema.ts';
 
-const MOST_PROBLEMS = 10;
+const MAX_PROBLEMS = 10;
 
-function refuseForeign(data: unknown, name: string): void {
+function refuseOtherFiles(data: unknown, name: string): void {
   if (typeof data !== 'object' || data === null || Array.isArray(data)) {
     throw new UsageError(`${name} is not a config for upgrade: it should hold "key: value" lines, such as "to: 1.33".`);
   }
@@ -20,11 +21,8 @@ function refuseForeign(data: unknown, name: string): void {
       `${name} is a Kubernetes or kubeadm file, not a config for upgrade. Name another with --config.`,
     );
   }
-  if ('version' in data && Number.isInteger(data.version) && Number(data.version) > FORMAT_VERSION) {
-    throw new UsageError(
-      `${name} is in format ${String(data.version)}, and this release reads ${FORMAT_VERSION}. Install a newer one.`,
-    );
-  }
+  const newer = 'version' in data && Number.isInteger(data.version) && tooNew(name, data.version, FORMAT_VERSION);
+  if (newer) throw new UsageError(newer);
 }
 
 function unknownChecks(ignored: string[], checks: readonly string[]): Problem[] {
@@ -40,12 +38,12 @@ function unknownChecks(ignored: string[], checks: readonly string[]): Problem[] 
 export async function loadConfig(path: string, checks?: readonly string[]): Promise<Config> {
   const name = displayName(path);
   const { data, lineOf } = readDocument(await readTextFile(path), name);
-  refuseForeign(data, name);
+  refuseOtherFiles(data, name);
   const folder = dirname(resolve(path));
   const schema = configSchema({ folder, resolve: (each) => resolve(folder, each.replace(/^~(?=\/|$)/, homedir())) });
   const { data: config, error } = schema.safeParse(data, { error: defaultWording, reportInput: true });
   const problems = [
-    ...problemsOf(error?.issues.slice(0, MOST_PROBLEMS) ?? []),
+    ...problemsOf(error?.issues.slice(0, MAX_PROBLEMS) ?? []),
     ...(checks ? unknownChecks(Object.keys(config?.settings.ignore ?? {}), checks) : []),
   ];
   if (config && problems.length === 0) return config;

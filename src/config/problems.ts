@@ -48,7 +48,7 @@ function unknownKey(parent: Path, key: string): Problem {
 
 function complaint(issue: z.core.$ZodIssue): string {
   if (issue.path[0] === 'version')
-    return `is that of this file's format, and must be ${FORMAT_VERSION}. The Kubernetes version goes in "to".`;
+    return `is the version of this file's format, and must be ${FORMAT_VERSION}. The Kubernetes version goes in "to".`;
   if (issue.code === 'invalid_value') {
     const allowed = issue.values.map(String);
     return `must be one of ${allowed.join(', ')}.${didYouMean(String(issue.input), allowed)}`;
@@ -56,7 +56,7 @@ function complaint(issue: z.core.$ZodIssue): string {
   return issue.code === 'custom' ? `is wrong: ${issue.message}` : `${issue.message}.`;
 }
 
-/** Words for the issues that the schema has none of its own for. */
+/** The message for an issue for which the schema has none. */
 export function defaultWording(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'too_big') return `must be at most ${issue.maximum}`;
   if (issue.code === 'too_small') return issue.origin === 'number' ? `must be at least ${issue.minimum}` : 'is empty';

@@ -5,7 +5,7 @@ const HOUR_MS = 3600_000;
 const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)$/;
 const moment = z.iso.datetime({ local: true, offset: true });
 
-/** The nearer of the last time and the next that the clock shows this, so that 14:00 at five past is not tomorrow's. */
+/** The nearest moment with this time of day, past or future: at 14:05, 14:00 must not mean tomorrow. */
 function nearest(hours: number, minutes: number, now: Date): Date {
   const on = (days: number): Date => new Date(now.getFullYear(), now.getMonth(), now.getDate() + days, hours, minutes);
   const distance = (time: Date): number => Math.abs(time.getTime() - now.getTime());

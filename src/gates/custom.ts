@@ -1,10 +1,11 @@
+import { randomInt } from 'node:crypto';
 import { messageOf } from '../base/errors.ts';
 import { withoutSecretsOf } from '../base/redact-script.ts';
 import { redactText, redactUrl } from '../base/redact.ts';
 import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isControlPlane, nameOf } from '../cluster/objects.ts';
-import { customGateCommand, REDIRECT } from '../cluster/probe.ts';
+import { customGateCommand, redirectOn } from '../cluster/probe.ts';
 import { pause } from '../kube/retry.ts';
 import type { CustomGate } from '../model/gate.ts';
 import type { Node } from '../model/objects/node.ts';
@@ -44,9 +45,11 @@ async function sendFromProbe({ kube }: GateContext, gate: CustomGate, attempt: A
 
   const seconds = Math.ceil(gate.timeoutSeconds);
   try {
+    // Several nodes' gates can run in one pod at once.
+    const redirect = redirectOn(randomInt(10_000, 30_000));
     const isSecret = redactUrl(gate.target) !== gate.target;
-    const command = customGateCommand(isSecret ? { ...gate, target: REDIRECT.url } : gate);
-    const script = lines(isSecret && REDIRECT.script, trafficScript([{ command }], seconds));
+    const command = customGateCommand(isSecret ? { ...gate, target: redirect.url } : gate);
+    const script = lines(isSecret && redirect.script, trafficScript([{ command }], seconds));
     const stdout = await runInProbe(kube, pod, script, seconds, signal, isSecret ? `${gate.target}\n` : undefined);
     const { ok, detail } = readOutcome({ isAnswer: (_output, code) => code === 0 }, 0, stdout, seconds);
     return ok ? undefined : `${detail}, from a pod on ${nodeOf(pod)}`;

@@ -47,7 +47,7 @@ export function valueIn(settings: Partial<Settings>, { name, group }: NamedRow):
 export const DEFAULT_SETTINGS: Settings = settingsWith((row) => row.default);
 
 /** `--gate-timeout`, or the key of a setting that has no flag. */
-export const labelOf = ({ flag, key, name }: NamedRow): string => /--[\w-]+/.exec(flag ?? '')?.[0] ?? key ?? name;
+export const labelOf = ({ flag, key, name }: NamedRow): string => /--[\w-]+/.exec(flag ?? '')?.[0] ?? (key || name);
 
 export const withoutSecret = ({ secret }: Row, value: unknown): unknown =>
   secret && typeof value === 'string' ? redactUrl(value) : value;

@@ -1,6 +1,6 @@
 /** The rest of the table: which cluster and nodes, how to reach them, and how one command behaves. */
 import { z } from 'zod';
-import { PLANNING, row, type ValueType } from './row.ts';
+import { flag, PLANNING, row, type ValueType } from './row.ts';
 import { filled, list, localPath, localPathOr, text, version, yesOrNo } from './types.ts';
 
 const TARGETING = [...PLANNING, 'rehearse', 'snapshot'] as const;
@@ -8,48 +8,34 @@ const RUNNING = ['stage', 'apply', 'fix', 'rollback'] as const;
 const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
 const offline = { heading: 'Offline', commands: PLANNING, main: ['plan', 'fix'] } as const;
 
+// An empty list would mean every node.
+const nodeNames: ValueType<string[]> = { ...list, written: () => z.array(filled).min(1) };
+const paths: ValueType<string[]> = { ...list, parse: (path, earlier = []) => [...earlier, path] };
+const format = { stored: z.enum(FORMATS) };
+
 export const CLUSTER = {
-  to: row({
-    flag: '--to <version>',
-    key: 'to',
-    type: version,
+  to: row('--to <version>', 'to', version, {
     otherwise: 'the unfinished upgrade, else the next minor',
     help: '1.33.4, or 1.33 for its newest patch',
     helpFor: { report: "the upgrade's target (default: the last one's)" },
     commands: [...TARGETING, 'report'],
     main: PLANNING,
   }),
-  nodes: row({
-    // An empty list would mean every node.
-    flag: '--node <name>',
-    key: 'nodes',
-    type: { ...list, written: () => z.array(filled).min(1) },
+  nodes: row('--node <name>', 'nodes', nodeNames, {
     help: 'only these nodes, in this order, or "cp" or "workers"',
     helpFor: { rollback: 'only these workers, each drained first; etcd is not restored' },
     commands: [...TARGETING, 'verify', 'rollback'],
     main: PLANNING,
   }),
-  selector: row({
-    flag: '-l, --selector <labels>',
-    key: 'selector',
-    type: text,
+  selector: row('-l, --selector <labels>', 'selector', text, {
     help: 'only nodes with these labels',
     commands: [...TARGETING, 'verify'],
     main: ['plan', 'stage', 'apply'],
   }),
-  kubeconfig: row({
-    flag: '--kubeconfig <file>',
-    key: 'kubeconfig',
-    type: localPath,
-    help: 'as in kubectl',
-    main: PLANNING,
-  }),
-  context: row({ flag: '--context <name>', key: 'context', type: text, help: 'as in kubectl', main: PLANNING }),
+  kubeconfig: row('--kubeconfig <file>', 'kubeconfig', localPath, { help: 'as in kubectl', main: PLANNING }),
+  context: row('--context <name>', 'context', text, { help: 'as in kubectl', main: PLANNING }),
   /** A path here. Settings hold the objects that the file has. */
-  cniManifest: row({
-    flag: '--cni-manifest <file>',
-    key: 'cniManifest',
-    type: localPath,
+  cniManifest: row('--cni-manifest <file>', 'cniManifest', localPath, {
     help: 'compare the running CNI with this manifest',
     heading: 'Checks',
     commands: PLANNING,
@@ -79,112 +65,80 @@ const perNode: ValueType<Record<string, NodeSsh>> = {
 };
 
 export const SSH = {
-  sshConfig: row({ flag: '--ssh-config <file>', key: 'ssh.config', type: localPathOr(/^none$/), help: 'as ssh -F' }),
-  sshUser: row({ flag: '--ssh-user <name>', key: 'ssh.user', type: text, help: 'as ssh -l', main: PLANNING }),
-  sshKey: row({ flag: '--ssh-key <file>', key: 'ssh.key', type: localPath, help: 'as ssh -i', main: PLANNING }),
-  perNode: row({ key: 'ssh.nodes', type: perNode, help: 'SSH settings for single nodes' }),
+  sshConfig: row('--ssh-config <file>', 'ssh.config', localPathOr(/^none$/), { help: 'as ssh -F' }),
+  sshUser: row('--ssh-user <name>', 'ssh.user', text, { help: 'as ssh -l', main: PLANNING }),
+  sshKey: row('--ssh-key <file>', 'ssh.key', localPath, { help: 'as ssh -i', main: PLANNING }),
+  perNode: row('', 'ssh.nodes', perNode, { help: 'SSH settings for single nodes' }),
 };
 
 /** These have no key in upgrade.yaml. */
 export const COMMAND = {
-  output: row({
-    flag: '-o, --output <format>',
-    type: { stored: z.enum(FORMATS) },
+  output: flag('-o, --output <format>', format, {
     choices: FORMATS,
     default: 'text',
     help: 'format of the result',
     main: PLANNING,
   }),
-  config: row({
-    flag: '--config <file>',
-    type: text,
-    otherwise: 'upgrade.yaml',
-    help: 'settings and hooks',
-    main: PLANNING,
-  }),
-  host: row({ flag: '--host <address>', type: text, help: 'a control plane to reach over SSH when the API is down' }),
-  ssh: row({
-    flag: '--no-ssh',
-    type: yesOrNo,
+  config: flag('--config <file>', text, { otherwise: 'upgrade.yaml', help: 'settings and hooks', main: PLANNING }),
+  host: flag('--host <address>', text, { help: 'a control plane to reach over SSH when the API is down' }),
+  ssh: flag('--no-ssh', yesOrNo, {
     help: 'read only the API, and not the hosts',
     commands: ['plan', 'status', 'report', 'snapshot'],
     main: ['plan'],
   }),
-  review: row({
-    flag: '--review',
-    type: yesOrNo,
+  review: flag('--review', yesOrNo, {
     help: 'print only the pages for a reviewer, as Markdown or with -o html',
     commands: ['plan'],
     main: ['plan'],
   }),
-  save: row({
-    flag: '--save <file>',
-    type: text,
+  save: flag('--save <file>', text, {
     help: 'also write the plan to a file, for approval and for apply',
     commands: ['plan'],
     main: ['plan'],
   }),
-  until: row({
-    flag: '--until <time>',
-    type: text,
+  until: flag('--until <time>', text, {
     help: 'start nothing that would end later: 14:00, or 2027-01-09T14:00+01:00',
     commands: ['apply'],
     main: ['apply'],
   }),
-  undo: row({
-    flag: '--undo',
-    type: yesOrNo,
+  undo: flag('--undo', yesOrNo, {
     help: 'undo what fix has changed',
     conflicts: ['from', 'example'],
     commands: ['fix'],
     main: ['fix'],
   }),
-  dryRun: row({
-    flag: '--dry-run',
-    type: yesOrNo,
+  dryRun: flag('--dry-run', yesOrNo, {
     help: 'print the steps, and change nothing',
     commands: RUNNING,
     main: PLANNING,
   }),
-  yes: row({ flag: '-y, --yes', type: yesOrNo, help: 'ask nothing', commands: RUNNING, main: ['apply', 'fix'] }),
-  explain: row({
-    flag: '--explain',
-    type: yesOrNo,
+  yes: flag('-y, --yes', yesOrNo, { help: 'ask nothing', commands: RUNNING, main: ['apply', 'fix'] }),
+  explain: flag('--explain', yesOrNo, {
     help: 'say why each step is needed',
     commands: ['plan', ...RUNNING],
     main: PLANNING,
   }),
-  verbose: row({
-    flag: '--verbose',
-    type: yesOrNo,
+  verbose: flag('--verbose', yesOrNo, {
     help: 'print every script in full, and all of the evidence',
     commands: ['plan', ...RUNNING],
     main: ['plan', 'fix'],
   }),
-  step: row({ flag: '--step', type: yesOrNo, help: 'wait for Enter before each step', commands: RUNNING }),
-  report: row({
-    flag: '--report <file>',
-    type: text,
+  step: flag('--step', yesOrNo, { help: 'wait for Enter before each step', commands: RUNNING }),
+  report: flag('--report <file>', text, {
     help: 'write the run as an HTML page, or as Markdown if the name ends in .md',
     commands: RUNNING,
     main: ['stage', 'apply'],
   }),
-  externalEtcdRestored: row({
-    flag: '--external-etcd-restored',
-    type: yesOrNo,
+  externalEtcdRestored: flag('--external-etcd-restored', yesOrNo, {
     help: 'you have restored the external etcd yourself',
     commands: ['rollback'],
   }),
-  from: row({
+  from: flag('--from <path>', paths, {
     ...offline,
-    flag: '--from <path>',
-    type: { ...list, parse: (path: string, earlier: string[] = []) => [...earlier, path] },
     help: 'a snapshot or kubectl dump, or - for standard input; repeatable',
   }),
-  example: row({
+  example: flag('--example <name>', text, {
     ...offline,
-    flag: '--example <name>',
-    type: text,
     help: 'a bundled cluster; "upgrade explain" lists them',
     conflicts: ['from'],
   }),

@@ -68,8 +68,23 @@ export interface Row<Value = unknown> {
   safer?(now: Value | undefined, approved: Value | undefined): boolean;
 }
 
-/** Checks a row against its type of value, and keeps what it says for the types below. */
-export const row = <Value, const Entry>(entry: Entry & Row<Value>): Entry => entry;
+type Rest<Value> = Omit<Row<Value>, 'type'>;
+type Typed<Value> = Pick<Row<Value>, 'type' | 'flag' | 'key'>;
+
+/** Checks a row against its type of value, and keeps what it says for the types below. An empty flag is none. */
+export const row = <Value, const Entry>(
+  flag: string,
+  key: string,
+  type: ValueType<Value>,
+  rest: Entry & Rest<NoInfer<Value>>,
+): Entry & Typed<Value> => ({ ...rest, flag, key, type });
+
+/** A row with no key in upgrade.yaml. */
+export const flag = <Value, const Entry>(
+  text: string,
+  type: ValueType<Value>,
+  rest: Entry & Rest<NoInfer<Value>>,
+): Entry & Typed<Value> => row<Value, Entry>(text, '', type, rest);
 
 type ValueOf<Entry> = Entry extends { type: ValueType<infer Value> } ? Value : never;
 type HasDefault<Table> = {

@@ -71,7 +71,7 @@ export function changedSettings(approvedSettings: SavedSettings, settings: Saved
 
 /** The settings that shape an upgrade's result, by the names of their rows. */
 export type RecordedSettings = Record<string, unknown>;
-export const RECORDED_ROWS = ROWS.filter((row) => row.recorded);
+export const RECORDED_ROWS = ['value', 'names'].flatMap((kind) => ROWS.filter((row) => row.recorded === kind));
 
 export const recordedSettingsSchema = (): z.ZodType<RecordedSettings> =>
   z.object(

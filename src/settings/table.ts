@@ -1,8 +1,8 @@
-/** The settings that shape a plan or a run. To add one, add a row. */
+/** The settings that shape a plan or a run. To add one, add a row: its flag, its key in upgrade.yaml, its type. */
 import { isDeepStrictEqual } from 'node:util';
 import { customGates, gateIds } from './gates.ts';
 import { hooks } from './hooks.ts';
-import { PLANNING, row } from './row.ts';
+import { flag, PLANNING, row } from './row.ts';
 import * as types from './types.ts';
 import { extras, EXTRAS_USAGE } from './with.ts';
 
@@ -26,272 +26,184 @@ const kubeadm = {
 } as const;
 
 export const SETTINGS = {
-  with: row({
+  with: row('--with <list>', 'with', extras, {
     ...beside,
-    flag: '--with <list>',
-    key: 'with',
-    type: extras,
     help: `also upgrade: ${EXTRAS_USAGE}`,
     commands: [...PLANNING, 'snapshot'],
     main: [...main, 'stage'],
     recorded: 'names',
   }),
-  rebootTimeoutSeconds: row({
+  rebootTimeoutSeconds: row('--reboot-timeout <duration>', 'rebootTimeout', types.duration, {
     ...beside,
-    flag: '--reboot-timeout <duration>',
-    key: 'rebootTimeout',
-    type: types.duration,
     default: 1200,
     help: 'how long a reboot may take',
     safer: higher,
   }),
-  calicoManifests: row({
+  calicoManifests: row('--calico-manifests <path or url>', 'calicoManifests', types.localPathOr(/^https?:\/\//), {
     ...beside,
-    flag: '--calico-manifests <path or url>',
-    key: 'calicoManifests',
-    type: types.localPathOr(/^https?:\/\//),
     help: "a file, folder or mirror with Calico's manifests",
     saved: undefined,
     secret: true,
   }),
-  podRange: row({
-    flag: '--pod-range <cidr>',
-    key: 'podRange',
-    type: types.range,
+  podRange: row('--pod-range <cidr>', 'podRange', types.range, {
     otherwise: 'a free range',
     help: 'where "fix cidr-overlap" moves the pods',
     commands: ['fix'],
     main: ['fix'],
   }),
-  ignore: row({
+  ignore: row('--ignore <id>', 'ignore', types.withReasons, {
     ...checks,
-    flag: '--ignore <id>',
-    key: 'ignore',
-    type: types.withReasons,
     default: {},
-    help: 'make warnings of the blockers of CHECK or CHECK:namespace/name',
+    help: 'treat blockers as warnings: CHECK, or CHECK:namespace/name',
     main: [...main, 'stage'],
     safer: (now = {}, approved = {}) => within(Object.keys(now), Object.keys(approved)),
   }),
-  rehearsal: row({
+  rehearsal: row('--no-rehearsal', 'rehearsal', types.yesOrNo, {
     ...checks,
-    flag: '--no-rehearsal',
-    key: 'rehearsal',
-    type: types.yesOrNo,
     otherwise: 'unless one passed recently',
-    help: 'try the new control plane on a copy first',
+    help: 'whether to try the new control plane on a copy first',
     helpWhenOff: 'do not try the new control plane on a copy first',
     safer: (now, approved) => now === true || approved === false,
   }),
-  externalEtcdBackedUp: row({
+  externalEtcdBackedUp: row('--external-etcd-backed-up', 'externalEtcdBackedUp', types.yesOrNo, {
     ...checks,
-    flag: '--external-etcd-backed-up',
-    key: 'externalEtcdBackedUp',
-    type: types.yesOrNo,
     default: false,
     help: 'you have a fresh backup of the external etcd',
     saved: undefined,
   }),
-  maxParallel: row({
+  maxParallel: row('--max-parallel <n>', 'maxParallel', types.countOrPercentage, {
     ...drains,
-    flag: '--max-parallel <n>',
-    key: 'maxParallel',
-    type: types.countOrPercentage,
     default: 1,
     help: 'most workers down at once: 3, or 10%',
     main,
     safer: (now, approved) =>
       now === 1 || (typeof now === typeof approved && parseFloat(`${now}`) <= parseFloat(`${approved}`)),
   }),
-  drain: row({
+  drain: flag('--no-drain', types.yesOrNo, {
     ...drains,
-    flag: '--no-drain',
-    type: types.yesOrNo,
     help: 'for a patch release: restart each kubelet without evicting its pods',
   }),
-  everyMinor: row({
+  everyMinor: row('--every-minor', 'everyMinor', types.yesOrNo, {
     ...drains,
-    flag: '--every-minor',
-    key: 'everyMinor',
-    type: types.yesOrNo,
     help: 'drain each worker for every minor',
   }),
-  soakSeconds: row({
+  soakSeconds: row('--soak <duration>', 'soak', types.duration, {
     ...drains,
-    flag: '--soak <duration>',
-    key: 'soak',
-    type: types.duration,
     help: 'run the gates this long after the first worker',
     main,
     safer: higher,
   }),
-  surge: row({
+  surge: row('--surge', 'surge', types.yesOrNo, {
     ...drains,
-    flag: '--surge',
-    key: 'surge',
-    type: types.yesOrNo,
     help: "start an extra pod before evicting a Deployment's last one",
     main,
   }),
-  waitForJobsSeconds: row({
+  waitForJobsSeconds: row('--wait-for-jobs [duration]', 'waitForJobs', types.duration, {
     ...drains,
-    flag: '--wait-for-jobs [duration]',
-    key: 'waitForJobs',
-    type: types.duration,
     preset: '1h',
     help: "how long a drain waits for the node's Jobs",
     safer: higher,
   }),
-  drainTimeoutSeconds: row({
+  drainTimeoutSeconds: row('--drain-timeout <duration>', 'drainTimeout', types.duration, {
     ...anyDrain,
-    flag: '--drain-timeout <duration>',
-    key: 'drainTimeout',
-    type: types.duration,
     default: 600,
     help: 'how long a drain may take',
     safer: higher,
   }),
-  deleteEmptyDirData: row({
+  deleteEmptyDirData: row('--delete-emptydir-data', 'deleteEmptyDirData', types.yesOrNo, {
     ...anyDrain,
-    flag: '--delete-emptydir-data',
-    key: 'deleteEmptyDirData',
-    type: types.yesOrNo,
     default: false,
     help: 'evict pods with emptyDir volumes, and lose that data',
     main,
     safer: off,
   }),
-  force: row({
+  force: row('--force', 'force', types.yesOrNo, {
     ...anyDrain,
-    flag: '--force',
-    key: 'force',
-    type: types.yesOrNo,
     default: false,
     help: 'evict pods that no controller will create again',
     main,
     safer: off,
   }),
-  skipGates: row({
+  skipGates: row('--skip-gate <id>', 'skipGates', gateIds, {
     ...gates,
-    flag: '--skip-gate <id>',
-    key: 'skipGates',
-    type: gateIds,
     default: [],
     help: 'continue without these gates',
     main: ['apply', 'fix'],
     safer: within,
   }),
-  gates: row({
-    key: 'gates',
-    type: customGates,
+  gates: row('', 'gates', customGates, {
     help: 'your own gates',
     saved: 'digest',
     safer: (now, approved) => within(approved, now),
   }),
-  gateTimeoutSeconds: row({
+  gateTimeoutSeconds: row('--gate-timeout <duration>', 'gateTimeout', types.duration, {
     ...gates,
-    flag: '--gate-timeout <duration>',
-    key: 'gateTimeout',
-    type: types.duration,
     default: 180,
     help: 'how long a gate may take',
     safer: higher,
   }),
-  probeImage: row({
+  probeImage: row('--probe-image <image>', 'probe.image', types.text, {
     ...gates,
-    flag: '--probe-image <image>',
-    key: 'probe.image',
-    type: types.text,
     default: 'registry.k8s.io/e2e-test-images/busybox:1.36.1-1',
     otherwise: 'from registry.k8s.io',
     help: "the probe pods' busybox image",
   }),
-  probeNamespace: row({
+  probeNamespace: row('--probe-namespace <name>', 'probe.namespace', types.text, {
     ...gates,
-    flag: '--probe-namespace <name>',
-    key: 'probe.namespace',
-    type: types.text,
     help: 'an existing namespace for the probe pods',
   }),
-  probePullSecrets: row({
+  probePullSecrets: row('--probe-pull-secret <name>', 'probe.pullSecrets', types.list, {
     ...gates,
-    flag: '--probe-pull-secret <name>',
-    key: 'probe.pullSecrets',
-    type: types.list,
     default: [],
     help: "the probe image's pull secrets",
   }),
-  binaries: row({
+  binaries: row('--binaries <dir or url>', 'binaries', types.text, {
     ...hosts,
-    flag: '--binaries <dir or url>',
-    key: 'binaries',
-    type: types.text,
     help: 'where nodes without packages get kubeadm, kubelet and kubectl',
     commands: [...PLANNING, 'rehearse', 'rollback'],
     main: ['stage'],
     recorded: 'value',
     secret: true,
   }),
-  keepBackups: row({
+  keepBackups: row('--keep-backups <n>', 'keepBackups', types.count, {
     ...hosts,
-    flag: '--keep-backups <n>',
-    key: 'keepBackups',
-    type: types.count,
     default: 3,
     help: 'backups that each node keeps',
     safer: higher,
   }),
-  backupCopy: row({
+  backupCopy: row('--backup-copy <dir>', 'backupCopy', types.localPath, {
     ...hosts,
-    flag: '--backup-copy <dir>',
-    key: 'backupCopy',
-    type: types.localPath,
     help: 'a local folder for an encrypted copy of the backup',
     helpFor: { rollback: 'an encrypted copy, for control planes that have lost their backup' },
     commands: [...PLANNING, 'rollback'],
     safer: (now) => now !== undefined,
   }),
-  fastRestart: row({
+  fastRestart: row('--fast-restart', 'fastRestart', types.yesOrNo, {
     ...hosts,
-    flag: '--fast-restart',
-    key: 'fastRestart',
-    type: types.yesOrNo,
     otherwise: 'unless audit events are batched',
     help: 'stop an API server as soon as it cannot serve',
     helpWhenOff: 'wait for the kubelet to stop an API server that cannot serve',
     safer: off,
   }),
-  hooks: row({ key: 'hooks', type: hooks, default: {}, help: 'your own commands', saved: 'digest', recorded: 'names' }),
+  hooks: row('', 'hooks', hooks, { default: {}, help: 'your own commands', saved: 'digest', recorded: 'names' }),
 };
 
 /** These go under `settings.kubeadm`. */
 export const KUBEADM = {
-  patches: row({
+  patches: row('--patches <dir>', 'kubeadm.patches', types.text, {
     ...kubeadm,
-    flag: '--patches <dir>',
-    key: 'kubeadm.patches',
-    type: types.text,
     help: 'a folder of patches on each node',
   }),
-  skipPhases: row({
+  skipPhases: row('--skip-phases <list>', 'kubeadm.skipPhases', types.list, {
     ...kubeadm,
-    flag: '--skip-phases <list>',
-    key: 'kubeadm.skipPhases',
-    type: types.list,
     help: 'phases that kubeadm skips',
   }),
-  etcdUpgrade: row({
+  etcdUpgrade: row('--etcd-upgrade <true|false>', 'kubeadm.etcdUpgrade', types.yesOrNo, {
     ...kubeadm,
-    flag: '--etcd-upgrade <true|false>',
-    key: 'kubeadm.etcdUpgrade',
-    type: types.yesOrNo,
     help: 'whether kubeadm upgrades etcd',
   }),
-  ignorePreflightErrors: row({
+  ignorePreflightErrors: row('--ignore-preflight-errors <list>', 'kubeadm.ignorePreflightErrors', types.list, {
     ...kubeadm,
-    flag: '--ignore-preflight-errors <list>',
-    key: 'kubeadm.ignorePreflightErrors',
-    type: types.list,
     help: "kubeadm's checks to ignore",
   }),
 };

@@ -25,7 +25,7 @@ export const displayName = (path: string): string => (path === '-' ? 'standard i
 
 /**
  * A file's content as chunks of UTF-8 without a BOM, whether it was saved so, as UTF-16 or gzipped.
- * `content` stands for a file that is not on disk.
+ * `content` replaces a file that is not on disk.
  */
 export async function* readUtf8(path: string, content?: Bytes): AsyncGenerator<Buffer> {
   try {

@@ -12,7 +12,7 @@ export interface LocalOptions {
   timeoutSeconds?: number;
   onOutput?: (text: string, stream: 'stdout' | 'stderr') => void;
   signal?: AbortSignal;
-  /** Lets the program use the terminal, and hands it these streams of ours. Otherwise Ctrl-C does not reach it. */
+  /** Lets the program use the terminal, and gives it these streams of ours. Otherwise Ctrl-C does not reach it. */
   terminal?: { stdin: boolean; stderr: boolean };
 }
 
@@ -28,7 +28,7 @@ const TIMED_OUT = 124;
 const GRACE_MS = 3000;
 const STREAMS = ['stdout', 'stderr'] as const;
 
-// A program in a process group of its own would outlive us.
+// A program in a process group of its own would keep running after we exit.
 const exiting = new AbortController();
 process.once('exit', () => exiting.abort());
 
@@ -53,9 +53,9 @@ export async function runProgram(argv: readonly string[], options: LocalOptions 
   const { child } = running;
   for (const name of STREAMS) child?.[name]?.setEncoding('utf8').on('data', (text: string) => onOutput?.(text, name));
   // The abort sends SIGTERM, which a program may ignore. zx's own kill and timeout crash where there is no `ps`.
-  let lastResort: NodeJS.Timeout | undefined;
-  const insist = (): void => {
-    lastResort = setTimeout(() => {
+  let killTimer: NodeJS.Timeout | undefined;
+  const killLater = (): void => {
+    killTimer = setTimeout(() => {
       try {
         if (child?.pid) process.kill(terminal ? child.pid : -child.pid, 'SIGKILL');
       } catch {
@@ -65,10 +65,10 @@ export async function runProgram(argv: readonly string[], options: LocalOptions 
       for (const name of STREAMS) child?.[name]?.destroy();
     }, GRACE_MS);
   };
-  running.signal.addEventListener('abort', insist);
+  running.signal.addEventListener('abort', killLater);
   const output = await running;
-  running.signal.removeEventListener('abort', insist);
-  clearTimeout(lastResort);
+  running.signal.removeEventListener('abort', killLater);
+  clearTimeout(killTimer);
 
   signal?.throwIfAborted();
   const { stdout, stderr } = output;
@@ -78,7 +78,7 @@ export async function runProgram(argv: readonly string[], options: LocalOptions 
   return { code: TIMED_OUT, stdout, stderr: stderr + notice };
 }
 
-/** Runs a bash script on this machine, as the user who runs us. It is no argument, since any user can read those. */
+/** Runs a bash script on this machine, as the user who runs us. It is not passed as an argument, since any user can read those. */
 export function runLocal(script: string, options: LocalOptions = {}): Promise<LocalResult> {
   const env = { ...options.env, UPGRADE_SCRIPT: script };
   return runProgram(['bash', '--norc', '-c', 'export -n UPGRADE_SCRIPT; eval "$UPGRADE_SCRIPT"'], { ...options, env });
@@ -95,7 +95,7 @@ export function startProcess(
   const running = start(argv, { env: childEnvironment(), detached: true, store, ...options });
   const child = running.child as ChildProcessWithoutNullStreams | undefined;
   if (!child?.stdin) throw new UpgradeError(`Could not start ${argv[0]} on this machine.`);
-  // A process may end without reading its input. Its exit code tells the rest.
+  // A process may end without reading its input. Its exit code shows whether it failed.
   child.stdin.on('error', () => undefined);
   return { child, exit: Promise.resolve<ProcessOutput>(running).then(codeOf) };
 }

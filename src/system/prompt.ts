@@ -38,7 +38,7 @@ function readLine(question: string, hidden: boolean): Promise<string | undefined
   });
 }
 
-/** There is one terminal, so questions take turns. They go to standard error, clear of the results. */
+/** There is one terminal, so questions are asked one at a time. They go to standard error, apart from the results. */
 function ask(question: string, hidden = false): Promise<string | undefined> {
   const answer = lastQuestion.then(() => readLine(question, hidden));
   lastQuestion = answer.catch(() => undefined);

@@ -19,10 +19,10 @@ const withoutCode = ({ id, title, looksAt, why, fix }: Explanation): Explanation
   fix,
 });
 
-export async function run({ output }: Flags, id: string | undefined): Promise<ExitCode> {
+export async function explainCommand({ output }: Flags, id: string | undefined): Promise<ExitCode> {
   if (output !== 'text' && output !== 'json')
     throw new UsageError(`explain has no ${output} form; use -o text or -o json.`);
-  // A check and an example may share an ID, and then both are told.
+  // A check and an example may share an ID, and then both are printed.
   const asked = <Entry extends { id: string }>(entries: readonly Entry[]): Entry[] =>
     entries.filter((entry) => id === undefined || entry.id === id);
   const [checks, gates, examples] = [
@@ -39,9 +39,9 @@ export async function run({ output }: Flags, id: string | undefined): Promise<Ex
 
   if (output === 'json') await print(JSON.stringify({ formatVersion: 1, checks, gates, examples }, undefined, 2));
   else {
-    const told = [[...checks, ...gates].map(explanationOf), examples.map(storyOf)];
+    const described = [[...checks, ...gates].map(explanationOf), examples.map(storyOf)];
     const index = indexOf({ Checks: checks, Gates: gates, Examples: examples });
-    await print(asText(id === undefined ? index : told, styleFor(process.stdout)));
+    await print(asText(id === undefined ? index : described, styleFor(process.stdout)));
   }
   return EXIT.ok;
 }

@@ -1,10 +1,10 @@
-import { type ExitCode, UsageError } from '../../base/errors.ts';
+import type { ExitCode } from '../../base/errors.ts';
 import type { Plan } from '../../model/plan.ts';
 import { fixable, planFixes } from '../../plan/fixes.ts';
 import { makePlan } from '../../plan/plan.ts';
 import type { Flags } from '../flags.ts';
 import { type Invocation, requireCheck, resolveInvocation } from '../invocation.ts';
-import { dryRun, readOffline } from '../read-only.ts';
+import { dryRun, readOffline, requireLive } from '../read-only.ts';
 
 async function planOnly(invocation: Invocation, choice: string | undefined): Promise<Plan> {
   const { scope, settings, flags } = invocation;
@@ -25,14 +25,11 @@ async function planOnly(invocation: Invocation, choice: string | undefined): Pro
   });
 }
 
-export async function run(flags: Flags, choice: string | undefined): Promise<ExitCode> {
+export async function fixCommand(flags: Flags, choice: string | undefined): Promise<ExitCode> {
   if (choice !== undefined) requireCheck(choice);
   const invocation = await resolveInvocation(flags);
   if (flags.dryRun) return dryRun(await planOnly(invocation, choice), flags);
-  if (flags.from || flags.example !== undefined)
-    throw new UsageError(
-      `${flags.from ? '--from' : '--example'} works offline, where nothing can be mended; add --dry-run.`,
-    );
+  requireLive(invocation);
   const [{ realRun }, { fix, undoFixes }] = await Promise.all([
     import('../real-run.ts'),
     import('../../operations/fix.ts'),

@@ -7,7 +7,7 @@ import { nameOfCluster, withHosts } from '../live.ts';
 import { dryRun } from '../read-only.ts';
 import { realRun } from '../real-run.ts';
 
-export async function run(flags: Flags): Promise<ExitCode> {
+export async function rollbackCommand(flags: Flags): Promise<ExitCode> {
   const invocation = await resolveInvocation(flags);
   // The config's `nodes` are for upgrading, so only the flag narrows a rollback.
   const workers = flags.nodes;

@@ -48,6 +48,7 @@ test('a flag wins over its key, and --ignore and --skip-gate add to theirs', asy
   );
   expect(settings).toStrictEqual({
     ...DEFAULT_SETTINGS,
+    calledFiles: new Map(),
     maxParallel: 2,
     fastRestart: false,
     rehearsal: false,

@@ -1,4 +1,4 @@
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { BASELINE_NAME } from '../../../src/model/marks.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import type { CustomGate } from '../../../src/model/gate.ts';
@@ -143,9 +143,15 @@ describe('custom', () => {
     const tried: string[] = [];
     const run = async () => (await finish(open({ gates }).cluster(['custom'], { focus: [], timeoutSeconds: 8 })))[0];
     cluster.isCut = (node, command) => !tried.push(`${node}: ${command}`);
+    const exec = vi.spyOn(cluster, 'exec');
     expect(await run()).toMatchObject({ status: 'passed', summary: 'http and tcp passed' });
+    // A query may be a token, so that URL travels on standard input.
+    expect(exec.mock.calls.map(([, , options]) => options?.input)).toEqual([
+      'http://shop.shop/ready?a=1&b=$(id)\n',
+      undefined,
+    ]);
     expect(tried).toEqual([
-      "worker: wget -q -Y off -O /dev/null 'http://shop.shop/ready?a=1&b=$(id)'",
+      expect.stringMatching(/^worker: wget -q -Y off -O \/dev\/null http:\/\/127.0.0.1:\d+\/$/),
       'worker: nc fd00::1 5432 -e true',
     ]);
     cluster.isCut = (_node, command) => command.startsWith('nc');

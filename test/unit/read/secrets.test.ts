@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { redactScript, withoutSecretsOf } from '../../../src/base/redact-script.ts';
-import { redactArgs, redactText } from '../../../src/base/redact.ts';
+import { redactText } from '../../../src/base/redact.ts';
 import { isSameValue, keepArgs, keepEntry, keepValue } from '../../../src/cluster/harmless.ts';
 import { trim } from '../../../src/read/trim/index.ts';
 
@@ -20,6 +20,7 @@ describe('text', () => {
     ['get https://a.test/x?sig=hunter2.', 'get https://a.test/x?REDACTED.'],
     ['https://a.test/B0aTq7Zk2Lm9Xc4Vd8/k8s', 'https://a.test/REDACTED/k8s'],
     ['a=https://me:x@a.test,b=https://me:y@b.test', 'a=https://REDACTED@a.test,b=https://REDACTED@b.test'],
+    [`https://me:hun'ter2@a.test/x`, 'https://REDACTED@a.test/x'],
     ['https://me:hun/ter2@a.test/x', 'https://REDACTED@a.test/x'],
     ['HTTPS_PROXY=me:hunter2@proxy:3128', 'HTTPS_PROXY=REDACTED@proxy:3128'],
     ['Authorization: Bearer hunter2hunter2', 'Authorization: Bearer REDACTED'],
@@ -45,14 +46,7 @@ describe('text', () => {
     'the token has expired',
     'https://10.0.0.1:6443/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?timeout=10s',
   ])('%j is left alone', (text) => {
-    expect([redactText(text), ...redactArgs([text])]).toEqual([text, text]);
-  });
-
-  test('an argument is one value, spaces and all', () => {
-    const args = ['--password=a b', '--token', 'c d', '--token', '--v=2', '-c', 'x --secret=e y'];
-    expect(redactArgs(args).join('|')).toBe(
-      '--password=REDACTED|--token|REDACTED|--token|--v=2|-c|x --secret=REDACTED y',
-    );
+    expect(redactText(text)).toBe(text);
   });
 });
 
@@ -90,6 +84,9 @@ describe('what a snapshot keeps', () => {
   test.each([
     '--authorization-mode=Node,RBAC',
     '--oidc-issuer-url=https://login.test/realm',
+    '--oidc-issuer-url=https://login.test/oauth2/aus1234567890abcdefg',
+    '--kubelet-client-key=/Data/PKI/client.key',
+    '--service-account-max-token-expiration=24h',
     '--quota-backend-bytes=8589934592',
     '--audit-policy-file=/etc/K8s/Audit',
     '--of-a-later-release=true',
@@ -118,6 +115,12 @@ describe('what a snapshot keeps', () => {
     const later = (await import('../../../src/cluster/harmless.ts')).keepValue('site', '4711');
     expect(later.slice(-8)).not.toBe(one.slice(-8));
     expect([isSameValue(one, later), isSameValue(one, 'REDACTED')]).toEqual([true, true]);
+  });
+
+  test('a known flag loses only its secret, and still shows a change of it', () => {
+    const [one, other] = ['a', 'b'].map((password) => keepValue('etcd-servers', `https://me:${password}@etcd:2379`));
+    expect(one).toMatch(/^https:\/\/REDACTED-\w{12}@etcd:2379$/);
+    expect([isSameValue(one, other), keepValue('etcd-servers', one)]).toEqual([false, one]);
   });
 
   test('comments, unknown keys and text that does not parse keep nothing', () => {

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import type { Check } from '../../../preflight/check.ts';
-import { controlPlanePods } from '../../../preflight/hosts/control-plane-pods.ts';
-import { etcdHealth } from '../../../preflight/hosts/etcd-health.ts';
+import { controlPlanePods } from '../../../preflight/hosts/control-plane/control-plane-pods.ts';
+import { etcdHealth } from '../../../preflight/hosts/control-plane/etcd-health.ts';
 import { hostPrograms } from '../../../preflight/hosts/host-programs.ts';
 import { inTreeVolumes } from '../../../preflight/hosts/in-tree-volumes.ts';
-import { kubeadmConfig } from '../../../preflight/hosts/kubeadm-config.ts';
-import { nodeSetup } from '../../../preflight/hosts/node-setup.ts';
-import { proxyVariables } from '../../../preflight/hosts/proxy-variables.ts';
+import { kubeadmConfig } from '../../../preflight/hosts/kubeadm/kubeadm-config.ts';
+import { nodeSetup } from '../../../preflight/hosts/kubeadm/node-setup.ts';
+import { proxyVariables } from '../../../preflight/hosts/kubeadm/proxy-variables.ts';
 import { kubeadmCluster } from '../../../preflight/versions/kubeadm-cluster.ts';
 import { restartLosesQuorum } from '../../../src/cluster/kubeadm/etcd.ts';
 import { guessPackageManager } from '../../../src/cluster/packages/tools.ts';

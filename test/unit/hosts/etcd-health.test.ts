@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { etcdHealth } from '../../../preflight/hosts/etcd-health.ts';
+import { etcdHealth } from '../../../preflight/hosts/control-plane/etcd-health.ts';
 import type { EtcdFacts } from '../../../src/model/host-facts.ts';
 import { externalEtcd } from '../../../src/collect/hosts/sections/etcd.ts';
 import { hasExternalEtcd } from '../../../src/cluster/kubeadm/etcd.ts';

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import minVersion from 'semver/ranges/min-version.js';
 import regressions from '../../../preflight/hosts/facts/regressions.json' with { type: 'json' };
 import faults from '../../../src/cluster/kubeadm/release-faults.json' with { type: 'json' };
-import { releaseFaults } from '../../../preflight/hosts/release-faults.ts';
+import { releaseFaults } from '../../../preflight/hosts/kubeadm/release-faults.ts';
 import { KUBEADM_FLAGS_FILE } from '../../../src/cluster/kubeadm/kubelet.ts';
 import { workaroundsFor } from '../../../src/cluster/kubeadm/release-faults.ts';
 import { deployment } from '../../support/index.ts';

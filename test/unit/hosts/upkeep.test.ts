@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { certificates } from '../../../preflight/hosts/certificates.ts';
+import { certificates } from '../../../preflight/hosts/control-plane/certificates.ts';
 import { clockSkew } from '../../../preflight/hosts/clock-skew.ts';
 import { diskSpace } from '../../../preflight/hosts/disk-space.ts';
 import { images } from '../../../preflight/hosts/images.ts';

@@ -39,7 +39,7 @@ describe('the new range', () => {
     ['169.254.0.0/16', 'is reserved'],
     ['fd00:1::/56', 'is not IPv4'],
     ['10.50.0.0/26', 'is too small: it has 1 block of /26, and the nodes need 2'],
-    ['10.50.0.0/25', 'is too small: kubeadm takes no podSubnet narrower than /24'],
+    ['10.50.0.0/25', 'is too small: kubeadm accepts no podSubnet narrower than /24'],
     ['12.0.0.0/7', 'is too large'],
   ])('%s is refused: it %s', (podRange, cause) => {
     const { obstacles } = judge(
@@ -77,12 +77,12 @@ describe('the new range', () => {
     ).toEqual([]);
   });
 
-  test('must lie in a podSubnet that other pools need', () => {
+  test('must be inside a podSubnet that other pools need', () => {
     const change = ({ ipPools }, snapshot) => {
       rewrite(snapshot, 'kubeadm-config', OLD, '192.168.0.0/14');
       ipPools.push(ipPool('192.169.0.0/16', {}, 'other'));
     };
-    expect(judge(change).obstacles).toContain("Other pools lie in Kubernetes' pod range 192.168.0.0/14");
+    expect(judge(change).obstacles).toContain("Other pools are inside Kubernetes' pod range 192.168.0.0/14");
     const { fields } = judge(change, { podRange: '192.170.0.0/16' }).change('kubeadm-config') ?? {};
     expect(fields).toBeUndefined();
   });

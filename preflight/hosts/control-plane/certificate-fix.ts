@@ -1,9 +1,9 @@
-import { sh } from '../../src/base/shell.ts';
-import { KUBELET_CONF } from '../../src/cluster/kubeadm/prerequisites.ts';
-import { certificateName, isRenewedByUpgrade } from '../../src/cluster/kubeadm/renewal.ts';
-import type { HostChange, Remedy } from '../../src/model/remedy.ts';
-import { RESTART_KUBELET } from './changes.ts';
-import type { FactsWith } from './support.ts';
+import { sh } from '../../../src/base/shell.ts';
+import { KUBELET_CONF } from '../../../src/cluster/kubeadm/prerequisites.ts';
+import { certificateName, isRenewedByUpgrade } from '../../../src/cluster/kubeadm/renewal.ts';
+import type { HostChange, Remedy } from '../../../src/model/remedy.ts';
+import { RESTART_KUBELET } from '../changes.ts';
+import type { FactsWith } from '../support.ts';
 
 export type Holders = [string, FactsWith<'certificates'>][];
 

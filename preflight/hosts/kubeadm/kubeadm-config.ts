@@ -1,26 +1,26 @@
 import ipaddr from 'ipaddr.js';
-import { lines, sh } from '../../src/base/shell.ts';
-import { editConfigMap } from '../../src/cluster/changes.ts';
-import { flagValue } from '../../src/cluster/flags.ts';
+import { lines, sh } from '../../../src/base/shell.ts';
+import { editConfigMap } from '../../../src/cluster/changes.ts';
+import { flagValue } from '../../../src/cluster/flags.ts';
 import {
   argEdit,
   type ClusterConfiguration,
   clusterConfiguration,
   extraArgs,
-} from '../../src/cluster/kubeadm/config.ts';
-import { hasExternalEtcd, OWN_MEMBER } from '../../src/cluster/kubeadm/etcd.ts';
-import { isNeverPublished, targetImages } from '../../src/cluster/kubeadm/images.ts';
-import { componentPods, componentVersion, configMapOf, keyOf } from '../../src/cluster/objects.ts';
-import { addressOf, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
-import { KUBEADM_CONFIG } from '../../src/cluster/ranges/cluster-range.ts';
-import { atLeast, compareVersions, minorOf, parseVersion } from '../../src/cluster/versions.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import { remedyOf } from './changes.ts';
-import etcdFacts from './facts/etcd.json' with { type: 'json' };
-import flagFacts from './facts/flags.json' with { type: 'json' };
-import { lookUp } from './flags/refusals.ts';
-import { flattenedPath } from './images.ts';
-import { controlPlanes, EDIT_KUBEADM_CONFIG, finding, planesToMove, replacesAddon } from './support.ts';
+} from '../../../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd, OWN_MEMBER } from '../../../src/cluster/kubeadm/etcd.ts';
+import { isNeverPublished, targetImages } from '../../../src/cluster/kubeadm/images.ts';
+import { componentPods, componentVersion, configMapOf, keyOf } from '../../../src/cluster/objects.ts';
+import { addressOf, parseCidr, parseCidrs } from '../../../src/cluster/ranges/cidr.ts';
+import { KUBEADM_CONFIG } from '../../../src/cluster/ranges/cluster-range.ts';
+import { atLeast, compareVersions, minorOf, parseVersion } from '../../../src/cluster/versions.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import { remedyOf } from '../changes.ts';
+import etcdFacts from '../facts/etcd.json' with { type: 'json' };
+import flagFacts from '../facts/flags.json' with { type: 'json' };
+import { lookUp } from '../flags/refusals.ts';
+import { flattenedPath } from '../images.ts';
+import { controlPlanes, EDIT_KUBEADM_CONFIG, finding, planesToMove, replacesAddon } from '../support.ts';
 
 type Rule = (context: CheckContext, config: ClusterConfiguration) => Draft[];
 

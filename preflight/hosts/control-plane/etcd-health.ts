@@ -1,15 +1,15 @@
-import { unique } from '../../src/base/collections.ts';
-import { count, listOf } from '../../src/base/words.ts';
-import { flagValue } from '../../src/cluster/flags.ts';
-import { clusterConfiguration } from '../../src/cluster/kubeadm/config.ts';
-import { hasExternalEtcd, stackedMembers } from '../../src/cluster/kubeadm/etcd.ts';
-import { ASSUMED_IMAGE, targetImages } from '../../src/cluster/kubeadm/images.ts';
-import { componentPods, componentVersion, isReady } from '../../src/cluster/objects.ts';
-import { atLeast, imageVersion, minorOf } from '../../src/cluster/versions.ts';
-import type { EtcdFacts } from '../../src/model/host-facts.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import facts from './facts/etcd.json' with { type: 'json' };
-import { controlPlanes, finding, hostsWith, planesToMove, size } from './support.ts';
+import { unique } from '../../../src/base/collections.ts';
+import { count, listOf } from '../../../src/base/words.ts';
+import { flagValue } from '../../../src/cluster/flags.ts';
+import { clusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
+import { hasExternalEtcd, stackedMembers } from '../../../src/cluster/kubeadm/etcd.ts';
+import { ASSUMED_IMAGE, targetImages } from '../../../src/cluster/kubeadm/images.ts';
+import { componentPods, componentVersion, isReady } from '../../../src/cluster/objects.ts';
+import { atLeast, imageVersion, minorOf } from '../../../src/cluster/versions.ts';
+import type { EtcdFacts } from '../../../src/model/host-facts.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import facts from '../facts/etcd.json' with { type: 'json' };
+import { controlPlanes, finding, hostsWith, planesToMove, size } from '../support.ts';
 
 const NEARLY_FULL = 0.8;
 

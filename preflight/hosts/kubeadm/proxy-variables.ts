@@ -1,11 +1,11 @@
-import { unique } from '../../src/base/collections.ts';
-import { listOf } from '../../src/base/words.ts';
-import { clusterConfiguration } from '../../src/cluster/kubeadm/config.ts';
-import { internalIp } from '../../src/cluster/objects.ts';
-import { contains, parseCidr, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import { isPatched } from './edits/patches.ts';
-import { EDIT_KUBEADM_CONFIG, finding, planesToMove, requireHosts } from './support.ts';
+import { unique } from '../../../src/base/collections.ts';
+import { listOf } from '../../../src/base/words.ts';
+import { clusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
+import { internalIp } from '../../../src/cluster/objects.ts';
+import { contains, parseCidr, parseCidrs } from '../../../src/cluster/ranges/cidr.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import { isPatched } from '../edits/patches.ts';
+import { EDIT_KUBEADM_CONFIG, finding, planesToMove, requireHosts } from '../support.ts';
 
 const isProxy = (name: string): boolean => /^https?_proxy$/i.test(name);
 

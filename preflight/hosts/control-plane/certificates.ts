@@ -1,11 +1,11 @@
-import { count } from '../../src/base/words.ts';
-import { hasExternalEtcd } from '../../src/cluster/kubeadm/etcd.ts';
-import { certificateName, isAuthority, isRenewedByUpgrade } from '../../src/cluster/kubeadm/renewal.ts';
-import type { Certificate } from '../../src/model/host-facts.ts';
-import type { Remedy } from '../../src/model/remedy.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
+import { count } from '../../../src/base/words.ts';
+import { hasExternalEtcd } from '../../../src/cluster/kubeadm/etcd.ts';
+import { certificateName, isAuthority, isRenewedByUpgrade } from '../../../src/cluster/kubeadm/renewal.ts';
+import type { Certificate } from '../../../src/model/host-facts.ts';
+import type { Remedy } from '../../../src/model/remedy.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
 import { type Holders, REISSUE_KUBELET_CONF, renewCertificates, useRotatingFile } from './certificate-fix.ts';
-import { finding, knownNodes, planesToMove, requireHosts, type Sighting } from './support.ts';
+import { finding, knownNodes, planesToMove, requireHosts, type Sighting } from '../support.ts';
 
 const DAY_MS = 24 * 3600 * 1000;
 const SOON_DAYS = 30;

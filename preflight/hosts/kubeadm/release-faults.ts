@@ -1,15 +1,15 @@
-import { groupBy } from '../../src/base/collections.ts';
-import { isBareMinor } from '../../src/cluster/kubeadm/images.ts';
-import { parseMapping } from '../../src/cluster/kubeadm/config.ts';
-import { configMapOf } from '../../src/cluster/objects.ts';
-import { count } from '../../src/base/words.ts';
-import type { InTreeVolume } from '../../src/model/objects/pod.ts';
-import type { Snapshot } from '../../src/model/snapshot.ts';
-import { faultsOn } from '../../src/cluster/kubeadm/release-faults.ts';
-import { atLeast, minorOf } from '../../src/cluster/versions.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import facts from './facts/regressions.json' with { type: 'json' };
-import { finding, hostsWith, nodesToMove } from './support.ts';
+import { groupBy } from '../../../src/base/collections.ts';
+import { isBareMinor } from '../../../src/cluster/kubeadm/images.ts';
+import { parseMapping } from '../../../src/cluster/kubeadm/config.ts';
+import { configMapOf } from '../../../src/cluster/objects.ts';
+import { count } from '../../../src/base/words.ts';
+import type { InTreeVolume } from '../../../src/model/objects/pod.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { faultsOn } from '../../../src/cluster/kubeadm/release-faults.ts';
+import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import facts from '../facts/regressions.json' with { type: 'json' };
+import { finding, hostsWith, nodesToMove } from '../support.ts';
 
 /** A fault of the first patch releases of a minor. It harms workloads, and does not stop the upgrade. */
 interface Regression {

@@ -1,10 +1,10 @@
-import { sh } from '../../src/base/shell.ts';
-import { count } from '../../src/base/words.ts';
-import { componentPods, conditionOf, isReady, refOf } from '../../src/cluster/objects.ts';
-import type { Pod } from '../../src/model/objects/pod.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import { COMPONENTS } from './edits/manifest-edits.ts';
-import { nodesByName } from './support.ts';
+import { sh } from '../../../src/base/shell.ts';
+import { count } from '../../../src/base/words.ts';
+import { componentPods, conditionOf, isReady, refOf } from '../../../src/cluster/objects.ts';
+import type { Pod } from '../../../src/model/objects/pod.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import { COMPONENTS } from '../edits/manifest-edits.ts';
+import { nodesByName } from '../support.ts';
 
 /** A restart of the API server takes the others down for a moment, so only trouble that has lasted blocks. */
 const LASTING_RESTARTS = 5;

@@ -1,22 +1,22 @@
-import { groupBy } from '../../src/base/collections.ts';
-import { sh } from '../../src/base/shell.ts';
-import { listOf } from '../../src/base/words.ts';
-import { clusterConfiguration } from '../../src/cluster/kubeadm/config.ts';
+import { groupBy } from '../../../src/base/collections.ts';
+import { sh } from '../../../src/base/shell.ts';
+import { listOf } from '../../../src/base/words.ts';
+import { clusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
 import {
   CRI_SOCKET_ANNOTATION,
   KUBEADM_FLAGS_FILE,
   KUBELET_CONFIG_FILE,
   socketPath,
-} from '../../src/cluster/kubeadm/kubelet.ts';
-import { ADMIN_CONF, INSTANCE_CONFIG_FILE, KUBELET_CONF } from '../../src/cluster/kubeadm/prerequisites.ts';
-import { certificateName } from '../../src/cluster/kubeadm/renewal.ts';
-import { atLeast, minorOf } from '../../src/cluster/versions.ts';
-import type { HostFacts } from '../../src/model/host-facts.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import { REISSUE_KUBELET_CONF } from './certificate-fix.ts';
-import { recordSocket } from './changes.ts';
-import { futureSetting, sharedSettings } from './flags/future-kubelet.ts';
-import { finding, hostsWith, nodesByName, nodesToMove, planesToMove, requireHosts, STOPS } from './support.ts';
+} from '../../../src/cluster/kubeadm/kubelet.ts';
+import { ADMIN_CONF, INSTANCE_CONFIG_FILE, KUBELET_CONF } from '../../../src/cluster/kubeadm/prerequisites.ts';
+import { certificateName } from '../../../src/cluster/kubeadm/renewal.ts';
+import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
+import type { HostFacts } from '../../../src/model/host-facts.ts';
+import type { Check, CheckContext, Draft } from '../../check.ts';
+import { REISSUE_KUBELET_CONF } from '../control-plane/certificate-fix.ts';
+import { recordSocket } from '../changes.ts';
+import { futureSetting, sharedSettings } from '../flags/future-kubelet.ts';
+import { finding, hostsWith, nodesByName, nodesToMove, planesToMove, requireHosts, STOPS } from '../support.ts';
 
 type Hosts = [string, HostFacts][];
 

@@ -38,6 +38,16 @@ export function etcdFlags(config: ClusterConfiguration | undefined): string[] {
     .map(([flag, value]) => `--${flag}=${value}`);
 }
 
+/** A host seldom has etcdctl, so a person uses the one in etcd's pod, which can write only to the data folder. */
+function snapshotByHand(snapshot: Snapshot, node: string): string[] {
+  const config = clusterConfiguration(snapshot);
+  const save = (file: string): string => sh`etcdctl snapshot save ${file} ${etcdFlags(config)}`;
+  if (hasExternalEtcd(snapshot)) return [save('etcd.db')];
+  const file = `${config?.etcd?.local?.dataDir || '/var/lib/etcd'}/etcd.db`;
+  const inPod = sh`kubectl --kubeconfig=/etc/kubernetes/admin.conf -n kube-system exec ${`etcd-${node}`} --`;
+  return [`${inPod} ${save(file)} && ${sh`mv ${file} .`}`];
+}
+
 /** A pattern for the images that the cluster's own components run now. */
 function imagesInUse({ resources: { pods = [] } }: Snapshot): string {
   const own = /\/((kube-(apiserver|controller-manager|scheduler|proxy)|etcd|coredns):[\w.-]+)/;
@@ -47,7 +57,7 @@ function imagesInUse({ resources: { pods = [] } }: Snapshot): string {
   return `/(${['pause:.*', ...new Set(names.toSorted())].join('|')})$`;
 }
 
-/** The part of a node's backup that does not age. */
+/** The part of a node's backup that does not get out of date. */
 interface Copies {
   values: ScriptValues;
   doneWhen: ScriptCall;
@@ -71,7 +81,7 @@ function copiesOf({ snapshot, from, to, settings }: Hop, { name, kubelet, contro
     onNode(name, {
       name: 'old-packages',
       title: `Fetch the installed packages on ${name}`,
-      why: "With them, a rollback needs no repository. If this fails, go on: the backup holds the programs' files too.",
+      why: "With them, a rollback needs no repository. If this fails, continue: the backup holds the programs' files too.",
       ifItFails:
         "The backup keeps the programs' files instead. A rollback then leaves the new version in the package list.",
       ...keep,
@@ -88,7 +98,7 @@ export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
   const copy = onNode(name, {
     name: 'copies',
     title: `Copy the installed programs${controlPlane ? ' and images' : ''} on ${name}, for the backup`,
-    why: 'They are most of a backup, and do not age. apply takes them only if they are still what is installed.',
+    why: 'They are most of a backup, and do not get out of date. apply uses them only if they are still what is installed.',
     ifItFails: 'apply makes the copies itself.',
     script: { name: 'backup/copies', values: { ...values, MIB: BACKUP_MIB[controlPlane ? 'plane' : 'worker'] } },
     doneWhen,
@@ -148,7 +158,7 @@ function saveCopy(node: string, path: string, folder: string): Task {
     name: 'save-copy',
     node,
     title: `Keep an encrypted copy of the backup of ${node}`,
-    why: "A backup on the node alone is lost with the node's disk. It holds every Secret, so it is encrypted on its way.",
+    why: "A backup on the node alone is lost with the node's disk. It holds every Secret, so it is encrypted before it is written.",
     ...typed(sh`ssh ${node} sudo tar -c ${path} | age --passphrase >${`${folder}/${node}.tar.age`}`),
     action: { type: 'save-copy', path, folder },
   };
@@ -190,7 +200,10 @@ function backUpControlPlanes(hop: Hop): Task[] {
       TAKES_SNAPSHOT ? 'etcd and /etc/kubernetes' : '/etc/kubernetes',
       {
         script: { name: 'backup/control-plane', values: { ...shared, MANIFEST, TAKES_SNAPSHOT } },
-        guide: [...(TAKES_SNAPSHOT ? ['etcdctl snapshot save etcd.db'] : []), 'tar -cf kubernetes.tar /etc/kubernetes'],
+        guide: [
+          ...(TAKES_SNAPSHOT ? snapshotByHand(snapshot, plane.name) : []),
+          sh`tar -chf kubernetes.tar -C / --exclude=etc/kubernetes/tmp ${shared.FOLDERS}`,
+        ],
         detached: true,
       },
       retakes,
@@ -211,9 +224,9 @@ export function backUp(hop: Hop, touched: readonly NodeVersions[], withControlPl
   const kubelets = touched
     .filter((each) => !(withControlPlanes && each.controlPlane))
     .flatMap((each) => backUpNode(hop, each, 'the kubelet', { script: { name: 'backup/worker', values: {} } }));
-  // kubeadm on a control plane leaves the workers' files alone, so their backups need not hold it up.
+  // kubeadm on a control plane leaves the workers' files alone, so it need not wait for their backups.
   const overlaps: StageKind[] | undefined = withControlPlanes ? ['backup', 'control-plane'] : undefined;
-  // etcd comes last, so that as few writes as possible lie between the snapshot and the upgrade.
+  // etcd comes last, so that a rollback loses as few writes as possible.
   return [
     ...stage(
       { ...common, name: 'back-up-kubelets', title: 'Back up the kubelets', pace: 'together', overlaps },

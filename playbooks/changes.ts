@@ -20,7 +20,7 @@ export function changeTask(id: string, change: CreateChange | EditChange): Pick<
   };
 }
 
-/** No further node is touched until this one has taken the change well. */
+/** No other node is changed until this one has passed its gate. */
 export function gateAfter(setting: Setting, node: string, name: string): Task[] {
   const found = setting.snapshot.resources.nodes?.find((each) => nameOf(each) === node);
   const version = found && kubeletVersion(found);

@@ -15,7 +15,7 @@ export interface ControlPlaneMove {
   work: 'apply' | 'node' | 'configure';
 }
 
-/** kubeadm rolls the add-ons last, so an old kube-proxy beside new API servers means that it was cut short. */
+/** kubeadm updates the add-ons last, so an old kube-proxy beside new API servers means that it was interrupted. */
 function addonsWereMissed(hop: Hop): boolean {
   const { snapshot, nodeVersions, to } = hop;
   const { skipPhases } = kubeadmOptions(hop, nodeVersions[0]?.name ?? '');
@@ -44,7 +44,7 @@ export function controlPlaneMoves(hop: Hop): ControlPlaneMove[] {
   );
   const behind = planes.filter((plane) => isBehind(plane.components, hop.to));
   const unfinished = planes.filter((plane) => behind.includes(plane) || kubelets.includes(plane));
-  // Where apply was cut short, it runs again on the same node: the one whose API server has moved.
+  // Where apply was interrupted, it runs again on the same node: the one whose API server has moved.
   const started = unfinished.find((plane) => !isBehind(plane.apiServer, hop.to));
   const leader = !targetIsRecorded(hop) || addonsWereMissed(hop) ? (started ?? unfinished[0]) : undefined;
   const followers = unfinished.filter((plane) => plane !== leader);

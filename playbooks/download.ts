@@ -29,7 +29,7 @@ function tryKubelet({ snapshot, to }: Hop, node: string, owner = node): Task {
   return onNode(node, {
     name: 'rehearse-kubelet',
     title: "Try the new kubelet on this node's flags",
-    why: 'A kubelet that refuses a flag would not come back after the drain. With --version it only reads its flags.',
+    why: 'A kubelet that refuses a flag would not start after the drain. With --version it only reads its flags.',
     script: { name: 'upgrade/try-kubelet', values },
     check: 'removed-flags',
   });
@@ -61,7 +61,7 @@ function images({ snapshot, to, settings }: Hop, { name, node }: NodeVersions): 
   return onNode(name, {
     name: 'images',
     title: `Pull the ${to} images on ${name}`,
-    why: 'With the images at hand, a component is away for its restart only, and not for a download as well.',
+    why: 'With the images on the node, a component is down only while it restarts, and does not wait for a download.',
     ...pullImages(snapshot, node, to, settings),
     timeoutSeconds: 30 * MINUTES,
     check: 'images',
@@ -73,13 +73,13 @@ function prepareNode(hop: Hop, versions: NodeVersions): Task[] {
   const { name, controlPlane } = versions;
   const earlier = skippedBy(hop, name).map((skipped) => fetchAhead(skipped, name));
   // Its kubelet stays, but its kube-proxy moves with the control plane.
-  if (hop.sittingOut.has(name)) return [...earlier, fetchAhead(hop, name), images(hop, versions)];
+  if (hop.skipsThisMinor.has(name)) return [...earlier, fetchAhead(hop, name), images(hop, versions)];
   return [
     ...earlier,
     onNode(name, {
       name: 'download',
       title: `Download the ${to} packages on ${name}`,
-      why: 'Nothing restarts here yet, so a missing package or a slow mirror costs nothing now.',
+      why: 'Nothing has restarted on this node yet, so a missing package or a slow mirror does no harm.',
       ...new Packages(packageFactsOf(snapshot, name), to, settings).download(),
       timeoutSeconds: 30 * MINUTES,
     }),
@@ -119,7 +119,7 @@ export function download(hop: Hop, nodes: readonly NodeVersions[], restartsPlane
   const workers = nodes.filter((each) => !each.controlPlane);
   if (!restartsPlanes || !planes[0]) return stage(first, prepare(nodes));
 
-  const names = workers.map(({ name }) => name).filter((name) => !hop.sittingOut.has(name));
+  const names = workers.map(({ name }) => name).filter((name) => !hop.skipsThisMinor.has(name));
   return [
     ...stage(first, [...prepare(planes), ...tryWorkersFlags(hop, planes[0].name, names)]),
     ...stage(
@@ -134,13 +134,13 @@ export function download(hop: Hop, nodes: readonly NodeVersions[], restartsPlane
   ];
 }
 
-/** What of `download` and the backup can be done days ahead. Only the next hop's kubeadm can read today's manifests. */
+/** The part of `download` and of the backup that can be done days ahead. Only the next hop's kubeadm can read today's manifests. */
 export function downloadAhead(hop: Hop, nodes: readonly NodeVersions[], isNext: boolean): Stage[] {
   const prepare = (versions: NodeVersions): Task[] => {
     const { name, controlPlane } = versions;
     return [
       ...[...skippedBy(hop, name), hop].map((each) => fetchAhead(each, name)),
-      ...(hop.sittingOut.has(name) ? [] : [tryKubelet(hop, name)]),
+      ...(hop.skipsThisMinor.has(name) ? [] : [tryKubelet(hop, name)]),
       ...(controlPlane && isNext ? [diffManifests(hop, name)] : []),
       images(hop, versions),
       ...(isNext ? copyAhead(hop, versions) : []),

@@ -77,7 +77,7 @@ export function fixStage(setting: Setting, finding: Fixable): Stage[] {
   const record: Task = {
     name: 'record',
     title: 'Record the fix in the cluster',
-    why: 'It can then be undone from any machine, even if this run is cut short.',
+    why: 'It can then be undone from any machine, even if this run is interrupted.',
     command: ': only upgrade fix keeps this record',
     guide: [],
     action: { type: 'record-fix', id: fix.id, fix },

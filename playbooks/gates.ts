@@ -67,7 +67,7 @@ function gatesByHand({ snapshot, settings }: Setting, gates: readonly GateId[]):
   return { script, command: commandOf(script), guide: ['upgrade verify'] };
 }
 
-/** The gates stand before each of thousands of drains, and are the same each time. */
+/** The gates run before each of thousands of drains, and are the same each time. */
 const clusterGatesByHand = new WeakMap<Setting, ByHand>();
 
 function clusterGates(setting: Setting, options: Omit<GatesAction, 'type' | 'gates'>): ByHand & { action: Action } {
@@ -80,7 +80,7 @@ export function firstGates(setting: Setting): Task {
   return {
     name: 'first-gates',
     title: 'Gates, before anything changes',
-    why: 'What is broken already must be mended first, and must not be blamed on the upgrade later.',
+    why: 'What is broken already must be fixed first, and must not be blamed on the upgrade later.',
     ...clusterGates(setting, { first: true, consequence: 'this run changed nothing' }),
   };
 }
@@ -90,7 +90,7 @@ export function controlPlaneGate(setting: Setting, node: string): Task {
     name: 'quorum-gate',
     node,
     title: `Control-plane gate, before kubeadm restarts ${node}`,
-    why: 'Only while every other API server and etcd member is healthy can the cluster spare this one.',
+    why: 'This API server and etcd member may restart only while all the others are healthy.',
     ...gatesByHand(setting, ['control-plane']),
     guide: ['kubectl get pods -n kube-system -l tier=control-plane'],
     action: { type: 'gates', gates: ['control-plane'] },
@@ -124,7 +124,7 @@ export function soak({ settings }: Setting, node: string): Task[] {
     {
       name: 'soak',
       node,
-      title: `Hold for ${duration(seconds)} after ${node}, with the gates running`,
+      title: `Wait for ${duration(seconds)} after ${node}, with the gates running`,
       why: 'Some faults show only after a while. Until then, only one worker has the new version.',
       ...typed(sh`sleep ${seconds}`),
       action: { type: 'soak', gates: upgradeGates(settings), seconds },
@@ -157,7 +157,7 @@ export function nodeGate({ snapshot, settings }: Setting, node: string, version:
     name: 'node-gate',
     node,
     title: `Node gate for ${node}`,
-    why: 'Ready alone proves little: the kubelet must report in, with its network agent and static pods running.',
+    why: 'Ready is not enough: the kubelet must have reported its status, with its network agent and static pods running.',
     ...(settings.skipGates.includes('node')
       ? typed(': skipped with --skip-gate: node')
       : { script, command: commandOf(script), guide: [sh`kubectl get node ${node}`] }),

@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import { sh } from '../src/base/shell.ts';
 import { internalIp, isControlPlane, nameOf } from '../src/cluster/objects.ts';
 import type { HostFacts } from '../src/model/host-facts.ts';
 import { defaultRepository, isBareMinor, repositoryFor, workerComponents } from '../src/cluster/kubeadm/images.ts';
@@ -85,7 +86,12 @@ export function pullImages(
   };
   // kubeadm can only pull everything, which a worker does where no other tool has the runtime's settings.
   const PULLS_ALL = isControlPlane(node) || host?.imageTool === 'none';
+  const input = config ? sh`printf %b ${config.replaceAll('\n', '\\n')} | ` : '';
+  const typed = PULLS_ALL
+    ? sh`${[...kubeadm, 'pull', ...pull]}`
+    : sh`${needed.LIST} | grep -E ${needed.WANTED} | xargs -n1 ${needed.TOOL} pull`;
   return {
+    guide: [input + typed],
     script: { name: 'upgrade/pull-images', values: { ...needed, PULL: [...kubeadm, 'pull', ...pull], PULLS_ALL } },
     doneWhen: { name: 'upgrade/images-pulled', values: needed },
   };

@@ -10,7 +10,7 @@ import { fastRestartHelper } from './fast-restart.ts';
 import { packageFactsOf, Packages, stagedBinary, STAGING_DIR } from './packages.ts';
 import { type Hop, MINUTES, onNode, skippedBy, type Task } from './step.ts';
 
-/** The user's choices, and what gets this node past the release's known faults. */
+/** The user's choices, and the workarounds for the release's known faults on this node. */
 export function kubeadmOptions({ snapshot, to, settings }: Hop, node: string): KubeadmOptions {
   const { skipPhases = [], ignorePreflightErrors = [] } = settings.kubeadm;
   const needed = workaroundsFor(snapshot, node, to);
@@ -43,7 +43,7 @@ export function installKubeadm({ snapshot, to, settings }: Hop, node: string): T
 const WHY = {
   apply:
     'kubeadm replaces etcd, the API server, the controller manager and the scheduler in turn, and records the new version.',
-  node: 'Each further control plane follows the recorded version. The last one also rolls CoreDNS and kube-proxy.',
+  node: 'Each further control plane follows the recorded version. The last one also updates CoreDNS and kube-proxy.',
 };
 
 export function upgradeComponents(hop: Hop, node: string, command: 'apply' | 'node'): Task {
@@ -95,8 +95,7 @@ export function configureKubelet(hop: Hop, node: string, controlPlane: boolean):
 export function configureForSkippedMinors(hop: Hop, node: string): Task[] {
   return skippedBy(hop, node).flatMap((skipped) => {
     const minor = minorOf(skipped.to);
-    const words = ['upgrade', 'node', ...flagsFor('node', skipped, node)];
-    const COMMAND = [stagedBinary(skipped.to, 'kubeadm'), ...words];
+    const COMMAND = [stagedBinary(skipped.to, 'kubeadm'), 'upgrade', 'node', ...flagsFor('node', skipped, node)];
     const task = onNode(node, {
       name: `kubeadm-${minor}`,
       title: `Update the kubelet's settings on ${node} for ${minor}`,
@@ -105,7 +104,7 @@ export function configureForSkippedMinors(hop: Hop, node: string): Task[] {
         name: 'upgrade/configure-kubelet',
         values: { COMMAND, MARK: `${STAGING_DIR}/${skipped.to}/configured` },
       },
-      guide: [`${sh`kubeadm ${words}`}   # with the kubeadm of ${minor}`],
+      guide: [sh`${COMMAND}`],
       detached: true,
       needsApi: true,
     });

@@ -55,7 +55,7 @@ function cordon({ to }: Hop, node: string): Task {
     name: 'cordon',
     node,
     title: `Cordon ${node}, and leave its pods there`,
-    why: 'Within a minor, a kubelet takes over the running containers. No new pod should wait on it while it restarts.',
+    why: 'Within a minor, a kubelet takes over the running containers. No new pod should have to wait for it while it restarts.',
     ...typed(sh`kubectl cordon ${node}`),
     action: { type: 'cordon', version: to },
   };
@@ -71,7 +71,7 @@ export function uncordon({ name, node }: NodeVersions): Task {
   return { ...common, title: `Uncordon ${name}`, why, ...typed(sh`kubectl uncordon ${name}`) };
 }
 
-/** The way back for a node whose kubelet fails, where a backup has one. */
+/** The rollback for a node whose kubelet fails, where a backup has one. */
 function rollbackAdvice(hop: Hop, { name, address, controlPlane, kubelet }: NodeVersions): string | undefined {
   if (controlPlane) {
     const backsUp = hop.nodeVersions.some((each) => each.controlPlane && isBehind(each.components, hop.to));

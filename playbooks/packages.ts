@@ -12,7 +12,7 @@ import type { Settings } from '../src/model/settings.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import { commandOf, MINUTES, type NodeScript } from './step.ts';
 
-/** Holds a folder for each version that is yet to be installed. */
+/** Holds a folder for each version that is not installed yet. */
 export const STAGING_DIR = `${HOST_STATE_DIR}/staged`;
 /** Where the installed packages wait for the backup. */
 export const KEPT_PACKAGES = `${HOST_STATE_DIR}/kept-packages`;
@@ -55,7 +55,7 @@ export class Packages {
     this.#from = isPlain && binaries ? releaseFolder(binaries, version, facts.architecture) : undefined;
   }
 
-  /** The programs that are ours to save, as `name=path`. */
+  /** The programs that the backup saves, as `name=path`. */
   get programs(): string[] {
     return this.#withPaths(this.#toMove(PROGRAMS, true));
   }
@@ -177,22 +177,43 @@ export class Packages {
     return names.map((name) => `${name}=${this.#pathOf(name)}`);
   }
 
+  /** It ends with the new kubeadm in the staging folder, where the later steps run it. */
   #downloadGuide(): string[] {
-    const from = this.#from;
-    if (from)
-      return [isUrl(from) ? sh`curl -L --remote-name-all ${from}/{kubeadm,kubelet,kubectl}` : sh`cp ${from}/kube* .`];
+    const [from, stage, { manager }] = [this.#from, this.#stage, this.#facts];
+    if (manager === 'binary') {
+      const programs = `${sh`${from ?? 'FOLDER'}`}/{kubeadm,kubelet,kubectl}`;
+      const fetch = isUrl(from ?? '') ? `curl -L --remote-name-all ${programs}` : `cp ${programs} .`;
+      return [fetch, sh`install -D kubeadm ${stagedBinary(this.#version, 'kubeadm')}`];
+    }
     const file = this.#repository?.perMinor && this.#repository.file;
     const isStock = this.#repository?.perMinor?.stem.endsWith(':/v');
     const program = isStock ? `s/v1\\.[0-9]*/v${minorOf(this.#version)}/` : String(this.#source.SWITCH);
-    return [...(file ? [sh`sed -Ei ${program} ${file}`] : []), ...(this.#family === 'apt' ? ['apt-get update'] : [])];
+    const source = [
+      ...(file ? [sh`sed -Ei ${program} ${file}`] : []),
+      ...(manager === 'apt' ? ['apt-get update'] : []),
+    ];
+    const names = this.#toMove(PROGRAMS);
+    const fetch =
+      manager === 'apt'
+        ? `apt-get download ${this.#pinned(names)} && dpkg-deb -x kubeadm_*.deb .`
+        : `${this.#rpmInstall(names)} --downloadonly --${manager === 'yum' ? 'downloaddir' : 'destdir'}=. && rpm2cpio kubeadm-*.rpm | cpio -id`;
+    return [source.join(' && '), `(mkdir -p ${stage} && cd $_ && ${fetch})`].filter(Boolean);
+  }
+
+  #pinned(names: readonly Program[]): string {
+    return names.map((name) => `${name}${this.#family === 'apt' ? '=' : '-'}'${this.#pattern}'`).join(' ');
+  }
+
+  #rpmInstall(names: readonly Program[]): string {
+    const manager = this.#facts.manager as keyof typeof IGNORE_PINS;
+    return `${manager === 'yum' ? 'yum' : 'dnf'} install ${this.#pinned(names)} ${sh`${IGNORE_PINS[manager].slice(0, 1)}`}`;
   }
 
   #installGuide(names: readonly Program[]): string[] {
     const { manager } = this.#facts;
     if (manager === 'binary') return names.map((name) => sh`install ${name} ${this.#pathOf(name)}`);
-    const pinned = names.map((name) => `${name}${manager === 'apt' ? '=' : '-'}'${this.#pattern}'`).join(' ');
     return manager === 'apt'
-      ? [`apt-get install ${pinned} --allow-change-held-packages`, `apt-mark hold ${names.join(' ')}`]
-      : [`${manager === 'yum' ? 'yum' : 'dnf'} install ${pinned} ${sh`${IGNORE_PINS[manager].slice(0, 1)}`}`];
+      ? [`apt-get install ${this.#pinned(names)} --allow-change-held-packages`, `apt-mark hold ${names.join(' ')}`]
+      : [this.#rpmInstall(names)];
   }
 }

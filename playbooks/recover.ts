@@ -49,14 +49,14 @@ function recoverNode(hop: Hop, versions: NodeVersions): Task[] {
 }
 
 /**
- * Finishes the nodes that an earlier run had in hand. This comes before preflight and the gates, which would otherwise
- * trip over the Pending pods and spent budgets that we caused.
+ * Finishes the nodes that an earlier run was upgrading. This comes before preflight and the gates, which would otherwise
+ * fail on the Pending pods and used-up PodDisruptionBudgets that the run caused.
  */
 export function recover(hop: Hop): Stage[] {
   return stage(
     {
       name: 'recover',
-      title: 'Finish what an earlier run had in hand',
+      title: 'Finish the nodes that an earlier run was upgrading',
       kind: 'recover',
       hop: hop.to,
       prefix: 'recover',

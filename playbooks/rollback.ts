@@ -19,7 +19,7 @@ export interface RestorableNode {
   kubelet: string;
   packages: PackageFacts;
   containerdSocket?: string;
-  /** The encrypted copy that takes the place of a lost or damaged backup. */
+  /** The encrypted copy that replaces a lost or damaged backup. */
   copy?: string;
   /** The control plane from whose backup this one's is made, where there is no such copy. */
   rebuiltFrom?: string;
@@ -27,10 +27,10 @@ export interface RestorableNode {
 
 type Setting = Pick<Hop, 'snapshot' | 'settings'>;
 
-/** Keeps what a rollback takes away. */
+/** Keeps the files and data that a rollback replaces. */
 export const replacedDir = (backup: StoredBackup): string => `${HOST_STATE_DIR}/replaced/${backupStamp(backup)}`;
 
-/** One part of a rollback, which is passed over while the node shows that `done` holds. */
+/** One part of a rollback, which is skipped while the node shows that `done` holds. */
 function part({ backup }: RestorableNode, name: string, values: ScriptValues, done?: string): NodeScript {
   const BACKUP = backup.path;
   return {
@@ -65,8 +65,8 @@ function loadCopy({ name, backup }: RestorableNode, folder: string): Task[] {
     },
     onNode(name, {
       name: 'accept-copy',
-      title: `Put the copy in the place of the backup on ${name}`,
-      why: 'It must have arrived whole, and be of this cluster.',
+      title: `Replace the backup on ${name} with the copy`,
+      why: 'It must be complete, and belong to this cluster.',
       script: { name: 'backup/accept-copy', values },
     }),
   ];
@@ -91,9 +91,9 @@ function verify(node: RestorableNode): Task {
   return onNode(node.name, {
     name: 'verify',
     title: `Verify the backup on ${node.name}`,
-    why: 'Nothing on a node changes until its backup is known to be whole.',
+    why: 'Nothing on a node changes until its backup has passed its checksums.',
     script: part(node, 'verify', {}).script,
-    guide: ['sha256sum --check SHA256SUMS'],
+    guide: [sh`(cd ${node.backup.path} && sha256sum --check SHA256SUMS)`],
   });
 }
 
@@ -106,8 +106,8 @@ function restorePackages(node: RestorableNode, { settings }: Setting): Task[] {
     const task = onNode(name, {
       name: 'packages',
       title: `Install the ${kubelet} packages on ${name}`,
-      why: "They come from the backup. If this fails, go on: the next step puts back the programs' own files.",
-      ifItFails: `The programs' own files go back next. The package list on ${name} may go on naming the newer version.`,
+      why: "They come from the backup. If this fails, continue: the next step puts back the programs' own files.",
+      ifItFails: `The programs' own files go back next. The package list on ${name} may still name the newer version.`,
       ...restore,
       doneWhen,
       optional: true,
@@ -136,7 +136,10 @@ function restoreKubelet(node: RestorableNode, setting: Setting): Task[] {
     title: `Move the kubelet on ${name} back to ${kubelet}`,
     why: 'A kubelet may not be newer than the API server.',
     ...part(node, 'kubelet', values, controlPlane ? 'programs' : 'kubelet'),
-    guide: ['tar -xf kubelet.tar -C /var/lib/kubelet', ...(controlPlane ? [] : ['systemctl restart kubelet'])],
+    guide: [
+      sh`tar -xf ${backup.path}/kubelet.tar -C /var/lib/kubelet`,
+      ...(controlPlane ? [] : ['systemctl restart kubelet']),
+    ],
   });
   // A stop between the two would leave the old kubelet with the new one's settings.
   return [...restorePackages(node, setting), task].map((each, index) => (index > 0 ? restoringService(each) : each));
@@ -147,10 +150,10 @@ function loadImages(node: RestorableNode): Task[] {
   const task = onNode(node.name, {
     name: 'images',
     title: `Load the old images on ${node.name}`,
-    why: 'The kubelet may have removed them, and the registry may be away.',
+    why: 'The kubelet may have removed them, and the registry may be down.',
     ifItFails: 'The kubelet pulls any image that is missing.',
     ...part(node, 'images', { SOCKET: node.containerdSocket }, 'kubelet'),
-    guide: ['ctr -n k8s.io images import images.tar'],
+    guide: [sh`ctr -n k8s.io images import ${node.backup.path}/images.tar`],
     optional: true,
   });
   return [task];
@@ -160,9 +163,14 @@ function unpackSnapshot(node: RestorableNode): Task {
   return onNode(node.name, {
     name: 'unpack-snapshot',
     title: `Unpack the etcd snapshot on ${node.name}`,
-    why: 'It is unpacked beside the live data, and read back. The revision jumps ahead so that no client trusts its cache.',
+    why: 'It is unpacked beside the live data, and read back. The revision is raised, so that every client reloads its cache.',
     ...part(node, 'unpack-snapshot', { SOCKET: node.containerdSocket }, 'data'),
-    guide: ['etcdutl snapshot restore etcd.db --bump-revision=1000000000 --mark-compacted'],
+    guide: [
+      sh`cd ${node.backup.path}`,
+      `members=$(awk -F', ' '{ print $3 "=" $4 }' etcd-members | paste -sd,)`,
+      `own=$(tar -xOf kubernetes.tar etc/kubernetes/manifests/etcd.yaml | grep -oE -- '--(name|initial-advertise-peer-urls)=.*')`,
+      './etcdutl snapshot restore etcd.db --data-dir=$(cat etcd-data-dir)/restored --initial-cluster=$members $own --bump-revision=1000000000 --mark-compacted',
+    ],
   });
 }
 
@@ -173,7 +181,11 @@ function stopControlPlane(node: RestorableNode, stacked: boolean): Task {
     title: `Stop the control plane on ${node.name}`,
     why: 'No API server or etcd member may run while the data changes. Without manifests, a reboot cannot start them either.',
     ...part(node, 'stop', { REPLACED: replacedDir(node.backup), COMPONENTS }, 'data'),
-    guide: ['systemctl stop kubelet'],
+    guide: [
+      'systemctl stop kubelet',
+      sh`rm ${COMPONENTS.map((component) => `/etc/kubernetes/manifests/${component}.yaml`)}`,
+      sh`pkill --ns 1 --nslist net -x ${COMPONENTS.map((component) => component.slice(0, 15)).join('|')}`,
+    ],
   });
 }
 
@@ -192,7 +204,7 @@ function startControlPlane(node: RestorableNode): Task {
     title: `Start the old control plane on ${node.name}`,
     why: 'The old manifests and certificates come back, and the kubelet starts what they describe.',
     ...part(node, 'start', {}, 'kubelet'),
-    guide: ['tar -xf kubernetes.tar -C /', 'systemctl restart kubelet'],
+    guide: [sh`tar -xf ${node.backup.path}/kubernetes.tar -C /`, 'systemctl restart kubelet'],
   });
   return { ...task, restarts: 'control-plane' };
 }
@@ -277,7 +289,7 @@ export type RestorableWorker = RestorableNode & { now: NodeVersions };
 
 function rollBackWorker(worker: RestorableWorker, all: string[], setting: Setting): Task[] {
   const { name, kubelet, now } = worker;
-  // The mark names the upgrade's version, so that an apply that finds it carries on towards that.
+  // The mark names the upgrade's version, so that an apply that finds it continues with that.
   const draining = { ...setting, to: now.leftAt ?? now.kubelet ?? kubelet, moves: new Map() };
   // A kubelet that is down ends no pod, so its drain would never finish.
   const emptying = isReady(now.node) ? [gatesBeforeDrain(setting, name, all), drain(draining, name)] : [];

@@ -7,7 +7,7 @@ import { PHASES, type ShellAction, type Stage, type Step } from '../src/model/st
 
 export const MINUTES = 60;
 
-/** One move of at most a minor, and the cluster as it stands before it. */
+/** One move of at most a minor, and the cluster as it is before it. */
 export interface Hop {
   snapshot: Snapshot;
   nodeVersions: readonly NodeVersions[];
@@ -18,8 +18,8 @@ export interface Hop {
   /** The pods that each node's drain would move. */
   moves: ReadonlyMap<string, string[]>;
   /** The chosen workers whose kubelets stay as they are until a later hop. */
-  sittingOut: ReadonlySet<string>;
-  /** The earlier minors whose kubeadm has yet to run on some workers, oldest first. */
+  skipsThisMinor: ReadonlySet<string>;
+  /** The earlier minors whose kubeadm has not run yet on some workers, oldest first. */
   skipped: readonly SkippedMinor[];
   /** What `--with` does in this hop, by node. Each of these is drained, whether or not its kubelet moves. */
   maintenance?: ReadonlyMap<string, Maintenance>;

@@ -22,12 +22,12 @@ interface Work {
 }
 
 function workOf(hop: Hop): Work {
-  const { nodeVersions, chosen, to, sittingOut } = hop;
+  const { nodeVersions, chosen, to, skipsThisMinor } = hop;
   const planes = controlPlaneMoves(hop);
-  const kubelets = new Set(kubeletsToMove(nodeVersions, chosen, to).filter(({ name }) => !sittingOut.has(name)));
+  const kubelets = new Set(kubeletsToMove(nodeVersions, chosen, to).filter(({ name }) => !skipsThisMinor.has(name)));
   const isTouched = (each: NodeVersions): boolean =>
     kubelets.has(each) || planes.some((move) => move.plane === each) || skippedBy(hop, each.name).length > 0;
-  const downloading = nodeVersions.filter((each) => isTouched(each) || sittingOut.has(each.name));
+  const downloading = nodeVersions.filter((each) => isTouched(each) || skipsThisMinor.has(each.name));
   return { planes, kubelets, touched: nodeVersions.filter(isTouched), downloading };
 }
 

@@ -20,7 +20,7 @@ export function isChosen({ check, objects }: Pick<Finding, 'check' | 'objects'>,
 /** Two remedies that do the same have the same key. */
 export const effectOf = ({ changes, move }: Remedy): string => JSON.stringify(move ?? changes);
 
-/** Unless its check is named, a remedy that has a price is left out, and so is one for what the user ignores. */
+/** Unless its check is named, a remedy that has a downside is left out, and so is one for what the user ignores. */
 export function fixable(findings: readonly Finding[], choice: string | undefined): Fixable[] {
   const chosen = findings.filter(
     (finding): finding is Fixable => !!finding.remedy && !finding.remedy.obstacles && isChosen(finding, choice),
@@ -30,7 +30,7 @@ export function fixable(findings: readonly Finding[], choice: string | undefined
   return [...new Map(wanted.map((finding) => [effectOf(finding.remedy), finding])).values()];
 }
 
-/** Why what the user has named cannot be mended as things stand. */
+/** Why what the user has named cannot be fixed now. */
 export function refusals(findings: readonly Finding[], choice: string | undefined): string[] {
   return findings.flatMap((finding) => {
     const { check, message, remedy } = finding;
@@ -67,7 +67,7 @@ function noteOnRest(finding: Finding, choice: string | undefined): string[] {
   return choice || severity === 'blocker' ? [`No fix for ${check}: ${message}. \`upgrade plan\` says what to do.`] : [];
 }
 
-/** The steps that mend some findings of an upgrade's plan. */
+/** The steps that fix some findings of an upgrade's plan. */
 export function planFixes(
   upgrade: Plan,
   fixes: Fixable[],

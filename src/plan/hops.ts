@@ -75,13 +75,13 @@ export function planHops(
     const nodeVersions = previous ? nodeVersionsOf(cluster) : first;
     const api = apiVersions(cluster, nodeVersions)?.oldest ?? path.api.oldest;
     const waiting = nodeVersions.filter((each) => canSkipMinor(each, to, path.hops[index + 1], settings));
-    const sittingOut = new Set(waiting.map(({ name }) => name).filter((name) => chosen.has(name)));
-    moving = new Set([...chosen].filter((name) => !sittingOut.has(name)));
+    const skipsThisMinor = new Set(waiting.map(({ name }) => name).filter((name) => chosen.has(name)));
+    moving = new Set([...chosen].filter((name) => !skipsThisMinor.has(name)));
     // An earlier hop has run the kubeadm of every minor before its own.
     const between = path.between.filter((version) => !previous || !isBehind(version, minorOf(previous)));
     const { skipped, snapshot } = skippedMinors(cluster, nodeVersions, { chosen, between }, to);
     cluster = snapshot;
-    // The first hop's checks speak for every drain, since later hops' checks forecast none.
+    // The first hop's checks cover every drain, since later hops' checks forecast none.
     const toDrain = inChosenOrder(nodeVersions, chosen)
       .filter((each) => kubeletIsDue(each, to))
       .map(({ name }) => name);
@@ -93,6 +93,6 @@ export function planHops(
       (each) => each.controlPlane || !isBehind(each.kubelet, `1.${minorNumber(to) - 1}`),
     );
     const from = previous ?? oldestVersion(level) ?? api;
-    return { snapshot, nodeVersions, chosen, from, to, settings, moves, sittingOut, skipped, api, toDrain, calico };
+    return { snapshot, nodeVersions, chosen, from, to, settings, moves, skipsThisMinor, skipped, api, toDrain, calico };
   });
 }

@@ -133,7 +133,7 @@ export function withMaintenance(
   const withWork = hops.map((hop): PlannedHop => {
     const snapshot = afterMoves(hop.snapshot, runtimes);
     const moving = new Set(
-      kubeletsToMove(hop.nodeVersions, chosen, hop.to).filter(({ name }) => !hop.sittingOut.has(name)),
+      kubeletsToMove(hop.nodeVersions, chosen, hop.to).filter(({ name }) => !hop.skipsThisMinor.has(name)),
     );
     const isOnlyMaintained = ({ name, kubelet }: NodeVersions): boolean =>
       hop === last && chosen.has(name) && !isBehind(kubelet, hop.to) && pending.get(name)?.needsDrain === true;

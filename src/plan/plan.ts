@@ -15,7 +15,7 @@ import { judge } from './judge.ts';
 import { assumptionsOf, clusterName, notesOn } from './remarks.ts';
 import { type PlanRequest, planSteps } from './steps.ts';
 
-/** The pure heart of the tool: from a snapshot to findings and steps. */
+/** From a snapshot to findings and steps, with no I/O. */
 export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
   const { approval } = request;
   const planned = planSteps(approval ? withApprovedOffers(snapshot, approval) : snapshot, request);

@@ -6,7 +6,8 @@ import { duration, listOf } from '../base/words.ts';
 import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import { internalIp, isControlPlane } from '../cluster/objects.ts';
-import { minorOf } from '../cluster/versions.ts';
+import { isBehind, needsKubeadm } from '../cluster/node-versions.ts';
+import { minorNumber, minorOf } from '../cluster/versions.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
@@ -83,6 +84,30 @@ function rehearsalNotes({ first: { snapshot, settings }, stages }: PlannedSteps)
   return [...groupBy(read, lastOn)].map(([text, nodes]) => `Last rehearsal on ${listOf(nodes)}: ${text}.`);
 }
 
+/** kubeadm supports no cluster that is newer than itself, which a worker that was left behind cannot avoid. */
+function lateKubeadmNotes({ first, later, path }: PlannedSteps): string[] {
+  const late = first.skipped.filter(({ to }) => isBehind(to, minorOf(path.api.newest)));
+  const present = minorOf(path.api.newest);
+  const leaves = (later.at(-1) ?? first).to;
+  const leftBehind = first.nodeVersions.filter(
+    (each) => !each.controlPlane && !path.chosen.has(each.name) && needsKubeadm(each, `1.${minorNumber(leaves) - 1}`),
+  );
+  return [
+    ...late.map(
+      ({ to, nodes }) =>
+        `kubeadm ${minorOf(to)} has not run on ${listOf([...nodes], 3)}, and must now run against a cluster at ${present}. Kubernetes does not test that; to avoid it, replace such a node.`,
+    ),
+    ...(leftBehind.length > 0 && isBehind(present, minorOf(leaves))
+      ? [
+          `At ${leaves}, kubeadm would later have to run outside its version skew on ${listOf(
+            leftBehind.map(({ name }) => name),
+            3,
+          )}. To avoid that, choose these nodes too, or upgrade one minor at a time.`,
+        ]
+      : []),
+  ];
+}
+
 export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): string[] {
   const { path, stages, first } = planned;
   const { snapshot, settings } = first;
@@ -96,7 +121,7 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
   const reboots = settings.with?.reboot !== undefined;
   if (estimate.apiDowntimeSeconds > 0) {
     notes.push(
-      `${path.nodeVersions.filter((each) => each.controlPlane).length > 1 ? 'Since etcd cannot spare a member' : 'With one control plane'}, the API goes away ${movesPlanes || !reboots ? `up to three times a hop${reboots ? ' and in each reboot' : ''}` : 'in each reboot'}, for about ${duration(estimate.apiDowntimeSeconds)} in all. Running pods carry on.`,
+      `${path.nodeVersions.filter((each) => each.controlPlane).length > 1 ? 'Since etcd needs every member' : 'With one control plane'}, the API is down ${movesPlanes || !reboots ? `up to three times a hop${reboots ? ' and in each reboot' : ''}` : 'in each reboot'}, for about ${duration(estimate.apiDowntimeSeconds)} in all. Running pods are not affected.`,
     );
   }
   if (movesPlanes && settings.fastRestart === undefined && batchesAuditEvents(snapshot))
@@ -105,16 +130,17 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
     );
   if (settings.drain === false && stages.some(({ kind }) => kind === 'kubelets'))
     notes.push(
-      "With --no-drain no pod is evicted. kubeadm's guide warns that a new kubelet may restart its containers, and no budget would hold that back. From 1.32.2 to 1.32.3 in our lab, none did.",
+      "With --no-drain no pod is evicted. kubeadm's guide warns that a new kubelet may restart its containers, and no PodDisruptionBudget would prevent that. From 1.32.2 to 1.32.3 in our lab, none did.",
     );
-  const trailing = unique([first, ...planned.later].flatMap(({ sittingOut }) => [...sittingOut]));
-  if (trailing.length > 0)
+  const skipping = unique([first, ...planned.later].flatMap(({ skipsThisMinor }) => [...skipsThisMinor]));
+  if (skipping.length > 0)
     notes.push(
-      `Kubelets may trail the control plane, so ${listOf(trailing, 3)} will skip minors, to be drained less often; --every-minor turns that off.`,
+      `Kubelets may be older than the control plane, so ${listOf(skipping, 3)} will skip minors, to be drained less often; --every-minor turns that off.`,
     );
   if (settings.skipGates.length > 0) notes.push(`Gates skipped with --skip-gate: ${settings.skipGates.join(', ')}.`);
   return [
     ...notes,
+    ...lateKubeadmNotes(planned),
     ...calicoNotes(first, stages),
     ...maintenanceNotes(planned),
     ...rehearsalNotes(planned),

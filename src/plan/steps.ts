@@ -63,10 +63,10 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
     const kubelet = finishesAt(snapshot, each);
     return kubelet ? { ...each, kubelet, settings: undefined } : each;
   });
-  const inHand = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
+  const drained = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
   const planned = withMaintenance(
     planHops(snapshot, path, recovered, settings, planCalico(snapshot, path, request)),
-    inHand,
+    drained,
     path.unfinished ? record : undefined,
   );
   const [first, ...later] = planned.hops;
@@ -81,9 +81,9 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   const work = [first, ...later].flatMap((hop, index) =>
     withCalicoMoves(upgradeHop(hop, path.hops.slice(index + 1)), hop),
   );
-  // A run that was cut short after its last node still owes its last gates.
-  const wasCutShort = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');
-  const rest = work.length === 0 && wasCutShort ? lastGatesStage(last) : work;
+  // A run that was interrupted after its last node must still run its last gates.
+  const wasInterrupted = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');
+  const rest = work.length === 0 && wasInterrupted ? lastGatesStage(last) : work;
   return { path, first, later, notes, stages: [...recovery, ...withRunHooks(rest, first, last)] };
 }
 

@@ -30,7 +30,7 @@ export interface Request extends Scope {
   record?: RunRecord;
 }
 
-/** Where a cluster stands, which nodes are to move, and through which versions. */
+/** A cluster's versions, which nodes are to move, and through which versions. */
 export interface UpgradePath {
   nodeVersions: NodeVersions[];
   chosen: Set<string>;
@@ -38,7 +38,7 @@ export interface UpgradePath {
   /** A hop is a bare minor where no host says which patches it can get. */
   hops: string[];
   to: string;
-  /** A release of each minor before the target whose kubeadm may have yet to run on a chosen node. */
+  /** A release of each minor before the target whose kubeadm may still have to run on a chosen node. */
   between: string[];
   /** The target of an upgrade that was begun and not finished. */
   unfinished?: string;

@@ -1,4 +1,4 @@
-# Gives a file that has been uploaded its name, if it arrived whole.
+# Gives a file that has been uploaded its name, if its checksum is right.
 set -euo pipefail
 : "${FILE:?}" "${SUM:?}"
 

@@ -51,7 +51,7 @@ if [ "$ETCD" = stacked ]; then
 elif $TAKES_SNAPSHOT; then
   cp "$(command -v etcdctl)" .
 fi
-# It comes last, so that the fewest writes lie between it and the upgrade.
+# It comes last, so that a rollback loses as few writes as possible.
 if $TAKES_SNAPSHOT; then save_snapshot; fi
 seal_backup
 prune_backups || echo 'Warning: older backups could not be removed.'

@@ -1,4 +1,4 @@
-# Makes the part of the backup that does not age, ahead of the change window.
+# Makes the part of the backup that stays up to date, before the change window.
 set -euo pipefail
 : "${COPIES:?}" "${PROGRAMS:?}" "${KEPT:?}" "${IMAGES?}" "${SOCKET?}" "${MIB:?}"
 source lib/copies.sh

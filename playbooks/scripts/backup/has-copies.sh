@@ -1,8 +1,8 @@
-# Whether the backup has its copies already, or those made ahead still hold.
+# Whether the backup has its copies already, or those from `upgrade stage` are current.
 set -euo pipefail
 : "${BACKUP:?}" "${COPIES:?}" "${PROGRAMS:?}" "${IMAGES?}" "${HAS_PACKAGES:?}"
 source lib/backup-state.sh
 
 if is_taken; then exit 0; fi
-copies_hold
+copies_are_current
 if $HAS_PACKAGES; then grep -Eq '\.(deb|rpm)$' "$COPIES/SHA256SUMS"; fi

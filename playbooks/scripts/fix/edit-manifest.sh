@@ -4,7 +4,7 @@ set -euo pipefail
 : "${FILE:?}" "${EXPRESSION:?}" "${PROCESS:?}"
 source lib/fail.sh
 
-# The kubelet passes over a name that begins with a dot.
+# The kubelet ignores a name that begins with a dot.
 partial="${FILE%/*}/.${FILE##*/}.partial"
 cp -p -- "$FILE" "$partial"
 sed -E "$EXPRESSION" "$FILE" >"$partial"

@@ -21,9 +21,9 @@ for name in "${PROCESSES[@]}"; do
   kill -TERM "$old"
   since=$SECONDS
   until new=$(pid_of "$name") && [ "$new" != "$old" ] && listens "$new"; do
-    # An API server lingers on open watches long after it has closed its port.
+    # An API server keeps running for open watches long after it has closed its port.
     if [ "$new" = "$old" ] && ((SECONDS - since > 10)); then kill -KILL "$old" || true; fi
-    ((SECONDS - since < 330)) || fail "$name has not come up again."
+    ((SECONDS - since < 330)) || fail "$name has not started again."
     sleep 1
   done
 done

@@ -9,6 +9,6 @@ restore_holds() {
   local held
   trap - EXIT
   mapfile -t held <"$HOLDS"
-  if ((${#held[@]})); then patiently apt-mark hold "${held[@]}"; fi
+  if ((${#held[@]})); then when_unlocked apt-mark hold "${held[@]}"; fi
   rm "$HOLDS"
 }

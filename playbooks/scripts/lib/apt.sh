@@ -9,11 +9,11 @@ refresh_source() {
     options+=(--no-list-cleanup -o Dir::Etc::SourceParts=-)
     options+=(-o "Dir::Etc::SourceList=$SOURCE_FILE")
   fi
-  patiently apt-get "${options[@]}" || true
+  when_unlocked apt-get "${options[@]}" || true
 }
 
 apt_install() {
-  patiently apt-get install --yes --no-remove --reinstall \
+  when_unlocked apt-get install --yes --no-remove --reinstall \
     --allow-downgrades --ignore-hold --allow-change-held-packages \
     -o Dpkg::Options::=--force-confold -o "Dir::Cache::Archives=$STAGE" "$@"
 }

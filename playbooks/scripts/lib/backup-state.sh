@@ -5,12 +5,12 @@ describe_copies() {
   cksum "${PROGRAMS[@]#*=}" "$COPIES"/*
 }
 
-copies_hold() {
+copies_are_current() {
   [ -e "$COPIES/.made-from" ] &&
     describe_copies | cmp -s - "$COPIES/.made-from"
 }
 
-# Whether the backup is sealed, and has not been used up by a rollback.
+# Whether the backup is complete, and has not been restored by a rollback.
 is_taken() {
   [[ -e $BACKUP/SHA256SUMS && ! -e $BACKUP/rolled-back ]]
 }

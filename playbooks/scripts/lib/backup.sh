@@ -1,7 +1,7 @@
 source lib/copies.sh
 source lib/backup-state.sh
 
-# A backup is built under another name, which a failure takes away again.
+# A backup is built under another name, and removed if it fails.
 begin_backup() {
   rm -rf "$BACKUP.partial"
   trap 'rm -rf "$BACKUP.partial"' EXIT
@@ -28,7 +28,7 @@ take_copies() {
   known_sums=
   if is_taken && backup_has_this_kubelet; then
     link_copies "$BACKUP"
-  elif copies_hold; then
+  elif copies_are_current; then
     link_copies "$COPIES"
   else
     rm -rf "$COPIES"
@@ -46,7 +46,7 @@ save_kubelet_settings() {
   tar -cf kubelet.tar -C /var/lib/kubelet "${files[@]}"
 }
 
-# It takes its final name only when whole, so a folder of that name is trusted.
+# It takes its final name only when complete, so a folder of that name is trusted.
 seal_backup() {
   local file files=() sums now
   for file in *; do

@@ -1,7 +1,7 @@
 source lib/binaries-url.sh
 source lib/packages.sh
 
-# Puts a program into usr/bin of the current folder, once it has proved whole.
+# Puts a program into usr/bin of the current folder, once its checksum and version are right.
 fetch() {
   local name=$1 sum urls
   case $FROM in

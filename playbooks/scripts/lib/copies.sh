@@ -1,9 +1,9 @@
-# The part of a backup that does not age: the programs, their packages and the
+# The part of a backup that stays up to date: the programs, their packages and the
 # images. `upgrade stage` makes it ahead, in COPIES.
 source lib/programs.sh
 source lib/containerd.sh
 
-# The programs' own files are the way back that needs no package tool.
+# The programs' own files let a rollback work without a package tool.
 save_programs() {
   local program name version
   for program in "${PROGRAMS[@]}"; do
@@ -26,7 +26,7 @@ save_packages() {
 # an image whose layers it has discarded or never fetched, and one such image
 # fails the whole export. The backup then keeps the others.
 save_images() {
-  local image wanted=() whole=()
+  local image wanted=() exportable=()
   if [[ -z $IMAGES || -e images.tar ]]; then return; fi
   for image in $(images ls --quiet); do
     if [[ $image =~ $IMAGES ]]; then wanted+=("$image"); fi
@@ -35,13 +35,13 @@ save_images() {
     if images export images.tar "${wanted[@]}"; then return; fi
     for image in "${wanted[@]}"; do
       if images export images.tar "$image"; then
-        whole+=("$image")
+        exportable+=("$image")
       else
         echo "Warning: $image is not saved; a rollback may need the registry."
       fi
     done
   fi
-  if ! ((${#whole[@]})) || ! images export images.tar "${whole[@]}"; then
+  if ! ((${#exportable[@]})) || ! images export images.tar "${exportable[@]}"; then
     rm -f images.tar
     echo 'Warning: the images are not saved; a rollback may need the registry.'
   fi

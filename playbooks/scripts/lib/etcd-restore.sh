@@ -70,7 +70,7 @@ status_of() {
 }
 
 # Restores ./etcd.db into a new folder, and reads back what came out. Without
-# the jump in the revision, clients would go on trusting what they had cached.
+# the jump in the revision, clients would keep using their caches.
 restore_snapshot() {
   local folder=$1 least help keys revision
   shift
@@ -87,7 +87,7 @@ restore_snapshot() {
   keys=$(status_of "$folder/member/snap/db" totalKey) || keys=0
   revision=$(status_of "$folder/member/snap/db" revision) || revision=0
   if ((keys == 0 || revision < least)) || [ ! -d "$folder/member/wal" ]; then
-    fail "The restore gave $keys keys at revision $revision; $least was due."
+    fail "The restore gave $keys keys at revision $revision; expected at least $least."
   fi
   echo "The snapshot restores to $keys keys, at revision $revision."
 }

@@ -13,7 +13,7 @@ sum_files() {
   done <"$FOLDER/files"
 }
 
-# Without sums the fix was cut short, and whatever is there is its own work.
+# Without sums the fix was interrupted, and whatever is there is its own work.
 files_changed_since() {
   local now
   [ -e "$FOLDER/sums" ] || return 1
@@ -27,7 +27,7 @@ restore_files() {
   rm -f "$FOLDER/sums"
   while IFS= read -r file; do
     if [ -e "$FOLDER/before$file" ] || [ -L "$FOLDER/before$file" ]; then
-      # The kubelet passes over a name that begins with a dot.
+      # The kubelet ignores a name that begins with a dot.
       partial="${file%/*}/.${file##*/}.partial"
       cp -a -- "$FOLDER/before$file" "$partial"
       mv -fT -- "$partial" "$file"

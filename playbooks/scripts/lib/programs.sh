@@ -17,7 +17,7 @@ has_version() {
   [[ $(version_of "$name" "$path"). == "$wanted".* ]]
 }
 
-# A package tool's exit code proves little: yum passes over what it cannot find.
+# A package tool's exit code is not enough: yum skips what it cannot find.
 require_versions() {
   local program
   for program in "${PROGRAMS[@]}"; do

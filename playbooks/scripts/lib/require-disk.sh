@@ -11,7 +11,7 @@ require_disk() {
     for percent in 0 10 15; do
       margin=$((${free%M} - ${size%M} * percent / 100))
       if ((margin >= 0 && margin < needed)); then
-        fail "The disk of $path has no room to spare: $free of $size is free."
+        fail "The disk of $path is too full: $free of $size is free."
       fi
     done
   done

@@ -1,6 +1,6 @@
 source lib/programs.sh
 
-# Marks say how far a rollback got. Each is believed only while the node agrees.
+# Marks say how far a rollback got. Each counts only while the node shows the same.
 
 # Whether the programs on disk are those that the backup recorded.
 programs_are_old() {

@@ -1,10 +1,10 @@
 source lib/packages.sh
 source lib/installed.sh
 
-# TOOL passes over excludes and version locks, which are never edited. A cache
+# TOOL bypasses excludes and version locks, which are never edited. A cache
 # of our own holds no metadata of another minor.
 packages() {
-  patiently "${TOOL[@]}" "--setopt=cachedir=$STAGE" --setopt=keepcache=1 "$@"
+  when_unlocked "${TOOL[@]}" "--setopt=cachedir=$STAGE" --setopt=keepcache=1 "$@"
 }
 
 # Takes every program that is not at VERSION there, with the given options.
@@ -24,7 +24,7 @@ move_packages() {
   if ((${#mending[@]})); then packages reinstall "$@" "${mending[@]}"; fi
 }
 
-# Packages in a folder on the host are used where they lie, and skip the cache.
+# Packages in a folder on the host are used where they are, and skip the cache.
 find_package() {
   local arch
   arch=$(uname -m) || return

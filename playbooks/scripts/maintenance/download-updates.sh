@@ -8,9 +8,9 @@ mkdir -p "$FOLDER"
 compose_update "$FOLDER"
 if [ "$MANAGER" = apt ]; then
   # With stale lists, the node would look up to date.
-  patiently apt-get update -o APT::Update::Error-Mode=any || $IGNORES_FAILED_SOURCES
-  patiently "${updating[@]}" upgrade --download-only
+  when_unlocked apt-get update -o APT::Update::Error-Mode=any || $IGNORES_FAILED_SOURCES
+  when_unlocked "${updating[@]}" upgrade --download-only
 else
-  patiently "${updating[@]}" clean expire-cache
-  patiently "${updating[@]}" upgrade --downloadonly
+  when_unlocked "${updating[@]}" clean expire-cache
+  when_unlocked "${updating[@]}" upgrade --downloadonly
 fi

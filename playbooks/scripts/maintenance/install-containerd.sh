@@ -47,7 +47,7 @@ use_kept_config
 if [ -f "$KEPT/unit.conf" ]; then install -D -m 644 "$KEPT/unit.conf" "$DROP_IN"; fi
 if [ "$MANAGER" = apt ]; then
   remember_holds
-  patiently dpkg --force-confold --configure --pending || true
+  when_unlocked dpkg --force-confold --configure --pending || true
   apt_install "$PACKAGE=$RELEASE"
   restore_holds
 else

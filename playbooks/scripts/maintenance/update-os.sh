@@ -8,6 +8,6 @@ mkdir -p "$FOLDER"
 compose_update "$FOLDER"
 if [ "$MANAGER" = apt ]; then
   # An install that was killed leaves packages half-installed, and apt then refuses.
-  patiently dpkg --force-confold --configure --pending
+  when_unlocked dpkg --force-confold --configure --pending
 fi
-patiently "${updating[@]}" upgrade
+when_unlocked "${updating[@]}" upgrade

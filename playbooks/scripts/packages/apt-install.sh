@@ -14,10 +14,10 @@ fi
 mkdir -p "$STAGE"
 remember_holds
 # An install that was killed leaves packages half-way, and apt then refuses.
-patiently dpkg --force-confold --configure --pending || true
+when_unlocked dpkg --force-confold --configure --pending || true
 # From 1.32 kubeadm does not depend on cri-tools, so `apt autoremove` would delete crictl.
 automatic=$(apt-mark showauto cri-tools)
-if [ -n "$automatic" ]; then patiently apt-mark manual cri-tools; fi
+if [ -n "$automatic" ]; then when_unlocked apt-mark manual cri-tools; fi
 wanted=()
 for program in "${PROGRAMS[@]}"; do
   if ! is_installed "$program"; then wanted+=("${program%%=*}=$PATTERN"); fi

@@ -15,8 +15,8 @@ if ! ((${#packages[@]})); then
   fail 'The backup holds no packages, so only the programs go back.'
 elif [ "$MANAGER" = apt ]; then
   remember_holds
-  patiently dpkg --install --force-confold --skip-same-version "${packages[@]}"
+  when_unlocked dpkg --install --force-confold --skip-same-version "${packages[@]}"
   restore_holds
 else
-  patiently rpm --upgrade --oldpackage --replacepkgs "${packages[@]}"
+  when_unlocked rpm --upgrade --oldpackage --replacepkgs "${packages[@]}"
 fi

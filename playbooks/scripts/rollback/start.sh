@@ -3,7 +3,7 @@ set -euo pipefail
 : "${BACKUP:?}"
 
 cd "$BACKUP"
-# After a finished rollback they may have been edited, and only the kubelet is due.
+# After a finished rollback they may have been edited, and only the kubelet must restart.
 if [ ! -e rolled-back ]; then
   tar -xpf kubernetes.tar -C / --keep-directory-symlink
   sync --file-system /etc/kubernetes

@@ -13,6 +13,12 @@ const apply = async (...args: string[]) => {
 const stepsOn = async (node: string, ...args: string[]) =>
   (await planOf(lab, ...args)).steps.filter((step) => step.node === node).map(({ id }) => id.split('/').at(-1));
 
+test("the dry run's download, pull and backup work as they are printed", async () => {
+  const { steps } = await planOf(lab, '--to', '1.33.4');
+  const typed = steps.filter(({ id }) => /\/cp\/(download|images|backup)$/.test(id)).flatMap(({ guide }) => guide);
+  await lab.ssh('cp', ['cd /root', ...typed, 'test -s etcd.db', 'test -s kubernetes.tar'].join('\n'));
+});
+
 test('a worker whose kubelet was upgraded by hand gets its kubeadm, its settings and a restart', async () => {
   expect((await planOf(lab, '--to', '1.32.3')).steps).toEqual([]);
   const byHand = stepsFor('worker', '1.33.4');

@@ -3,6 +3,7 @@ import { projectSnapshot } from '../../../src/cluster/kubeadm/project.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { planSteps } from '../../../src/plan/steps.ts';
 import { readExample } from '../../../src/read/examples.ts';
+import { cluster, FRESH, planFor } from './clusters.ts';
 
 const healthy = await readExample('healthy');
 
@@ -62,4 +63,13 @@ test('stage restarts nothing, installs nothing, and leaves the package source al
     ...['packages/fetch', 'upgrade/try-kubelet', 'upgrade/diff-manifests', 'upgrade/pull-images'],
     ...['backup/apt-packages', 'backup/copies', 'rehearse'],
   ]);
+});
+
+test('the plan says where --node takes kubeadm outside its skew, and only there', () => {
+  const notes = (versions, request) =>
+    planFor(cluster(versions, { config: 'featureGates: {NodeLocalCRISocket: true}' }), request).notes.join();
+  expect(notes(FRESH, { to: '1.34.3' })).not.toContain('kubeadm');
+  expect(notes(FRESH, { to: '1.33.4', nodes: ['cp'] })).not.toContain('kubeadm');
+  expect(notes(FRESH, { to: '1.34.3', nodes: ['cp', 'worker'] })).toContain('outside its version skew on worker2.');
+  expect(notes({ ...FRESH, cp: '1.34.3/1.34.3' }, { to: '1.34.3' })).toContain('kubeadm 1.33 has not run on worker');
 });

@@ -41,7 +41,7 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
     ['cp', 'apt'],
     ['worker', 'dnf'],
     ['worker', 'binary'],
-  ] as const)('spare the backup of %s with %s that work, and leave it the same', (...which) => {
+  ] as const)('save the backup of %s with %s that work, and leave it the same', (...which) => {
     const [node, unstaged] = [staged(...which), new ScratchNode(...which)];
     expect(perform(node, node.copySteps())).not.toMatch(/^(cp|apt-get|dnf|ctr)#/m);
     expect(backUp(node)).not.toMatch(/^(cp#.*program-|apt-get#|dnf#|ctr#.* export|sha256sum#.*program-)/m);
@@ -53,7 +53,7 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
     goBack(node);
   });
 
-  test('pass for no backup, and leave the snapshot to the run', () => {
+  test('are not listed as a backup, and leave the snapshot to the run', () => {
     const node = staged('cp');
     expect(node.run(script('backup/list', { BACKUPS: BACKUPS_DIR }))).toMatchObject({ status: 0, stdout: '' });
     node.write(ETCD_DATA, '45 900\n');
@@ -63,7 +63,7 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
 
   test.each([
     ['a program has been replaced', (node) => node.write('usr/bin/kubelet', `${program('kubelet', OLD)}# rebuilt\n`)],
-    ['a copy is cut short', (node) => node.write(`${COPIES_DIR}/images.tar`, '')],
+    ['a copy is truncated', (node) => node.write(`${COPIES_DIR}/images.tar`, '')],
     ['a copy is gone', (node) => node.remove(`${COPIES_DIR}/program-kubectl`)],
     ['their sums are damaged', (node) => node.write(`${COPIES_DIR}/SHA256SUMS`, '0  programs\n')],
   ])('are not used once %s', (_, spoil) => {
@@ -78,7 +78,7 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
     expectWhole(node);
   });
 
-  test('get the packages later, if the repository was away', () => {
+  test('get the packages later, if the repository was down', () => {
     const node = new ScratchNode('worker');
     runCleanly(node, node.copySteps().at(-1)!);
     backUp(node);
@@ -91,7 +91,7 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
     node.write('state/free-mib', '15100');
     expect(node.run(node.copySteps().at(-1)!.command)).toMatchObject({
       status: 1,
-      stderr: expect.stringContaining('no room to spare'),
+      stderr: expect.stringContaining('is too full'),
     });
     expect(node.list(BACKUPS_DIR)).toEqual([]);
   });
@@ -138,7 +138,7 @@ describe.runIf(ON_LINUX)('a backup that an earlier run took', () => {
     expect(node.read(`${BACKUP}/etcd.db`)).toBe('45 900\n');
   });
 
-  test('stands once etcd has moved', () => {
+  test('is kept once etcd has moved', () => {
     const node = stoppedBeforeKubeadm();
     const manifest = 'etc/kubernetes/manifests/etcd.yaml';
     node.write(manifest, node.read(manifest)!.replace('3.5.24', '3.6.5'));

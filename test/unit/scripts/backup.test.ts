@@ -51,7 +51,7 @@ describe.runIf(ON_LINUX)('a backup', () => {
 
   test.each([
     ['restores-nothing', 'gave 0 keys'],
-    ['ignores-bump', 'at revision 500; 1000000500 was due'],
+    ['ignores-bump', 'at revision 500; expected at least 1000000500'],
   ])('fails on a tool that ends with status 0 and %s', (fault, complaint) => {
     const { node, backUp } = withTools('3.5.24', ['etcdctl', 'etcdutl']);
     node.write(`state/${fault}`, '');

@@ -103,6 +103,7 @@ const EXEMPT = {
   'it needs namespaces, and test/cluster/rehearsal has it': ['rehearsal/(?!record).*'],
   'it needs namespaces, and test/cluster/long/change-window has it': ['packages/fetch'],
   'maintenance.test.ts has it': ['maintenance/(?!try-containerd).*'],
+  'rebuild.test.ts has it': ['backup/rebuild'],
   'it needs namespaces, and test/cluster/field/maintenance has it': ['maintenance/try-containerd'],
   'it is part of others': ['lib/.*'],
   'test/unit/host/scripts.test.ts has it': ['host/(upload-receive|upload-keep|job-start|job-runner)'],

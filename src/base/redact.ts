@@ -61,7 +61,7 @@ export function splitUrl(text: string): { shown: string; secrets: string[] } {
   const secrets: string[] = [];
   const hide = (secret: string): string => (secrets.push(secret), REDACTED);
   const start = `${scheme}${user ? `${/(^|:)__[A-Z]+__$/.test(user) ? user : hide(user)}@` : ''}${host}`;
-  const folders = path.split('/').map((folder) => (TOKEN.test(folder) ? hide(folder) : folder));
+  const folders = path.split('/').map((folder) => (/^http/i.test(text) && TOKEN.test(folder) ? hide(folder) : folder));
   return {
     shown: `${start}${folders.join('/')}${query === undefined ? '' : `?${isPlainQuery(query) ? query : hide(query)}`}`,
     secrets,

@@ -49,7 +49,7 @@ export function keepValue(name: string, value: string): string {
   if (withoutDigests(value) !== value || (/issuer(url)?$/.test(normal(name)) && /^https:[^@?]*$/.test(value)))
     return value;
   if (NAMES.has(normal(name))) return redactText(value).replace(REDACTED, () => digest(value));
-  if (isHarmless(value) || (NAMES_A_PATH.test(normal(name)) && /^[\w./-]*\/[\w./-]*$/.test(value))) return value;
+  if (isHarmless(value) || (NAMES_A_PATH.test(normal(name)) && /^[\w./-]*[./][\w./-]*$/.test(value))) return value;
   if (NAMES_A_NUMBER.test(normal(name)) && /^[\d.]+$/.test(value)) return value;
   return !isSecretName(name) && value.split(/[\s,]+/).every(isPlainItem) ? value : digest(value);
 }

@@ -4,6 +4,7 @@ import { lines } from '../../../src/base/shell.ts';
 import { listOf } from '../../../src/base/words.ts';
 import { editConfigMap, withFields } from '../../../src/cluster/changes.ts';
 import { flagValue } from '../../../src/cluster/flags.ts';
+import { isSameValue } from '../../../src/cluster/harmless.ts';
 import { readsKubeadmConfig } from '../../../src/cluster/kubeadm/kubelet.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
 import type { Node } from '../../../src/model/objects/node.ts';
@@ -46,7 +47,7 @@ function changesOn(host: FactsWith<'kubeletConfig'>, shared: Record<string, stri
     };
   });
   return changes.filter(({ path, now, after }) => {
-    if (now === after || (now?.includes(REDACTED) && after)) return false;
+    if (isSameValue(now, after)) return false;
     // kubeadm sets these two for each node by itself.
     if (path === 'resolvConf' && [now, after].includes('/run/systemd/resolve/resolv.conf') && !(now && after))
       return false;

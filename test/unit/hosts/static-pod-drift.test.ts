@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { staticPodDrift } from '../../../preflight/hosts/edits/static-pod-drift.ts';
+import { keepArgs, keepEntry } from '../../../src/cluster/harmless.ts';
 import { clusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
 import type { Manifest } from '../../../src/model/host-facts.ts';
 import { cluster, configMapIn, configure, fixture, judge, manifestIn, type Cluster } from './recorded.ts';
@@ -15,6 +16,29 @@ test.each(written)('no alarm on what kubeadm $kubeadm writes', ({ config, manife
   configMapIn(state, 'kubeadm-config').data!.ClusterConfiguration = config;
   state.hosts.cp!.manifests = manifests;
   expect(judge(staticPodDrift, state, { to: '1.35.0' })).toMatchObject({ drafts: [], missing: [] });
+});
+
+test.each(written)('a snapshot hides nothing that kubeadm $kubeadm writes', ({ config, manifests }) => {
+  expect(keepEntry('ClusterConfiguration', config)).toBe(config);
+  for (const { args = [] } of manifests) expect(keepArgs(args)).toEqual(args);
+});
+
+test('nor anything in the ConfigMaps and host facts of a stock cluster', () => {
+  const { resources, hosts } = cluster();
+  const kept = resources.configMaps!.flatMap(({ data }) => Object.entries(data!).map((entry) => keepEntry(...entry)));
+  expect(JSON.stringify([kept, hosts]).match(/.{40}REDACTED-/g)).toBeNull();
+});
+
+test('a hidden value is compared, and fix does not write its digest', () => {
+  const drift = (configured: string) => {
+    const state = configure(cluster(), { scheduler: { extraArgs: [{ name: 'site', value: configured }] } });
+    const data = configMapIn(state, 'kubeadm-config').data!;
+    data.ClusterConfiguration = keepEntry('ClusterConfiguration', data.ClusterConfiguration!);
+    manifestIn(state, 'kube-scheduler').args!.push(...keepArgs(['--site=swordfish']));
+    return judge(staticPodDrift, state);
+  };
+  expect(drift('swordfish').said).toEqual([]);
+  expect(drift('other').first).toMatchObject({ remedy: undefined, fix: expect.stringContaining('flag site') });
 });
 
 function encrypted(): Cluster {

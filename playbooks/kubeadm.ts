@@ -3,7 +3,7 @@ import { sh } from '../src/base/shell.ts';
 import { isBareMinor } from '../src/cluster/kubeadm/images.ts';
 import { upgradeFlags } from '../src/cluster/kubeadm/options.ts';
 import { patchFolder } from '../src/cluster/kubeadm/patches.ts';
-import { workaroundsFor } from '../src/cluster/kubeadm/workarounds.ts';
+import { workaroundsFor } from '../src/cluster/kubeadm/release-faults.ts';
 import { minorOf } from '../src/cluster/versions.ts';
 import type { KubeadmOptions } from '../src/model/settings.ts';
 import { fastRestartHelper } from './fast-restart.ts';

@@ -183,7 +183,7 @@ function run(context: CheckContext): Draft[] {
 
 export const diskSpace: Check = {
   id: 'disk-space',
-  title: 'Room on the disks',
+  title: 'Free and usable disk space',
   looksAt:
     "The free space on each filesystem that gets the staged packages, the new images, the backup (the old programs, packages and images, and etcd's snapshot with a trial restore of it) and kubeadm's copy of etcd's data; and what is left against the kubelet's eviction thresholds. Also free inodes, and mounts that are read-only or noexec.",
   why: "kubeadm copies etcd's data directory at every upgrade and never removes the copies. A disk that fills up stops etcd, and one that nearly does makes the kubelet evict pods.",

@@ -107,7 +107,7 @@ export const hostAccess: Check = {
   id: 'host-access',
   title: 'SSH and root on every node',
   looksAt:
-    "Whether each chosen node takes an SSH login that can become root, and whether the machine that answers is that Node: by its kubelet's certificate, its machine and boot IDs, and its addresses.",
+    "Whether each chosen node accepts an SSH login that can become root, and whether the machine that answers is that Node: by its kubelet's certificate, its machine and boot IDs, and its addresses.",
   why: 'A node that cannot be reached leaves the cluster half upgraded. An SSH alias that leads elsewhere is worse: the wrong machine is upgraded, undrained.',
   fix: 'Make `ssh NODE sudo true` work, through your SSH config or --ssh-user and --ssh-key. A node is reached by its name where the config gives that a HostName, else by its InternalIP.',
   needs: ['hosts'],

@@ -37,7 +37,7 @@ export const cidrOverlap: Check = {
   title: 'Pod, Service and host addresses do not collide',
   looksAt:
     "The ranges that pods really get their addresses from (Calico's IPPools, the blocks that Cilium has handed out, Flannel's Network, or else kubeadm's podSubnet) and the Service range, against each other and against the nodes' addresses, subnets, routes and nameservers, in IPv4 and IPv6. The CNI's own interfaces and routes do not count. A node inside a range in use blocks; other overlaps warn. A move that was begun and not finished blocks too.",
-  why: "Calico does not masquerade traffic to an address inside its pools, so where a pool covers the nodes, pods on one node may never reach the API server on another. A cluster can live like that for months while CoreDNS happens to run on the control plane. The first drain moves it, and DNS fails. Calico's default pool, 192.168.0.0/16, covers most home and lab networks.",
+  why: "Calico does not masquerade traffic to an address inside its pools, so where a pool covers the nodes, pods on one node may never reach the API server on another. A cluster can run like that for months while CoreDNS happens to run on the control plane. The first drain moves it, and DNS fails. Calico's default pool, 192.168.0.0/16, covers most home and lab networks.",
   fix: '`upgrade fix cidr-overlap` moves a Calico pool and its pods to a free range, or to that of --pod-range; docs/moving-a-calico-pool.md has its steps and limits. Or run `upgrade verify` to see whether every node can reach the API and DNS, then continue with --ignore cidr-overlap; the gates still stop the run if the network breaks.',
   needs: ['nodes'],
   uses: ['configMaps', 'daemonSets', 'pods', 'hosts'],

@@ -151,7 +151,7 @@ export const cniReady: Check = {
   looksAt:
     "Whether the Calico, Canal, Cilium or Flannel agent is Ready on each live node, whether any kubelet reports its network as not initialised, the Tigera operator's status and Installation, and the files in /etc/cni/net.d. A node whose network is down blocks, unless it has only just started. Any other CNI is judged by the kubelets and the files alone.",
   why: 'A drain moves pods to other nodes, and they cannot start where the CNI is down. The taint node.kubernetes.io/not-ready is only the symptom: remove it, and pods go from Pending to ContainerCreating and stay there.',
-  fix: "Fix what the finding quotes: the operator's error, the agent's crash, or the config file. The taint then goes by itself. `upgrade verify` shows when traffic flows again.",
+  fix: "Fix what the finding quotes: the operator's error, the agent's crash, or the config file. The taint is then removed automatically. `upgrade verify` shows when traffic flows again.",
   needs: ['nodes'],
   uses: ['daemonSets', 'deployments', 'pods', 'hosts'],
   run(context) {

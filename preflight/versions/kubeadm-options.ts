@@ -3,7 +3,7 @@ import { clusterConfiguration } from '../../src/cluster/kubeadm/config.ts';
 import { canSkip, PHASES } from '../../src/cluster/kubeadm/options.ts';
 import { atLeast, minorOf, parseVersion } from '../../src/cluster/versions.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { planesToMove } from '../hosts/support.ts';
+import { controlPlanes, planesToMove } from '../hosts/support.ts';
 
 /** kubeadm would fail, or run the phase anyway, so `--ignore` cannot help. */
 function refusal(phases: string[], draft: Pick<Draft, 'message' | 'impact' | 'fix'>): Draft[] {
@@ -16,10 +16,11 @@ function run(context: CheckContext): Draft[] {
   const { skipPhases = [] } = settings.kubeadm;
   const known = skipPhases.filter((phase) => PHASES.includes(phase));
   const unknown = skipPhases.filter((phase) => !PHASES.includes(phase));
-  const onPlanes = planesToMove(context).some((node) => chosen.has(node)) ? known : [];
   // Once `apply` has recorded the version, only `node` is still to run.
   const recorded = parseVersion(clusterConfiguration(snapshot)?.kubernetesVersion);
   const isApplied = recorded !== undefined && atLeast(recorded, to);
+  const planes = recorded && !isApplied ? controlPlanes(context) : planesToMove(context);
+  const onPlanes = planes.some((node) => chosen.has(node)) ? known : [];
   const tooEarly = onPlanes.filter(
     (phase) => !canSkip('apply', phase, to) && !(isApplied && canSkip('node', phase, to)),
   );

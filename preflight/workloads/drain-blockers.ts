@@ -106,7 +106,7 @@ export const drainBlockers: Check = {
   title: 'Pods that a drain may evict only with your consent',
   looksAt:
     'The pods on each node to be drained, through the filters of kubectl drain: pods with no controller, and pods with emptyDir data. Also pods whose persistent volume exists on one node only.',
-  why: 'Evicting a pod with no controller deletes it for good, and evicting a pod deletes its emptyDir data. A pod with a local volume keeps its data, but cannot run until its node is back.',
+  why: 'Evicting a pod with no controller deletes it permanently, and evicting a pod deletes its emptyDir data. A pod with a local volume keeps its data, but cannot run until its node is back.',
   fix: 'Agree with --delete-emptydir-data and --force, as in kubectl. --ignore is never consent to delete anything, so it applies only to the finding about local volumes.',
   needs: ['nodes', 'pods'],
   uses: ['daemonSets', 'persistentVolumes'],

@@ -123,7 +123,7 @@ export const drainCapacity: Check = {
   looksAt:
     "Whether each evicted pod's replacement fits on another node: requests and overhead, taints, node selectors, required node and pod affinity, topology spread, host ports, and the reach and number of its volumes. Also whether its quota admits it.",
   why: 'A replacement that fits nowhere stays Pending until its node is back, which is a warning. It blocks only where a disruption budget waits for that replacement before it allows the next eviction, because the drain would then never end, or where the pod never comes back: a quota refuses it, or its only node stays cordoned or no longer fits it.',
-  fix: 'Add a node or free one up, or relax the budget for the upgrade. The finding gives the commands that relax it and restore it.',
+  fix: 'Add a node, free one up or uncordon it, or relax the budget for the upgrade. The finding gives the commands.',
   needs: ['nodes', 'pods'],
   uses: ['budgets', 'persistentVolumes'],
   run(context) {

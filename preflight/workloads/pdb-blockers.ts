@@ -236,8 +236,8 @@ export const pdbBlockers: Check = {
   id: 'pdb-blockers',
   title: 'Disruption budgets that would stall a drain',
   looksAt:
-    'Plays every drain through in order, and decides for each pod as the Eviction API would: budgets that allow nothing, budgets used up by unhealthy pods, budgets that cannot count their pods, and pods under more than one budget.',
-  why: 'A drain never bypasses a budget, so one pod that cannot be evicted stops the upgrade halfway. A budget at zero is no fault in itself: it matters only if it holds a pod that has to move. Where an operator moves the pod once its node is cordoned, or holds the budget at zero until its data is safe, or the pods are only just starting, this is a warning.',
+    'Simulates every drain in order, and decides for each pod as the Eviction API would: budgets that allow nothing, budgets used up by unhealthy pods, budgets that cannot count their pods, and pods under more than one budget.',
+  why: 'A drain never bypasses a budget, so one pod that cannot be evicted stops the upgrade halfway. A budget at zero is not a fault by itself: it matters only if it holds a pod that has to move. Where an operator moves the pod once its node is cordoned, or holds the budget at zero until its data is safe, or the pods are only just starting, this is a warning.',
   fix: "Fix the unhealthy pods, add a replica or --surge, or run upgrade fix pdb-blockers, which lets each drain relax the budget and put it back. Never change a budget that an operator manages: wait for it, or change the operator's own resource.",
   needs: ['nodes', 'pods', 'budgets'],
   uses: ['deployments', 'statefulSets'],

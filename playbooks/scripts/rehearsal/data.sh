@@ -7,6 +7,9 @@ describe_api() {
   # Both fail in part where an aggregated API is unreachable.
   { "$ask" api-versions 2>/dev/null || true; } | sort >versions
   { "$ask" api-resources --output=name 2>/dev/null || true; } | sort >resources
+  if [[ ! -s versions || ! -s resources ]]; then
+    note undecided APIs 'they could not be listed'
+  fi
   if [ "$ask" = live ]; then
     list_accounts
     live get apiservices \

@@ -134,7 +134,7 @@ function resets(context: CheckContext, addon: Addon, workload: Workload): Draft[
         paths.length === 0
           ? undefined
           : {
-              title: `Have each upgrade carry the changes to ${addon} over`,
+              title: `Make each upgrade keep the changes to ${addon}`,
               changes: [keepFields(snapshot, addon, paths)],
               managedBy: managedBy(workload.metadata),
             },
@@ -181,7 +181,7 @@ export const addonDrift: Check = {
   looksAt:
     "The whole of the CoreDNS Deployment and of the kube-proxy DaemonSet against kubeadm's own; the Corefile and the CoreDNS version against what kubeadm can migrate; and add-ons that were removed in a way that kubeadm does not notice.",
   why: "kubeadm overwrites both, keeping only CoreDNS's replica count, so a raised memory limit or a pinned placement is lost. It refuses to start on a Corefile that it does not understand, and it brings back a kube-proxy that a CNI has replaced.",
-  fix: "upgrade fix has this and later upgrades carry the changes over; a kubeadm patch keeps them too. Have kubeadm ignore its CoreDNS checks once you have checked the plugins yourself. Before 1.32, delete a removed add-on's ConfigMap too; from then on the run skips its phase.",
+  fix: "`upgrade fix` makes this and later upgrades keep the changes; so does a kubeadm patch. Tell kubeadm to ignore its CoreDNS checks once you have checked the plugins yourself. Before 1.32, delete a removed add-on's ConfigMap too; from then on the run skips its phase.",
   needs: ['nodes', 'configMaps', 'deployments', 'daemonSets'],
   run,
 };

@@ -116,7 +116,7 @@ function run(context: CheckContext): Draft[] {
 export const staticPodDrift: Check = {
   id: 'static-pod-drift',
   title: 'Hand edits to the control plane',
-  looksAt: `The whole of each manifest in ${FOLDER}, against what kubeadm would write from its ClusterConfiguration and your patches; and other files in that folder that define the same pods.`,
+  looksAt: `The whole of each manifest in ${FOLDER}, against what kubeadm would write from its ClusterConfiguration and your patches; other files in that folder that define the same pods; and whether the paths that kubeadm opens for etcd exist.`,
   why: "kubeadm rewrites the manifests, and does not say what it drops. Losing the encryption configuration makes Secrets unreadable, and losing etcd's data directory, as moved by a restore, takes the cluster back in time. A backup left in the folder competes with the real manifest.",
   fix: '`upgrade fix` moves each edit into the kubeadm-config ConfigMap or a kubeadm patch, and stray copies out of the folder. After staging, the run logs the output of `kubeadm upgrade diff`.',
   needs: ['hosts'],

@@ -33,3 +33,9 @@ test.each([
 ] as const)('kubeadm upgrade %s of %s gets %j as it takes them', (command, version, options, flags) => {
   expect(upgradeFlags(command, version, structuredClone(options) as object)).toEqual(flags);
 });
+
+test('an apply that was interrupted before it recorded the version cannot skip a phase either', () => {
+  const state = cluster({ cp: '1.31.9/1.30.5' }, { recorded: '1.30.5' });
+  const { findings } = planFor(state, { to: '1.31.9' }, { kubeadm: { skipPhases: ['addon'] } });
+  expect(findings).toContainEqual(expect.objectContaining({ check: 'kubeadm-options', severity: 'blocker' }));
+});

@@ -1,1 +1,0 @@
-export { workaroundsFor } from './release-faults.ts';

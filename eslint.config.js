@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 /** The folders of src/, lowest first. Each may import only from those before it. */
-const PURE = ['base', 'settings', 'model', 'cluster', 'forecast', 'rehearsal'];
+const PURE = ['base', 'settings', 'model', 'cluster', 'forecast', 'rehearsal', 'addons'];
 const IMPURE = [
   ...['system', 'config', 'kube', 'host', 'read', 'collect', 'gates', 'plan', 'report'],
   ...['state', 'executor', 'actions', 'open-changes', 'operations', 'cli'],

@@ -1,4 +1,4 @@
-import type { CalicoPlan } from '../src/model/calico.ts';
+import type { AddonPlan } from '../src/addons/contract.ts';
 import type { Consent } from '../src/model/consent.ts';
 import type { Explanation, Finding, WorkloadRisk } from '../src/model/finding.ts';
 import type { Maintenance } from '../src/model/maintenance.ts';
@@ -24,8 +24,8 @@ export interface CheckContext {
   /** What `--with` does to each node, in this hop or a later one. Each of these is drained. */
   maintenance?: ReadonlyMap<string, Maintenance>;
   settings: Settings;
-  /** What `--with calico` does over the whole upgrade. */
-  calico?: CalicoPlan;
+  /** What `--with` does to each add-on that it names, over the whole upgrade. */
+  addons?: readonly AddonPlan[];
   /** Records that a part of the check could not be judged, which makes the plan incomplete. */
   missing(reason: string): void;
   /** Records that nothing at all could be judged. Return its result. */

@@ -1,11 +1,6 @@
 import { groupBy, unique } from '../../src/base/collections.ts';
 import { listOf } from '../../src/base/words.ts';
 import { refOf } from '../../src/cluster/objects.ts';
-import { atLeast, imageVersion, minorOf, parseVersion } from '../../src/cluster/versions.ts';
-import { KINDS } from '../../src/model/objects/kinds.ts';
-import type { Snapshot } from '../../src/model/snapshot.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import table from './addons.json' with { type: 'json' };
 import {
   bestFor,
   covers,
@@ -17,7 +12,12 @@ import {
   rowFor,
   rowsOf,
   type Row,
-} from './support-table.ts';
+} from '../../src/cluster/support-table.ts';
+import { atLeast, imageVersion, minorOf, parseVersion } from '../../src/cluster/versions.ts';
+import { KINDS } from '../../src/model/objects/kinds.ts';
+import type { Snapshot } from '../../src/model/snapshot.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import table from './addons.json' with { type: 'json' };
 
 interface Addon {
   name: string;

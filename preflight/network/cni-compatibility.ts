@@ -1,6 +1,8 @@
-import { refOf } from '../../src/cluster/objects.ts';
+import { calicoInstall } from '../../src/addons/calico/install.ts';
+import { CALICO_TESTED, RELEASES } from '../../src/addons/calico/releases.ts';
+import { calicoVersion } from '../../src/addons/calico/settings.ts';
 import { agentContainer, agentVersion, CNI_TITLES, findCni } from '../../src/cluster/cni/agent.ts';
-import { atLeast, minorOf } from '../../src/cluster/versions.ts';
+import { refOf } from '../../src/cluster/objects.ts';
 import {
   bestFor,
   covers,
@@ -11,16 +13,13 @@ import {
   rowFor,
   rowsOf,
   type Row,
-} from '../addons/support-table.ts';
+} from '../../src/cluster/support-table.ts';
+import { atLeast, minorOf } from '../../src/cluster/versions.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { calicoVersion } from './calico/install.ts';
-import { calicoInstall } from './calico-move/install.ts';
-import { CALICO_RELEASES } from './facts/calico.ts';
 import facts from './facts/tested-versions.json' with { type: 'json' };
 
 type Verdict = Pick<Draft, 'message' | 'evidence' | 'fix'>;
 
-const CALICO = rowsOf(facts.calico.releases);
 const CILIUM = rowsOf(facts.cilium.releases);
 
 function beyondTables(title: string, newest: string, version: string, to: string): Verdict {
@@ -32,10 +31,11 @@ function beyondTables(title: string, newest: string, version: string, to: string
 }
 
 const canMoveTo = (release: string, { snapshot, settings }: CheckContext): boolean =>
-  !settings.with?.calico && !calicoInstall(snapshot)?.manager && atLeast(release, CALICO_RELEASES[0] ?? '');
+  !settings.with?.calico && !calicoInstall(snapshot)?.manager && atLeast(release, RELEASES.oldest.manifest);
 
 /** The release that this run will have brought Calico to when the hop is done. */
-function plannedCalico({ calico, to }: CheckContext): string | undefined {
+function plannedCalico({ addons, to }: CheckContext): string | undefined {
+  const calico = addons?.find(({ addon }) => addon.name === 'calico');
   return calico?.install?.manager ? undefined : calico?.moves.findLast(({ hop }) => atLeast(to, hop))?.to;
 }
 
@@ -83,7 +83,7 @@ function flannelVerdict(version: string, to: string): Verdict | undefined {
 export const cniCompatibility: Check = {
   id: 'cni-compatibility',
   title: 'The CNI is tested with the target version',
-  looksAt: `The version of Calico (to ${newestOf(CALICO)}), Canal or Cilium (to ${newestOf(CILIUM)}) against the Kubernetes releases that its project tests it with, up to ${NEWEST_KUBERNETES}. Flannel publishes no such list, so only its manifest's API versions are judged. A CNI or a target newer than these tables is reported as such.`,
+  looksAt: `The version of Calico (to ${newestOf(CALICO_TESTED)}), Canal or Cilium (to ${newestOf(CILIUM)}) against the Kubernetes releases that its project tests it with, up to ${NEWEST_KUBERNETES}. Flannel publishes no such list, so only its manifest's API versions are judged. A CNI or a target newer than these tables is reported as such.`,
   why: 'kubeadm never upgrades the CNI, so it falls further behind with each upgrade. Untested does not mean broken, which is why this only warns; but an agent that relies on a dropped API fails as soon as the API server moves.',
   fix: 'Upgrade the CNI first, to a release that is tested with both the present and the target version of Kubernetes. For Calico, `apply --with calico` does that.',
   needs: ['daemonSets'],
@@ -99,7 +99,7 @@ export const cniCompatibility: Check = {
     const verdict =
       cni.name === 'flannel'
         ? flannelVerdict(version, minorOf(to))
-        : byTable(title, cni.name === 'cilium' ? CILIUM : CALICO, version, context);
+        : byTable(title, cni.name === 'cilium' ? CILIUM : CALICO_TESTED, version, context);
     return verdict ? [{ severity: 'warning', objects: [refOf('DaemonSet', cni.agent)], ...verdict }] : [];
   },
 };

@@ -1,8 +1,8 @@
+import { calicoVersion } from '../../src/addons/calico/settings.ts';
 import { isDefined } from '../../src/base/collections.ts';
 import { type Cni, findCni } from '../../src/cluster/cni/agent.ts';
 import { isOperatorManaged, usesEtcdDatastore } from '../../src/cluster/cni/settings.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { calicoVersion } from './calico/install.ts';
 import { manifestDrift } from './drift/manifest.ts';
 import { disagreeingPools, editedPodSubnet, nodesOutsideFlannel } from './drift/pools.ts';
 import { missingCrds, mixedVersions } from './drift/versions.ts';

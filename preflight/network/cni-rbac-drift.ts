@@ -1,15 +1,15 @@
-import { refOf } from '../../src/cluster/objects.ts';
-import { agentVersion, CNI_TITLES, findCni, runsCalico, type Cni } from '../../src/cluster/cni/agent.ts';
+import { calicoVersion } from '../../src/addons/calico/settings.ts';
 import { groupBy, unique } from '../../src/base/collections.ts';
-import { rulesFor } from '../../src/cluster/rbac.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
-import type { Remedy } from '../../src/model/remedy.ts';
+import { agentVersion, CNI_TITLES, findCni, runsCalico, type Cni } from '../../src/cluster/cni/agent.ts';
 import { managedBy } from '../../src/cluster/managers.ts';
-import type { Check, CheckContext, Draft } from '../check.ts';
-import { calicoVersion } from './calico/install.ts';
-import { CALICO_COVERED } from './facts/calico.ts';
+import { refOf } from '../../src/cluster/objects.ts';
+import { rulesFor } from '../../src/cluster/rbac.ts';
+import type { Remedy } from '../../src/model/remedy.ts';
 import { paste } from '../advice.ts';
+import type { Check, CheckContext, Draft } from '../check.ts';
+import { CALICO_COVERED } from './facts/calico.ts';
 import { kubeletKubeconfigOf, partsOf, repairObjects, shortfallsOf, type Shortfall } from './permissions/shortfalls.ts';
 import { noteUnreadList, whyUnread } from './unread.ts';
 

@@ -1,6 +1,7 @@
+import { ADDONS } from '../../src/addons/index.ts';
+import { upgradeCheck } from '../addons/upgrade/check.ts';
 import type { Check } from '../check.ts';
 import { calicoAddress } from './calico-address.ts';
-import { calicoUpgrade } from './calico-upgrade.ts';
 import { cidrOverlap } from './cidr-overlap.ts';
 import { cniCompatibility } from './cni-compatibility.ts';
 import { cniManifestDrift } from './cni-manifest-drift.ts';
@@ -16,7 +17,7 @@ export const networkChecks: Check[] = [
   cniManifestDrift,
   cniReady,
   cniCompatibility,
-  calicoUpgrade,
+  ...ADDONS.map(upgradeCheck),
   calicoAddress,
   nodeLocalDns,
   nodeIdentity,

@@ -1,3 +1,4 @@
+import { calicoGroup } from '../../src/addons/calico/settings.ts';
 import { isDefined, unique } from '../../src/base/collections.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
@@ -13,7 +14,6 @@ import type { Workload } from '../../src/model/objects/workloads.ts';
 import type { Snapshot } from '../../src/model/snapshot.ts';
 import { paste } from '../advice.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { calicoGroup } from './calico/install.ts';
 import { noteUnreadList } from './unread.ts';
 
 /** The release whose kubeadm drops the label and adds the new taint. */

@@ -1,23 +1,23 @@
 import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
+import type { StepRunner } from '../executor/execute.ts';
 import { mayJoin } from '../forecast/window.ts';
 import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
 import { rebuildBackup, shareBackup } from '../state/backups.ts';
 import { recordFix } from '../state/fixes.ts';
-import { CALICO_ACTIONS } from './calico/index.ts';
+import { runAddonPart } from './addon/index.ts';
 import { makeChange, undoChange } from './changes.ts';
 import type { RunContext, StepContext } from './context.ts';
 import { annotate, cordon, uncordon, markPending } from './drain/cordon.ts';
 import { readDrainInputs } from './drain/fresh.ts';
 import { drainNode } from './drain/index.ts';
-import type { StepRunner } from '../executor/execute.ts';
 import { forgetRun } from './forget-run.ts';
 import { runGates, runNodeGate, runSoak } from './gates.ts';
 import { restoreFields, saveFields } from './keep-fields.ts';
-import { runReboot } from './reboot.ts';
 import { POOL_ACTIONS } from './pool/index.ts';
+import { runReboot } from './reboot.ts';
 import { runRehearsal } from './rehearsal.ts';
 import { runLocalStep, runShellStep } from './shell.ts';
 
@@ -67,7 +67,7 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   undo: undoChange,
   ...POOL_ACTIONS,
   'forget-run': forgetRun,
-  ...CALICO_ACTIONS,
+  addon: runAddonPart,
 };
 
 async function runAction(step: Step, context: RunContext): Promise<StepResult> {

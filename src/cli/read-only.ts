@@ -11,6 +11,7 @@ import { toJsonLine, toPlanJson } from '../report/json.ts';
 import { planForReview, planForTerminal } from '../report/plan.ts';
 import { styleFor } from '../report/style.ts';
 import { waitForEnter } from '../system/prompt.ts';
+import { ADDON_NAMES } from '../settings/with.ts';
 import type { Flags } from './flags.ts';
 import type { Invocation } from './invocation.ts';
 import { renderReport, requireWritable, writeReport } from './report-file.ts';
@@ -36,8 +37,8 @@ export async function obtainPlan(invocation: Invocation): Promise<Plan> {
   const snapshot = await readOffline(invocation);
   if (!snapshot) return (await import('./live.ts')).planLive(invocation);
   const request = { ...scope, settings };
-  if (!settings.with?.calico) return makePlan(snapshot, request);
-  return makePlan(await (await import('../operations/survey-calico.ts')).withCalico(snapshot, request), request);
+  if (!ADDON_NAMES.some((name) => settings.with?.[name])) return makePlan(snapshot, request);
+  return makePlan(await (await import('../operations/survey-addons.ts')).withAddons(snapshot, request), request);
 }
 
 const exitCodeOf = (plan: Plan): ExitCode => (plan.verdict === 'blocked' ? EXIT.blocked : EXIT.ok);

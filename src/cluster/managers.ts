@@ -1,3 +1,4 @@
+import { sh } from '../base/shell.ts';
 import type { Metadata } from '../model/objects/meta.ts';
 
 /** The labels and annotations by which each tool knows its own objects. GitOps comes first, since it may run Helm. */
@@ -19,4 +20,24 @@ export function managedBy({ labels, annotations, ownerReferences: [owner] = [] }
   const marks = { ...labels, ...annotations };
   const [found] = MARKS.flatMap(([key, manager]) => (marks[key] ? manager(marks[key]) : []));
   return found;
+}
+
+interface HelmRelease {
+  name: string;
+  namespace: string;
+}
+
+/** Undefined too if a GitOps controller runs Helm, since the change must then be made there. */
+export function helmReleaseOf(metadata: Metadata): HelmRelease | undefined {
+  const [name, namespace] = ['name', 'namespace'].map((key) => metadata.annotations?.[`meta.helm.sh/release-${key}`]);
+  if (!name || managedBy(metadata) !== `the Helm release ${name}`) return undefined;
+  return { name, namespace: namespace ?? metadata.namespace ?? 'default' };
+}
+
+/** `--reuse-values` would keep the old chart's image tags. */
+export function helmUpgrade({ name, namespace }: HelmRelease, chart: string, repo: string, version: string): string[] {
+  return [
+    sh`helm get values ${name} -n ${namespace} -o yaml >${`${name}-values.yaml`}`,
+    sh`helm upgrade ${name} ${chart} --repo ${repo} --version ${`v${version}`} -n ${namespace} -f ${`${name}-values.yaml`}`,
+  ];
 }

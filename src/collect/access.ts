@@ -1,4 +1,6 @@
-import { CALICO_RECORD } from '../model/calico.ts';
+import type { Addon } from '../addons/contract.ts';
+import { ADDONS } from '../addons/index.ts';
+import { moveRecordName } from '../model/addon.ts';
 import { BASELINE_NAME, PROBE_NAMESPACE, STATE_NAME } from '../model/marks.ts';
 import type { Settings } from '../model/settings.ts';
 import type { AccessReview } from '../model/snapshot.ts';
@@ -38,7 +40,7 @@ export function neededAccess(settings: Settings): Need[] {
     ...may(['list'], 'leases', leases),
     ...may(['list'], 'leases', { ...leases, namespace: 'kube-node-lease' }),
     ...(probes ? probeAccess(settings) : []),
-    ...(settings.with?.calico ? calicoAccess() : []),
+    ...ADDONS.filter(({ name }) => settings.with?.[name]).flatMap(addonAccess),
     // Quicker waits, fuller diagnoses, the workloads gate across runs, and measured downtime
     ...may(['watch'], 'nodes', { optional: true }),
     ...may(['watch'], 'pods', { optional: true }),
@@ -50,12 +52,12 @@ export function neededAccess(settings: Settings): Need[] {
   ];
 }
 
-/** What a move of Calico needs beyond writing its objects, which it tries before it changes any. */
-function calicoAccess(): Need[] {
+/** What an add-on's move needs beyond writing its objects, which it tries before it changes any. */
+function addonAccess({ name, namespace }: Addon): Need[] {
   return [
-    ...may(['get', 'update', 'delete'], 'configmaps', { namespace: 'kube-system', name: CALICO_RECORD }),
-    ...may(['list'], 'controllerrevisions', { group: 'apps', namespace: 'kube-system' }),
-    ...may(['create', 'delete'], 'pods', { namespace: 'kube-system' }),
+    ...may(['get', 'update', 'delete'], 'configmaps', { namespace: 'kube-system', name: moveRecordName(name) }),
+    ...may(['list'], 'controllerrevisions', { group: 'apps', namespace }),
+    ...may(['create', 'delete'], 'pods', { namespace }),
   ];
 }
 

@@ -1,4 +1,5 @@
-import type { CalicoInputs } from './calico.ts';
+import type { AddonName } from '../settings/with.ts';
+import type { AddonInputs } from './addon.ts';
 import type { HostFacts } from './host-facts.ts';
 import type { ResourceName, Resources } from './objects/catalog.ts';
 
@@ -57,7 +58,7 @@ export interface Snapshot {
   hostFailures?: Record<string, HostFailure>;
   apiUses?: ApiUse[];
   access?: AccessReview[];
-  calico?: CalicoInputs;
+  addons?: Partial<Record<AddonName, AddonInputs>>;
   gaps: Gap[];
   /** The version that the host facts were gathered for, or that an example upgrades to. */
   target?: string;

@@ -1,5 +1,5 @@
 import type { ScriptCall } from '../base/script.ts';
-import type { CalicoAction } from './calico.ts';
+import type { AddonAction } from './addon.ts';
 import type { GateId } from './gate.ts';
 import { MAINTENANCE_ONLY } from './marks.ts';
 import type { PoolAction } from './pool-move.ts';
@@ -48,7 +48,7 @@ export type Action =
   | ShellAction
   | LocalAction
   | GatesAction
-  | CalicoAction
+  | AddonAction
   | { type: 'soak'; gates: GateId[]; seconds: number }
   | { type: 'node-gate'; version: string; consequence?: string }
   | { type: 'drain'; version: string }
@@ -114,7 +114,7 @@ export const PHASES = {
   'before-run': 'prepare',
   download: 'stage',
   rehearsal: 'stage',
-  calico: 'prepare',
+  addon: 'prepare',
   backup: 'backup',
   'control-plane': 'control-plane',
   kubelets: 'node',

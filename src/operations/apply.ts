@@ -8,6 +8,7 @@ import { hasStatus } from '../kube/kube.ts';
 import { uniqueConsent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
 import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
+import { addonsIn } from '../plan/addons.ts';
 import { requireApprovedPlan, requireApprovedRecovery, requireConsent } from '../plan/approval.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
 import { windowSize } from '../plan/estimate.ts';
@@ -145,7 +146,7 @@ class Apply {
     const stages = planned.plan.stages.filter(({ kind }) => kind === 'recover');
     if (stages.length === 0) return planned;
     if (this.#request.approval) requireApprovedRecovery(this.#request.approval, planned.plan, stages);
-    const left = listOf([...new Set(stepsOf(stages).map((step) => step.node ?? 'Calico'))]);
+    const left = listOf([...new Set(stepsOf(stages).flatMap((step) => step.node ?? addonsIn([step])))]);
     inform(this.#ui, `An earlier run did not finish ${left}.`);
     await this.#ui.consent(`Finish ${left} first?`);
     this.#ui.emit({ type: 'plan', plan: planned.plan });
@@ -174,9 +175,9 @@ class Apply {
     const changing = plan.nodes.filter((node) => node.changes).length;
     const nodes = count(changing, 'node');
     const question = onlyMaintains(plan.steps) ? `Drain and maintain ${nodes}?` : `Upgrade ${nodes} to ${plan.to}?`;
-    const movesCalico = plan.stages.some(({ kind }) => kind === 'calico');
-    if (changing > 0) await this.#ui.consent(movesCalico ? `Calico moves too. ${question}` : question);
-    else await this.#ui.consent(movesCalico ? 'Upgrade Calico on every node?' : 'Run the last gates?');
+    const addons = listOf(addonsIn(plan.steps));
+    if (changing > 0) await this.#ui.consent(addons ? `${addons} will be upgraded too. ${question}` : question);
+    else await this.#ui.consent(addons ? `Upgrade ${addons} on every node?` : 'Run the last gates?');
     if (plan.steps.some(({ action }) => action.type === 'save-copy')) await this.#run.passphrase({ isNew: true });
   }
 
@@ -249,7 +250,7 @@ class Apply {
       history: async (first) => this.#recorder?.history(first),
       beforeStep: async ({ action, node = '' }, { kind }) => {
         if (action.type === 'uncordon') this.#toDrain.delete(node);
-        if (['calico', 'control-plane', 'kubelets'].includes(kind)) await this.#recorder?.moving();
+        if (['addon', 'control-plane', 'kubelets'].includes(kind)) await this.#recorder?.moving();
       },
     });
   }

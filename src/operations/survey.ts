@@ -12,7 +12,7 @@ import { withRelaxedBudgets } from '../state/fixes.ts';
 import { readRecord } from '../state/record.ts';
 import { unlessAborted } from '../system/abort.ts';
 import type { Session } from './session.ts';
-import { withCalico } from './survey-calico.ts';
+import { withAddons } from './survey-addons.ts';
 
 /** Up to this many nodes, every host is read even when `--node` names a few, since some checks compare them. */
 export const SMALL_CLUSTER = 50;
@@ -33,7 +33,7 @@ async function read(session: Session, request: Request, retry: RetryOptions): Pr
   };
   const [listed, record] = await retrying(() => Promise.all([collect(), readRecord(kube)]), waiting);
   const cluster = await retrying(
-    () => withCalico(listed, { ...request, record, settings: session.settings }, kube),
+    () => withAddons(listed, { ...request, record, settings: session.settings }, kube),
     waiting,
   );
   if (!hosts) return { snapshot: cluster, record, settings: session.settings };

@@ -1,11 +1,7 @@
 import type { Hop } from '../../playbooks/step.ts';
-import { nameOf } from '../cluster/objects.ts';
+import type { AddonPlan } from '../addons/contract.ts';
 import { isDefined } from '../base/collections.ts';
-import { forecastDrains } from '../forecast/forecast.ts';
 import { projectSnapshot } from '../cluster/kubeadm/project.ts';
-import type { CalicoPlan } from '../model/calico.ts';
-import type { Settings } from '../model/settings.ts';
-import type { Snapshot } from '../model/snapshot.ts';
 import {
   apiVersions,
   inChosenOrder,
@@ -15,7 +11,11 @@ import {
   type NodeVersions,
   nodeVersionsOf,
 } from '../cluster/node-versions.ts';
+import { nameOf } from '../cluster/objects.ts';
 import { minorNumber, minorOf, oldest } from '../cluster/versions.ts';
+import { forecastDrains } from '../forecast/forecast.ts';
+import type { Settings } from '../model/settings.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import { canSkipMinor, skippedMinors } from './skip-minors.ts';
 import type { UpgradePath } from './target.ts';
 
@@ -55,8 +55,8 @@ export interface PlannedHop extends Hop {
   api: string;
   /** Every node that is still to be drained for this version, chosen or not. */
   toDrain: string[];
-  /** The same for every hop. Absent without `--with calico`. */
-  calico?: CalicoPlan;
+  /** The same for every hop. */
+  addons: AddonPlan[];
 }
 
 /** Each hop, on the cluster as it will be by then. `first` is the nodes' state when the first one begins. */
@@ -65,7 +65,7 @@ export function planHops(
   path: UpgradePath,
   first: readonly NodeVersions[],
   settings: Settings,
-  calico?: CalicoPlan,
+  addons: AddonPlan[] = [],
 ): PlannedHop[] {
   const { chosen } = path;
   let [cluster, moving] = [start, chosen];
@@ -93,6 +93,6 @@ export function planHops(
       (each) => each.controlPlane || !isBehind(each.kubelet, `1.${minorNumber(to) - 1}`),
     );
     const from = previous ?? oldestVersion(level) ?? api;
-    return { snapshot, nodeVersions, chosen, from, to, settings, moves, skipsThisMinor, skipped, api, toDrain, calico };
+    return { snapshot, nodeVersions, chosen, from, to, settings, moves, skipsThisMinor, skipped, api, toDrain, addons };
   });
 }

@@ -11,7 +11,7 @@ import { minorNumber, minorOf } from '../cluster/versions.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
-import { calicoNotes } from './calico.ts';
+import { addonNotes } from './addons.ts';
 import { maintenanceNotes } from './maintenance-notes.ts';
 import type { PlannedSteps } from './steps.ts';
 import type { UpgradePath } from './target.ts';
@@ -141,7 +141,7 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
   return [
     ...notes,
     ...lateKubeadmNotes(planned),
-    ...calicoNotes(first, stages),
+    ...addonNotes(first, stages),
     ...maintenanceNotes(planned),
     ...rehearsalNotes(planned),
     ...limitsOfRollback(planned),

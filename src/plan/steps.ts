@@ -1,4 +1,3 @@
-import { recoverCalico } from '../../playbooks/calico.ts';
 import { hooks } from '../../playbooks/hooks.ts';
 import { finishesAt, isDrainedForMaintenance, isStranded, recover } from '../../playbooks/recover.ts';
 import { type Hop, stage } from '../../playbooks/step.ts';
@@ -10,7 +9,7 @@ import { minorOf } from '../cluster/versions.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
-import { planCalico, withCalicoMoves } from './calico.ts';
+import { planAddons, recoverAddons, withAddonMoves } from './addons.ts';
 import { planHops, type PlannedHop } from './hops.ts';
 import { withMaintenance } from './maintenance.ts';
 import { withRecordedSettings } from './recorded-settings.ts';
@@ -65,7 +64,7 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   });
   const drained = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
   const planned = withMaintenance(
-    planHops(snapshot, path, recovered, settings, planCalico(snapshot, path, request)),
+    planHops(snapshot, path, recovered, settings, planAddons(snapshot, path, request)),
     drained,
     path.unfinished ? record : undefined,
   );
@@ -76,10 +75,10 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   if (request.ahead) return { path, first, later, notes, stages: stageAhead(first, later) };
   const recovery = [
     ...recover({ ...first, snapshot, nodeVersions: path.nodeVersions, maintenance: planned.recovery }),
-    ...recoverCalico(first),
+    ...recoverAddons(first),
   ];
   const work = [first, ...later].flatMap((hop, index) =>
-    withCalicoMoves(upgradeHop(hop, path.hops.slice(index + 1)), hop),
+    withAddonMoves(upgradeHop(hop, path.hops.slice(index + 1)), hop),
   );
   // A run that was interrupted after its last node must still run its last gates.
   const wasInterrupted = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');

@@ -1,6 +1,6 @@
 import type { RunEvent } from '../model/events.ts';
 import type { Plan } from '../model/plan.ts';
-import type { Action, Stage, Step } from '../model/stage.ts';
+import type { Stage, Step } from '../model/stage.ts';
 import { toJson } from './clean.ts';
 
 /** A step as `plan -o json` prints it. */
@@ -9,12 +9,15 @@ export interface StepJson extends Pick<
   'id' | 'node' | 'title' | 'command' | 'guide' | 'why' | 'phase' | 'hop' | 'moves'
 > {
   /** A `shell` command runs as root on `node`. Any other is what to type where kubectl works. */
-  kind: Action['type'];
+  /** An action's type, or for an add-on, such as `calico-roll`. */
+  kind: string;
   /** A script that exits 0 when the step has nothing left to do. */
   doneWhen?: string;
 }
 
-export interface StageJson extends Pick<Stage, 'name' | 'title' | 'kind' | 'hop' | 'pace'> {
+export interface StageJson extends Pick<Stage, 'name' | 'title' | 'hop' | 'pace'> {
+  /** A stage's kind, or the name of the add-on that it moves. */
+  kind: string;
   /** The IDs of its steps. */
   steps: string[];
 }
@@ -40,12 +43,15 @@ export function toPlanJson(plan: Plan): PlanJson {
 }
 
 function toStageJson({ name, title, kind, hop, pace, steps }: Stage): StageJson {
-  return { name, title, kind, hop, pace, steps: steps.map(({ id }) => id) };
+  const action = steps[0]?.action;
+  const shown = kind === 'addon' && action?.type === 'addon' ? action.addon : kind;
+  return { name, title, kind: shown, hop, pace, steps: steps.map(({ id }) => id) };
 }
 
 function toStepJson({ id, node, title, command, guide, why, phase, hop, action, moves }: Step): StepJson {
   const doneWhen = action.type === 'shell' ? action.doneWhen : undefined;
-  return { id, node, title, command, guide, why, phase, hop, kind: action.type, doneWhen, moves };
+  const kind = action.type === 'addon' ? `${action.addon}-${action.part}` : action.type;
+  return { id, node, title, command, guide, why, phase, hop, kind, doneWhen, moves };
 }
 
 /** An event as `apply -o json` prints it. */

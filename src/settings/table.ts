@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { customGates, gateIds } from './gates.ts';
 import { hooks } from './hooks.ts';
-import { flag, PLANNING, row } from './row.ts';
+import { flag, PLANNING, row, type Row } from './row.ts';
 import * as types from './types.ts';
-import { extras, EXTRAS_USAGE } from './with.ts';
+import { ADDON_NAMES, type AddonName, extras, EXTRAS_USAGE } from './with.ts';
 
 const higher = (now = 0, approved = 0): boolean => now >= approved;
 const off = (now?: boolean): boolean => now === false;
@@ -25,6 +25,18 @@ const kubeadm = {
   recorded: 'value',
 } as const;
 
+const manifestSources = Object.fromEntries(
+  ADDON_NAMES.map((name): [string, Row<string>] => [
+    `${name}Manifests`,
+    row(`--${name}-manifests <path or url>`, `${name}Manifests`, types.localPathOr(/^https?:\/\//), {
+      ...beside,
+      help: `a file, folder or mirror with the manifests for --with ${name}`,
+      saved: undefined,
+      secret: true,
+    }),
+  ]),
+) as Record<`${AddonName}Manifests`, Row<string>>;
+
 export const SETTINGS = {
   with: row('--with <list>', 'with', extras, {
     ...beside,
@@ -39,12 +51,7 @@ export const SETTINGS = {
     help: 'how long a reboot may take',
     safer: higher,
   }),
-  calicoManifests: row('--calico-manifests <path or url>', 'calicoManifests', types.localPathOr(/^https?:\/\//), {
-    ...beside,
-    help: "a file, folder or mirror with Calico's manifests",
-    saved: undefined,
-    secret: true,
-  }),
+  ...manifestSources,
   podRange: row('--pod-range <cidr>', 'podRange', types.range, {
     otherwise: 'a free range',
     help: 'where "fix cidr-overlap" moves the pods',

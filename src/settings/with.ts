@@ -19,8 +19,16 @@ const release = (example: string): NonNullable<Extra['value']> & { name: 'VERSIO
   hint: `a version, as in ${example} or ${example}.4`,
 });
 
-const EXTRAS = {
+/** Each has its folder in src/addons, and a flag `--NAME-manifests`. */
+const ADDON_EXTRAS = {
   calico: { help: 'Upgrade Calico: true for a release that fits, or a version.', value: release('3.31') },
+};
+
+export type AddonName = keyof typeof ADDON_EXTRAS;
+export const ADDON_NAMES = Object.keys(ADDON_EXTRAS) as AddonName[];
+
+const EXTRAS = {
+  ...ADDON_EXTRAS,
   containerd: {
     help: 'Upgrade containerd: true to let the plan choose, or a version.',
     value: release('2.1'),

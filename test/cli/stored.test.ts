@@ -6,7 +6,8 @@ import { restoreFields, savedFieldsOf } from '../../src/actions/keep-fields.ts';
 import { BaselineStore } from '../../src/gates/workloads/baseline.ts';
 import { objects } from '../../src/kube/objects.ts';
 import { POOL_MOVE } from '../../src/model/pool-move.ts';
-import { SAVED_MOVE } from '../../src/state/calico.ts';
+import { calico } from '../../src/addons/calico/index.ts';
+import { moveStore } from '../../src/state/addon-move.ts';
 import { readFixes } from '../../src/state/fixes.ts';
 import { claimOn } from '../../src/state/lease.ts';
 import { readRecord } from '../../src/state/record.ts';
@@ -24,7 +25,7 @@ const READERS = {
   'kubeadm-upgrade': () => readRecord(kube),
   'kubeadm-upgrade-fixes': async () => ({ formatVersion: 1, fixes: await readFixes(kube) }),
   'kubeadm-upgrade-workloads': () => new BaselineStore(kube).read(api),
-  'kubeadm-upgrade-calico': () => SAVED_MOVE.read(api),
+  'kubeadm-upgrade-calico': () => moveStore(calico).read(api),
   'kubeadm-upgrade-pool-move': () => new Store(POOL_MOVE).read(api),
   'kubeadm-upgrade-saved-coredns': () => savedFieldsOf('coredns').read(api),
 };

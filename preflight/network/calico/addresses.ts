@@ -1,13 +1,13 @@
-import { addressOf, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
-import { isWindows, nameOf } from '../../../src/cluster/objects.ts';
-import { agentEnv, isOperatorManaged } from '../../../src/cluster/cni/settings.ts';
-import type { Cni } from '../../../src/cluster/cni/agent.ts';
+import { calicoVersion } from '../../../src/addons/calico/settings.ts';
 import { lines, sh } from '../../../src/base/shell.ts';
-import type { Snapshot } from '../../../src/model/snapshot.ts';
+import type { Cni } from '../../../src/cluster/cni/agent.ts';
+import { agentEnv, isOperatorManaged } from '../../../src/cluster/cni/settings.ts';
+import { isWindows, nameOf } from '../../../src/cluster/objects.ts';
+import { addressOf, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { paste } from '../../advice.ts';
 import { candidatesFor, type Candidate } from './autodetect.ts';
-import { calicoVersion } from './install.ts';
 
 export const FAMILIES = [
   { bits: 32, env: 'IP', annotation: 'projectcalico.org/IPv4Address', field: 'nodeAddressAutodetectionV4' },

@@ -1,11 +1,11 @@
-import { isReady, refOf } from '../../../src/cluster/objects.ts';
-import { agentPods, type Cni } from '../../../src/cluster/cni/agent.ts';
+import { calicoDeployment, calicoGroup, CRD_GROUP } from '../../../src/addons/calico/settings.ts';
 import { groupBy, isDefined, unique } from '../../../src/base/collections.ts';
-import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { imageVersion, minorOf, newest } from '../../../src/cluster/versions.ts';
 import { count, listOf } from '../../../src/base/words.ts';
+import { agentPods, type Cni } from '../../../src/cluster/cni/agent.ts';
+import { isReady, refOf } from '../../../src/cluster/objects.ts';
+import { imageVersion, minorOf, newest } from '../../../src/cluster/versions.ts';
+import type { Snapshot } from '../../../src/model/snapshot.ts';
 import type { Draft } from '../../check.ts';
-import { calicoDeployment, calicoGroup, CRD_GROUP } from '../calico/install.ts';
 import { reapplyAdvice } from '../calico/manifests.ts';
 import { calicoCrds } from '../facts/calico.ts';
 

@@ -1,6 +1,5 @@
 import type { Permission } from '../../../src/cluster/rbac.ts';
 import { atLeast, minorOf } from '../../../src/cluster/versions.ts';
-import operators from './calico-operators.json' with { type: 'json' };
 import table from './calico-releases.json' with { type: 'json' };
 
 /** A permission, and the stock ClusterRole that holds it. Each role has a service account of the same name. */
@@ -89,17 +88,4 @@ export function calicoCrds(version: string): string[] {
     (crds, { addsCrds = [], dropsCrds = [] }) => [...crds.filter((crd) => !dropsCrds.includes(crd)), ...addsCrds],
     [],
   );
-}
-
-/** The releases that are known to exist, oldest first. */
-export const CALICO_RELEASES = Object.keys(operators.operators);
-
-/** The release whose manifest installs this operator. */
-export const releaseOfOperator = (version: string | undefined): string | undefined =>
-  Object.entries(operators.operators).findLast(([, operator]) => operator === version)?.[0];
-
-/** Where a release keeps the operator's CRDs, if not in the operator's own file. */
-export function operatorCrdFile(version: string, native: boolean): string | undefined {
-  if (atLeast(version, '3.32')) return native ? 'v3_projectcalico_org.yaml' : 'v1_crd_projectcalico_org.yaml';
-  return atLeast(version, '3.30') ? 'operator-crds.yaml' : undefined;
 }

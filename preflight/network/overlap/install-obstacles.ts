@@ -1,3 +1,4 @@
+import { calicoGroup, NATIVE_GROUP, usesCalicoIpam } from '../../../src/addons/calico/settings.ts';
 import { listOf } from '../../../src/base/words.ts';
 import { agentPods, type Cni } from '../../../src/cluster/cni/agent.ts';
 import { agentConfig, calicoInstallation, isOperatorManaged } from '../../../src/cluster/cni/settings.ts';
@@ -13,7 +14,6 @@ import type { Metadata } from '../../../src/model/objects/meta.ts';
 import type { IpPool } from '../../../src/model/objects/network.ts';
 import { ADDRESS_REQUESTS, type PoolMove } from '../../../src/model/pool-move.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { calicoGroup, NATIVE_GROUP, usesCalicoIpam } from '../calico/install.ts';
 
 // Why a pool cannot be moved safely in this installation, a sentence each.
 

@@ -1,9 +1,9 @@
+import { calicoGroup, CRD_GROUP, NATIVE_GROUP, usesCalicoIpam } from '../../../src/addons/calico/settings.ts';
 import { agentContainer, agentVersion, type Cni } from '../../../src/cluster/cni/agent.ts';
 import { flagValue } from '../../../src/cluster/flags.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
 import type { Container } from '../../../src/model/objects/pod.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { calicoGroup, CRD_GROUP, NATIVE_GROUP, usesCalicoIpam } from '../calico/install.ts';
 import { calicoNeeds, expand, type Need } from '../facts/calico.ts';
 
 // Which of the permissions that upstream grants an install really uses. Patterns match `role verb group resource`.

@@ -1,3 +1,4 @@
+import { calicoDeployment, calicoVersion } from '../../../src/addons/calico/settings.ts';
 import { agentContainer, runsCalico, type Cni } from '../../../src/cluster/cni/agent.ts';
 import { isOperatorManaged, usesEtcdDatastore } from '../../../src/cluster/cni/settings.ts';
 import { clusterConfiguration, extraArgs } from '../../../src/cluster/kubeadm/config.ts';
@@ -8,7 +9,6 @@ import type { Resources } from '../../../src/model/objects/catalog.ts';
 import type { Workload } from '../../../src/model/objects/workloads.ts';
 import type { NewObject } from '../../../src/model/remedy.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
-import { calicoDeployment, calicoVersion } from '../calico/install.ts';
 import { CALICO_COVERED, calicoApiServerNeeds, isCalicoCovered } from '../facts/calico.ts';
 import { calicoRequirements, flagOf, flannelRequirements, flannelSetting, weigh, type Requirement } from './needs.ts';
 

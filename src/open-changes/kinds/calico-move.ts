@@ -1,18 +1,19 @@
+import { ADDONS } from '../../addons/index.ts';
 import { objectsOnce } from '../../kube/objects.ts';
-import { CALICO_RECORD } from '../../model/calico.ts';
-import { SAVED_MOVE } from '../../state/calico.ts';
+import { describeUnfinished, moveRecordName } from '../../model/addon.ts';
+import { moveStore } from '../../state/addon-move.ts';
 import type { ChangeKind } from '../kind.ts';
 
 export const calicoMove: ChangeKind = {
   id: 'addon',
-  title: 'an unfinished upgrade of Calico',
+  title: 'an unfinished upgrade of an add-on',
   keptIn: 'cluster',
   async list(kube, { resume }) {
-    const move = await SAVED_MOVE.read(objectsOnce(kube));
-    if (!move) return [];
-    const description = move.back
-      ? `The upgrade of Calico to ${move.to} failed, and the old objects are not all restored.`
-      : `The upgrade of Calico to ${move.to} is unfinished.`;
-    return [{ objects: [`ConfigMap/kube-system/${CALICO_RECORD}`], description, finish: resume }];
+    const found = ADDONS.map(async (addon) => {
+      const move = await moveStore(addon).read(objectsOnce(kube));
+      const objects = [`ConfigMap/kube-system/${moveRecordName(addon.name)}`];
+      return move ? [{ objects, description: describeUnfinished(addon.title, move), finish: resume }] : [];
+    });
+    return (await Promise.all(found)).flat();
   },
 };

@@ -76,7 +76,7 @@ export function unapprovedSteps(approval: Approval, stages: readonly Stage[]): s
       isSameRelease && script && action.type === 'shell' && (kind === 'control-plane' || kind === 'kubelets');
     const approved = byId.get(id);
     if (!approved)
-      return isCompared || disrupts(step) || kind === 'recover' || kind === 'calico' ? [`step ${id}: ${title}`] : [];
+      return isCompared || disrupts(step) || kind === 'recover' || kind === 'addon' ? [`step ${id}: ${title}`] : [];
     if (!isCompared || step.installs) return [];
     const form = kind === 'control-plane' ? inAnyForm : String;
     return commandsOf(step)

@@ -30,7 +30,6 @@ describeOnCalico('Calico 3.32 renames policies', { planes: 1, workers: 1 }, (lab
     // It fails unless it finds the policy by its name, and the cluster has its own version.
     expect((await oldCalicoctl(['get', 'globalnetworkpolicy', 'quarantine'])).stdout).toContain('quarantine');
     expect((await oldCalicoctl(['get', 'networkpolicy', 'no-guests'])).stdout).toContain('no-guests');
-    await expectNoTraces(lab);
   }
 
   describe.runIf(atLeast(newer.version, '3.32') && !atLeast(older.version, '3.32'))('on the way to it', () => {
@@ -72,6 +71,7 @@ describeOnCalico('Calico 3.32 renames policies', { planes: 1, workers: 1 }, (lab
 
       console.log(expectExit(await lab.upgrade(['rollback', '--yes']), 0).output);
       await expectClusterAt(lab, '1.32.3');
+      await expectNoTraces(lab);
       await expectOldCalico();
     });
   });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
-import { containersOf, isCrd, withoutDefaults } from '../../../src/cluster/calico/objects.ts';
+import { containersOf, isCrd, withoutDefaults } from '../../../src/addons/merge/objects.ts';
 import { readObjects } from '../../../src/read/walk.ts';
 import { kubectl } from '../../lab/access.ts';
 import { deployWorkload, expectClusterAt, expectExit, expectNoTraces, planOf } from '../support/expectations.ts';

@@ -1,0 +1,189 @@
+/** Brings an add-on's pods to the new objects under the gates, or back to the old ones. */
+import type { Addon } from '../../addons/contract.ts';
+import { counterpart, isPermission, isWorkload, podSpecOf, type Tree } from '../../addons/merge/objects.ts';
+import { EXIT, messageOf, UpgradeError } from '../../base/errors.ts';
+import { lines } from '../../base/shell.ts';
+import { listOf } from '../../base/words.ts';
+import { nodeOf } from '../../cluster/pod-state.ts';
+import { remove } from '../../gates/probes/remove.ts';
+import { objects, objectsOnce, refTo } from '../../kube/objects.ts';
+import { waitForRollout } from '../../kube/rollout.ts';
+import { waitFor } from '../../kube/wait.ts';
+import { moveRecordName, type SavedMove } from '../../model/addon.ts';
+import { type GateId, upgradeGates } from '../../model/gate.ts';
+import { PROBE_LABEL } from '../../model/marks.ts';
+import type { Resources } from '../../model/objects/catalog.ts';
+import type { Workload } from '../../model/objects/workloads.ts';
+import type { NewObject } from '../../model/remedy.ts';
+import { moveStore } from '../../state/addon-move.ts';
+import type { StepContext } from '../context.ts';
+import { failedGates } from '../gates.ts';
+import { replaceAgents, type Replacing } from './agents.ts';
+import { renameBack, towards, write, writeAll } from './write.ts';
+
+export type AddonContext = StepContext & { addon: Addon };
+
+const TRAFFIC: GateId[] = ['dns', 'api-service', 'pod-network'];
+const ROUND_SECONDS = 3;
+/** An operator gets this many gate timeouts, since its pods pull their images as they start. */
+const OPERATOR_TIMEOUTS = 3;
+
+const ofKind = (manifest: readonly NewObject[], kind: string): NewObject[] =>
+  manifest.filter((each) => each.kind === kind);
+
+const movesLast = ({ rollout }: Addon, { metadata }: Workload): boolean =>
+  rollout?.movesLast?.includes(metadata.name) ?? false;
+
+async function gate(context: StepContext, wanted: GateId[], focus: string[] = [], quiet = false): Promise<void> {
+  const { gates, signal, onWait, emit, step } = context;
+  const results = await (
+    await gates()
+  ).cluster(wanted, { focus, outOfService: [...context.outOfService], signal, onWait });
+  const failed = failedGates(results);
+  if (failed.length > 0 || !quiet) emit({ type: 'gates', step: step.id, results });
+  if (failed.length === 0) return;
+  const where = focus.length > 0 ? ` after ${listOf(focus, 3)}` : '';
+  throw new UpgradeError(`The ${listOf(failed)} gate${failed.length > 1 ? 's' : ''} failed${where}.`);
+}
+
+/** A probe that got its address from the old plugin does not test the new one. The gates start another. */
+async function renewProbes({ kube }: StepContext, nodes?: readonly string[]): Promise<void> {
+  const api = objects({ kube });
+  const probes = await api.list('pods', { labelSelector: PROBE_LABEL });
+  const outdated = probes.filter((pod) => nodes?.includes(nodeOf(pod)) ?? true);
+  await Promise.all(outdated.map((pod) => remove(api, 'pods', pod)));
+}
+
+/** Waits until no old pod is left either: it may take minutes to end, and needs its permissions until then. */
+async function awaitDeployments(deployments: readonly Workload[], context: StepContext): Promise<void> {
+  const { kube, settings, signal, onWait } = context;
+  for (const each of deployments) {
+    const seconds = settings.gateTimeoutSeconds + Number(podSpecOf(each).terminationGracePeriodSeconds ?? 30);
+    await waitForRollout(kube, { ...each.metadata, resource: 'deployments' }, { seconds, signal, onWait });
+  }
+}
+
+/** An operator sets its own pace, so `eachRound` runs beside it. */
+async function awaitOperator(
+  context: AddonContext,
+  version: string | undefined,
+  eachRound?: () => Promise<void>,
+): Promise<void> {
+  const { addon, kube, settings, signal, onWait } = context;
+  const operator = addon.rollout?.operator;
+  const live: Resources = {};
+  async function poll(): Promise<string | undefined> {
+    for (const { resource, namespace } of operator?.reads ?? [])
+      Object.assign(live, { [resource]: await objectsOnce(kube, signal).list(resource, { namespace }) });
+    const progress = operator?.progress(version, live);
+    if (progress !== undefined) await eachRound?.();
+    return progress;
+  }
+  const seconds = OPERATOR_TIMEOUTS * settings.gateTimeoutSeconds;
+  await waitFor(poll, { seconds, signal, onWait, pollSeconds: ROUND_SECONDS, restartsOnProgress: true });
+  await awaitDeployments(live.deployments?.filter((each) => movesLast(addon, each)) ?? [], context);
+}
+
+/** The DaemonSet is set to OnDelete until its last pod is replaced. */
+async function rollAgents(
+  daemonSet: NewObject,
+  from: readonly NewObject[],
+  { kube, settings, signal, onWait }: StepContext,
+  prove?: Replacing['prove'],
+): Promise<void> {
+  const writeWith = (updateStrategy: unknown): Promise<void> =>
+    write(kube, daemonSet, (live) => {
+      const merged = towards(daemonSet, from)(live);
+      return merged && { ...merged, spec: { ...(merged.spec as Tree), updateStrategy } };
+    });
+  await writeWith({ type: 'OnDelete' });
+  await replaceAgents(kube, daemonSet, { seconds: settings.gateTimeoutSeconds, signal, onWait, prove });
+  await writeWith((daemonSet.spec as Tree).updateStrategy);
+}
+
+const settingsIn = (manifest: readonly NewObject[]): NewObject[] =>
+  manifest.filter((each) => !isPermission(each) && !isWorkload(each));
+
+async function rollForward({ to, before, after }: SavedMove, context: AddonContext): Promise<void> {
+  const { addon, kube, settings } = context;
+  const all = upgradeGates(settings);
+  const [daemonSets, deployments] = [ofKind(after, 'DaemonSet'), ofKind(after, 'Deployment')];
+  const last = deployments.filter((each) => movesLast(addon, each));
+  const first = deployments.filter((each) => !last.includes(each));
+  await writeAll(kube, [...settingsIn(after), ...first], before);
+  await awaitDeployments(first, context);
+  if (daemonSets.length === 0) {
+    await awaitOperator(context, to, () => gate(context, TRAFFIC, [], true));
+    await renewProbes(context);
+  }
+  for (const daemonSet of daemonSets) {
+    await rollAgents(daemonSet, before, context, async (nodes) => {
+      await renewProbes(context, nodes);
+      await gate(context, all, nodes, true);
+    });
+  }
+  await writeAll(kube, last, before);
+  await awaitDeployments(last, context);
+  await gate(context, all);
+}
+
+/** Returns what it could not restore. Not even Ctrl-C or `--until` stops it: the network may be down until it is done. */
+export async function putBack(move: SavedMove, given: AddonContext): Promise<string[]> {
+  const context = { ...given, signal: new AbortController().signal };
+  const { addon, kube } = context;
+  const { from, before, after } = move;
+  const [daemonSets, deployments] = [ofKind(before, 'DaemonSet'), ofKind(before, 'Deployment')];
+  const api = objects({ kube });
+  await moveStore(addon).write(api, { ...move, back: true });
+  await writeAll(kube, [...settingsIn(before), ...deployments], after);
+  for (const daemonSet of daemonSets) await rollAgents(daemonSet, after, context);
+  await awaitDeployments(deployments, context);
+  if (daemonSets.length === 0) await awaitOperator(context, from);
+
+  // No new pod is left now, which could rename objects again, or need the new permissions.
+  const rest = addon.rollout?.toPutBack?.(move);
+  const problems = !rest ? [] : 'warning' in rest ? [rest.warning] : await renameBack(api, rest);
+  await writeAll(kube, before.filter(isPermission), after);
+  for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))
+    await api.delete(refTo(created));
+  await moveStore(addon).remove(api);
+  return problems;
+}
+
+async function outcomeOfPuttingBack(move: SavedMove, context: AddonContext): Promise<string> {
+  const { name, title, manifests } = context.addon;
+  const old = `${title} ${move.from}`;
+  let problems: string[];
+  try {
+    problems = await putBack(move, context);
+  } catch (error) {
+    return lines(
+      `Putting ${old} back failed too: ${messageOf(error)}`,
+      `The next \`upgrade apply\` continues that. The old objects are in the ConfigMap kube-system/${moveRecordName(name)}.`,
+    );
+  }
+  try {
+    await renewProbes(context);
+    await gate(context, upgradeGates(context.settings));
+    const crds = manifests.hasCrds ? ' No CRD was deleted.' : '';
+    return lines(`${old} is back, and the gates pass again.${crds}`, ...problems);
+  } catch (error) {
+    return lines(`${old} is back, but the gates do not pass: ${messageOf(error)}`, ...problems, 'See: upgrade verify');
+  }
+}
+
+export async function roll(move: SavedMove, context: AddonContext): Promise<void> {
+  const { addon, signal, emit } = context;
+  try {
+    await rollForward(move, context);
+  } catch (error) {
+    if (signal.aborted) {
+      const message = `${addon.title} is partly upgraded to ${move.to}. The next \`upgrade apply\` finishes that first.`;
+      emit({ type: 'notice', level: 'warning', message });
+      throw error;
+    }
+    const problem = `${addon.title} ${move.to} failed its health checks. ${messageOf(error)}`;
+    emit({ type: 'notice', level: 'warning', message: `${problem} Putting the old objects back.` });
+    throw new UpgradeError(lines(problem, await outcomeOfPuttingBack(move, context)), EXIT.gate, { cause: error });
+  }
+}

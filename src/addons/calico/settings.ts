@@ -1,0 +1,36 @@
+import { agentVersion, type Cni } from '../../cluster/cni/agent.ts';
+import { agentConfig, agentEnv } from '../../cluster/cni/settings.ts';
+import { parseVersion } from '../../cluster/versions.ts';
+import type { Workload } from '../../model/objects/workloads.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+export const CRD_GROUP = 'crd.projectcalico.org';
+export const NATIVE_GROUP = 'projectcalico.org';
+
+/** By the image's tag or, for a bare digest, by what Calico has recorded. */
+export function calicoVersion(snapshot: Snapshot, cni: Cni): string | undefined {
+  const { clusterInformations, installations } = snapshot.resources;
+  const recorded = installations?.[0]?.status?.calicoVersion ?? clusterInformations?.[0]?.spec?.calicoVersion;
+  return agentVersion(cni) ?? parseVersion(recorded);
+}
+
+/** One of Calico's Deployments, which are in the agent's namespace. */
+export function calicoDeployment(snapshot: Snapshot, { agent }: Cni, name: string): Workload | undefined {
+  return snapshot.resources.deployments?.find(
+    ({ metadata }) => metadata.name === name && metadata.namespace === agent.metadata.namespace,
+  );
+}
+
+/** From 3.32 the CRDs can be in either group. */
+export function calicoGroup({ resources }: Snapshot): string {
+  const has = (group: string): boolean =>
+    !!resources.crds?.some(({ metadata }) => metadata.name === `ippools.${group}`);
+  return has(NATIVE_GROUP) && !has(CRD_GROUP) ? NATIVE_GROUP : CRD_GROUP;
+}
+
+/** False for a policy-only install, where something else gives out addresses and routes. */
+export function usesCalicoIpam(snapshot: Snapshot, cni: Cni): boolean {
+  if (cni.name === 'canal') return false;
+  const networkConfig = agentConfig(snapshot, cni, 'calico-config')?.cni_network_config;
+  return networkConfig ? networkConfig.includes('calico-ipam') : agentEnv(snapshot, cni, 'USE_POD_CIDR') !== 'true';
+}

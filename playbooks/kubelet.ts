@@ -1,5 +1,6 @@
 import { lines, sh } from '../src/base/shell.ts';
 import { duration } from '../src/base/words.ts';
+import { checkIgnoredBy } from '../src/cluster/ignore.ts';
 import { isBehind, kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isCordonedByUs } from '../src/cluster/objects.ts';
 import { minorNumber, minorOf, minorsBetween } from '../src/cluster/versions.ts';
@@ -8,6 +9,7 @@ import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
 import type { Resources } from '../src/model/objects/catalog.ts';
 import type { Budget } from '../src/model/objects/workloads.ts';
 import { holderOfBackup } from './backup.ts';
+import { drainByHand, uncordonByHand } from './drain-by-hand.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
 import { hooks, markHooksDue } from './hooks.ts';
@@ -36,12 +38,17 @@ export function drain(hop: Pick<Hop, 'snapshot' | 'settings' | 'to' | 'moves'>, 
     ...(settings.force ? ['--force'] : []),
   ];
   const command = sh`kubectl drain ${node} ${flags}`;
+  const skipsStuckPods = Object.keys(settings.ignore).some((value) => checkIgnoredBy(value) === 'slow-termination');
+  const skip = skipsStuckPods ? ' --skip-wait-for-delete-timeout=1' : '';
   return {
     name: 'drain',
     node,
     title: `Drain ${node}`,
     why: `${to === MAINTENANCE_ONLY ? 'Maintenance' : 'Another kubelet'} may restart every container on its node, so the pods move first, as fast as their budgets allow.`,
-    command: relaxingBudgets(snapshot.resources, `${command} --timeout=${duration(settings.drainTimeoutSeconds)}`),
+    command: relaxingBudgets(
+      snapshot.resources,
+      `${command} --timeout=${duration(settings.drainTimeoutSeconds)}${skip}`,
+    ),
     guide: [command],
     action: { type: 'drain', version: to },
     moves: moves.get(node),
@@ -145,7 +152,7 @@ export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet
     ...reboot,
     gate,
     ...markHooksDue(hop, name),
-    uncordon(versions),
+    uncordonByHand(hop, uncordon(versions)),
   ];
   return tasks.map(restoringService);
 }
@@ -158,7 +165,7 @@ export function drainAndFinish(hop: Hop, versions: NodeVersions): Task[] {
   return [
     ...hooks(hop, 'beforeDrain', name),
     gatesBeforeDrain(hop, name),
-    hop.settings.drain === false ? cordon(hop, name) : drain(draining, name),
+    hop.settings.drain === false ? cordon(hop, name) : drainByHand(hop, name, drain(draining, name)),
     ...hooks(hop, 'afterDrain', name).map(restoringService),
     ...(hop.maintenance?.has(name) ? [restoringService(markDrained(name, draining.to))] : []),
     ...finishDrainedNode(hop, versions, keepsKubelet),

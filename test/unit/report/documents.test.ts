@@ -30,6 +30,28 @@ describe('the runbook', () => {
     ]);
   });
 
+  /** With a budget that allows no eviction. */
+  async function planWith(settings: object) {
+    const snapshot = await readExample('healthy');
+    for (const budget of snapshot.resources.budgets!) {
+      budget.spec = { selector: budget.spec!.selector, maxUnavailable: 0 };
+      delete budget.status;
+    }
+    return makePlan(snapshot, { settings: { ...DEFAULT_SETTINGS, ...settings } });
+  }
+
+  it.each([
+    [{ surge: true }, /kubectl cordon worker\n[^#]*default\/web[^#]*add-extra-pods.sh\nEND\nkubectl drain worker /],
+    [{ surge: true }, /kubectl uncordon worker\n[^#]*remove-extra-pods.sh/],
+    [{ waitForJobsSeconds: 90 }, /SECONDS \+ 90[^#]*spec.nodeName=worker,[^#]*done\nkubectl drain worker /],
+    [{ ignore: { 'slow-termination:shop/db': '' } }, /kubectl drain worker .* --skip-wait-for-delete-timeout/],
+    [{ ignore: { images: '' } }, /The plan ignores this check, so continue if the block fails/],
+    [{ gates: [{ name: 'shop', kind: 'tcp', target: 'shop:80' }] }, /your own gates, so run `upgrade verify`/],
+  ])('does what a run does with %j', async (settings, text) => {
+    expect(renderMarkdown(await planWith(settings))).toMatch(text);
+    expect(renderMarkdown(await planWith({}))).not.toMatch(text);
+  });
+
   it('defines each script once, and gives each step exactly the script and the values of a real run', async () => {
     const planned = makePlan(await readExample('ha'), { settings: DEFAULT_SETTINGS });
     const markdown = renderMarkdown(planned);

@@ -16,6 +16,7 @@ import { collectMaintenanceFacts } from './maintenance.ts';
 import { hostScript, parseSections, type Section, type SectionResults } from './section.ts';
 import { externalEtcd, stackedEtcd } from './sections/etcd.ts';
 import { images } from './sections/images.ts';
+import { hookFiles } from './sections/hook-files.ts';
 import { kubelet } from './sections/kubelet.ts';
 import {
   binaries,
@@ -37,6 +38,7 @@ interface Hints {
   criSocket?: string;
   certificatesDir?: string;
   patches?: string;
+  hooks?: Settings['hooks'];
   etcdPaths?: string[];
 }
 
@@ -50,6 +52,7 @@ export function hostSections(hints: Hints): Section[] {
     kubelet,
     manifests,
     patches(hints.patches),
+    ...hookFiles(hints.hooks),
     certificates,
     runtime(hints.criSocket),
     disks,
@@ -127,7 +130,12 @@ export function collectHosts(
   return visit(snapshot, options, 'Reading hosts', async (node) => {
     const host = hosts.get(node);
     const criSocket = known.get(node.name)?.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
-    const results = await readHost(host, { ...hints, criSocket, patches: settings.kubeadm.patches });
+    const results = await readHost(host, {
+      ...hints,
+      criSocket,
+      patches: settings.kubeadm.patches,
+      hooks: settings.hooks,
+    });
     try {
       results.facts.packages = await collectPackageFacts(host, minors, settings);
     } catch (error) {

@@ -3,7 +3,7 @@ import { messageOf } from '../src/base/errors.ts';
 import { withoutDigests } from '../src/cluster/harmless.ts';
 import { ignoredBy } from '../src/cluster/ignore.ts';
 import { type Consent, lastingName, uniqueConsent } from '../src/model/consent.ts';
-import { RISKS, type Finding, type PreflightResult } from '../src/model/finding.ts';
+import { RISKS, type Finding, type PreflightResult, type SkippedCheck } from '../src/model/finding.ts';
 import { describeInput } from '../src/model/inputs.ts';
 import type { Input, Snapshot } from '../src/model/snapshot.ts';
 import { listOf } from '../src/base/words.ts';
@@ -95,6 +95,12 @@ function draftsOf(check: Check, context: CheckContext): Draft[] {
   }
 }
 
+const gapOf = ({ id }: Check, reasons: string[]): SkippedCheck => ({
+  check: id,
+  reason: reasons.join('; '),
+  ...(reasons.length > 1 && { reasons }),
+});
+
 export function runPreflight(input: PreflightInput, checks: readonly Check[] = CHECKS): PreflightResult {
   const result: Required<PreflightResult> = { findings: [], workloads: [], passed: [], skipped: [], partial: [] };
   for (const check of checks.filter((each) => each.askedFor?.(input.settings) ?? true)) {
@@ -118,10 +124,10 @@ export function runPreflight(input: PreflightInput, checks: readonly Check[] = C
         result.workloads.push({ ...row, check: check.id, severity: finding.severity });
     }
     if (skipped.length > 0) {
-      result.skipped.push({ check: check.id, reason: skipped.join('; ') });
+      result.skipped.push(gapOf(check, skipped));
       continue;
     }
-    if (missing.length > 0) result.partial.push({ check: check.id, reason: unique(missing).join('; ') });
+    if (missing.length > 0) result.partial.push(gapOf(check, unique(missing)));
     if (drafts.length === 0) result.passed.push(check.id);
   }
   result.workloads.sort((one, other) => RISKS.indexOf(one.risk) - RISKS.indexOf(other.risk));

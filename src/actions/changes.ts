@@ -14,8 +14,6 @@ import { failureOf } from './shell.ts';
 /** The exit code of fix/undo.sh for files that have been edited since the fix. */
 const EDITED_SINCE = 3;
 
-export const NOT_UNDONE = 'That part of the fix was not undone.';
-
 /** Someone else has changed the object or the file. */
 export class ChangedSince extends UpgradeError {}
 
@@ -100,7 +98,12 @@ export async function undoChange(
     return await (change.type === 'create' ? removeCreated(api, change, id) : edit(api, inverseOf(change)));
   } catch (error) {
     if (!(error instanceof ChangedSince)) throw error;
-    emit({ type: 'notice', level: 'warning', message: `${error.message} ${NOT_UNDONE}` });
+    emit({
+      type: 'notice',
+      level: 'warning',
+      message: `${error.message} That part of the fix was not undone.`,
+      about: 'not-undone',
+    });
     return 'already-done';
   }
 }

@@ -21,10 +21,12 @@ export interface WaitOptions extends RetryOptions {
 export class WaitTimeout extends UpgradeError {
   /** The last thing waited for. */
   readonly reason: string;
+  readonly seconds: number;
 
   constructor(reason: string, seconds: number) {
     super(`Gave up after ${duration(seconds)}: ${reason}`);
     this.reason = reason;
+    this.seconds = seconds;
   }
 }
 

@@ -6,7 +6,7 @@ export type Outcome = 'done' | 'failed' | 'blocked' | 'gate-failed' | 'out-of-ti
 
 /** `step` is a Step's ID. Steps on different nodes can overlap. */
 export type RunEventBody =
-  /** Sent again at the start of each later hop, with the plan as it then stands. */
+  /** Sent again at the start of each later hop, with the plan as it is then. */
   | { type: 'plan'; plan: Plan }
   | { type: 'step-started'; step: string; node?: string; title: string }
   | { type: 'step-output'; step: string; text: string }
@@ -17,8 +17,9 @@ export type RunEventBody =
   | { type: 'evicted'; step: string; pod: string }
   /** Sent once, before `finished`. */
   | { type: 'downtime'; downtime: Downtime }
-  | { type: 'notice'; level: 'info' | 'warning'; message: string }
-  /** `resume` is the command that carries on. */
+  /** `about` marks a part of a fix that could not be undone. */
+  | { type: 'notice'; level: 'info' | 'warning'; message: string; about?: 'not-undone' }
+  /** `resume` is the command that resumes the run. */
   | { type: 'finished'; outcome: Outcome; message: string; resume?: string };
 
 export type RunEvent = RunEventBody & { time: string };

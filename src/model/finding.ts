@@ -29,6 +29,8 @@ export interface Finding {
 export interface SkippedCheck {
   check: string;
   reason: string;
+  /** The parts of `reason`, if it has several. */
+  reasons?: string[];
 }
 
 /** What a drain can do to an application, worst first. */

@@ -5,7 +5,6 @@ import { count, listOf } from '../base/words.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { readVersions, requireKubeadm } from '../collect/versions.ts';
-import { NOT_UNDONE } from '../actions/changes.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
@@ -136,7 +135,7 @@ export async function planLiveUndo(
 export function undoFixes(session: HostSession, choice: string | undefined, ui: RunUi): Promise<string> {
   let left = 0;
   const emit: RunUi['emit'] = (event) => {
-    if (event.type === 'notice' && event.level === 'warning' && event.message.endsWith(NOT_UNDONE)) left++;
+    if (event.type === 'notice' && event.about === 'not-undone') left++;
     ui.emit(event);
   };
   return Run.during(session, { ...ui, emit }, async (run) => {

@@ -47,16 +47,15 @@ export function findingCards(findings: readonly Finding[], order: readonly Sever
   });
 }
 
-/** A check can give several reasons, joined by semicolons. This is the first, with its advice on what to collect. */
-const FIRST_REASON = /^((?:`[^`]*`|; collect with|[^;`\n])+); (?!collect with)(.+)$/;
-
 /** One missing input affects many checks, so it is named once, with all of them. */
 function gapsOf({ skipped, partial }: PreflightResult): Content[] {
   const split = (label: string, entries: SkippedCheck[]): (SkippedCheck & { label: string; also: string })[] =>
-    entries.map(({ check, reason }) => {
-      const [, first = reason, also] = FIRST_REASON.exec(reason) ?? [];
-      return { check, label, reason: first, also: also ? ` (${also})` : '' };
-    });
+    entries.map(({ check, reason, reasons: [first = reason, ...others] = [] }) => ({
+      check,
+      label,
+      reason: first,
+      also: others.length > 0 ? ` (${others.join('; ')})` : '',
+    }));
   const entries = [...split('Skipped', skipped), ...split('Partly checked', partial)];
   return [...groupBy(entries, (entry) => entry.reason)].map(([reason, group]) => {
     const effects = [...groupBy(group, ({ label, also }) => label + also).values()].map(

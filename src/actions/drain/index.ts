@@ -1,6 +1,6 @@
 import { unique } from '../../base/collections.ts';
 import { messageOf, UpgradeError } from '../../base/errors.ts';
-import { listOf } from '../../base/words.ts';
+import { duration, listOf } from '../../base/words.ts';
 import { ignoreValue } from '../../cluster/ignore.ts';
 import { isAwaitedJob } from '../../forecast/filters.ts';
 import { toleratesCordon } from '../../forecast/node-rules.ts';
@@ -67,7 +67,9 @@ async function returnToService(kube: Kube, node: string, { surge }: Settings): P
 function explain(error: unknown, node: string, nodeState: string): UpgradeError {
   const exitCode = error instanceof UpgradeError ? error.exitCode : undefined;
   const what =
-    error instanceof WaitTimeout ? error.message.replace(/^Gave up/, 'timed out') : `failed: ${messageOf(error)}`;
+    error instanceof WaitTimeout
+      ? `timed out after ${duration(error.seconds)}: ${error.reason}`
+      : `failed: ${messageOf(error)}`;
   return new UpgradeError(`The drain of ${node} ${what.replace(/\.$/, '')}. ${nodeState}`, exitCode, { cause: error });
 }
 

@@ -70,7 +70,7 @@ describe('the text plan', () => {
     const reason = 'no hosts; collect with `a; b`';
     const output = text({
       skipped: ['images', 'packages'].map((check) => ({ check, reason })),
-      partial: [{ check: 'runtime', reason: `${reason}; cp is unknown` }],
+      partial: [{ check: 'runtime', reason: `${reason}; cp is unknown`, reasons: [reason, 'cp is unknown'] }],
     });
     expect(output).toContain(
       `○ ${reason}\n  - Skipped: images, packages\n  - Partly checked: runtime (cp is unknown)\n`,

@@ -5,15 +5,15 @@ import { messageOf, UpgradeError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isBehind, type NodeVersions, versionsByNode } from '../cluster/node-versions.ts';
-import { minorNumber, minorOf, newest, oldest } from '../cluster/versions.ts';
-import { type FoundBackup, HOSTS_AT_ONCE, movedComponents, readRunning } from './find-backup.ts';
+import { imageVersion, minorNumber, minorOf, oldest } from '../cluster/versions.ts';
+import { type FoundBackup, HOSTS_AT_ONCE, movedComponents, readRunning, type Running } from './find-backup.ts';
 import type { HostSession } from './session.ts';
 
 /** A worker that did not go back. */
 export interface Failure {
   reason: string;
-  /** Its backup failed its checksums, so no later rollback can use it. */
-  isDamaged?: boolean;
+  /** Its backup is damaged, or holds too new a kubelet, so no later rollback can use it. */
+  isFinal?: boolean;
 }
 
 export interface Outcome {
@@ -26,14 +26,15 @@ export interface Outcome {
   hasFailed: boolean;
 }
 
-type Versions = Map<string, string>;
+type Versions = [node: string, version: string][];
+type Read = Pick<Running, 'kubelet' | 'images'> & { name: string };
 
 /** Asks each host what it runs now. A worker that is not back is added to `failed`; a control plane throws. */
 async function readBack(
   { hosts }: HostSession,
   { manifest, nodes, unreachable }: FoundBackup,
   failed: Map<string, Failure>,
-): Promise<{ apiServers: Versions; kubelets: Versions }> {
+): Promise<Read[]> {
   const asked = manifest.nodes.filter(({ name }) => !unreachable.has(name) && !failed.has(name));
   const read = await pLimit(HOSTS_AT_ONCE).map(asked, async (node) => {
     const { name, controlPlane } = node;
@@ -50,16 +51,14 @@ async function readBack(
           `The backup was restored, yet the manifest of ${component} on ${name} names ${running.images[component] ?? 'no image'}, not ${backup?.images[component]}.`,
         );
       }
-      return { name, kubelet: running.kubelet, apiServer: running.apiServer ?? backup?.manifest?.from };
+      return { name, ...running };
     } catch (error) {
       if (controlPlane) throw error;
       failed.set(name, { reason: messageOf(error) });
-      return { name };
+      return undefined;
     }
   });
-  const versionsOf = (part: 'kubelet' | 'apiServer'): Versions =>
-    new Map(read.flatMap(({ name, [part]: version }) => (version ? [[name, version]] : [])));
-  return { apiServers: versionsOf('apiServer'), kubelets: versionsOf('kubelet') };
+  return read.filter(isDefined);
 }
 
 const installByHand = (names: readonly string[], version: string): string =>
@@ -73,12 +72,12 @@ function leftOver(workers: ReadonlyMap<string, Failure>, version: string, before
     const { kubelet, leftAt } = before?.find((each) => each.name === name) ?? {};
     return !kubelet || leftAt !== undefined || isBehind(version, kubelet);
   };
-  const damaged = names.filter((name) => hasMoved(name) && workers.get(name)?.isDamaged);
-  const others = names.filter((name) => hasMoved(name) && !damaged.includes(name));
+  const byHand = names.filter((name) => hasMoved(name) && workers.get(name)?.isFinal);
+  const others = names.filter((name) => hasMoved(name) && !byHand.includes(name));
   return [
     `Left over: ${listOf(names)}.`,
     ...[...workers].slice(0, 5).map(([name, { reason }]) => `  ${name}: ${reason.split('\n').slice(0, 2).join(' ')}`),
-    ...(damaged.length > 0 ? [installByHand(damaged, version)] : []),
+    ...(byHand.length > 0 ? [installByHand(byHand, version)] : []),
     ...(others.length > 0 ? ['Fix the cause, and finish with:', sh`  upgrade rollback --node ${others.join()}`] : []),
   ];
 }
@@ -90,32 +89,45 @@ export async function readOutcome(
   failed: Map<string, Failure>,
   before?: readonly NodeVersions[],
 ): Promise<Outcome> {
-  const { apiServers, kubelets } = await readBack(session, found, failed);
+  const read = await readBack(session, found, failed);
   const { manifest, nodes, unreachable } = found;
-  const version = oldest([...apiServers.values()]) ?? manifest.from;
-  const isMixed = newest([...apiServers.values()]) !== version;
-  const isAhead = (kubelet: string): boolean => minorNumber(kubelet) > minorNumber(version);
-  const wasRestored = (name: string): boolean => nodes.some((node) => node.name === name);
-  const hasFailed = failed.size > 0 || [...kubelets].some(([name, kubelet]) => isAhead(kubelet) && !wasRestored(name));
+  const versionsOf = (component: string): Versions =>
+    read.flatMap(({ name, images }): Versions => {
+      const version = imageVersion(images[component]);
+      return version ? [[name, version]] : [];
+    });
+  const version = oldest(versionsOf('kube-apiserver').map(([, each]) => each)) ?? manifest.from;
+  const mixed = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].flatMap((component) => {
+    const versions = versionsOf(component);
+    return versions.some(([, each]) => each !== version) ? `${component} is ${versionsByNode(versions)}.` : [];
+  });
 
   const joined = before?.filter(({ name }) => !manifest.nodes.some((node) => node.name === name)) ?? [];
-  for (const { name, kubelet } of joined) if (kubelet) kubelets.set(name, kubelet);
-  const others = [...kubelets].filter(([, kubelet]) => kubelet !== version);
-  const ahead = others.filter(([, kubelet]) => isAhead(kubelet)).map(([name]) => name);
+  const others = [...read, ...joined].flatMap(({ name, kubelet }): Versions =>
+    kubelet && kubelet !== version ? [[name, kubelet]] : [],
+  );
+  const ahead = others.filter(([, kubelet]) => minorNumber(kubelet) > minorNumber(version)).map(([name]) => name);
+  const notRestored = ahead.filter((name) => !nodes.some((node) => node.name === name));
   const left = new Map([...[...unreachable].map(([name, reason]): [string, Failure] => [name, { reason }]), ...failed]);
-  const level = isMixed || ahead.length > 0 ? manifest.to : version;
-  const isUneven = isMixed || ahead.length > 0 || others.some(([, kubelet]) => isBehind(kubelet, minorOf(version)));
+  const goesForward = mixed.length > 0 || ahead.length > 0;
+  const level = goesForward ? manifest.to : version;
   const notes = [
-    others.length > 0 ? `The kubelet is ${versionsByNode(others)}.` : undefined,
-    ahead.length > 0 ? `A kubelet may not be newer than an API server. ${installByHand(ahead, version)}` : undefined,
-    isUneven
-      ? lines(`${ahead.length > 0 ? 'Or, to' : 'To'} bring every node to ${level}:`, sh`  upgrade apply --to ${level}`)
-      : undefined,
+    ...mixed,
+    ...(others.length > 0 ? [`The kubelet is ${versionsByNode(others)}.`] : []),
+    ...(ahead.length > 0 ? [`A kubelet may not be newer than an API server. ${installByHand(ahead, version)}`] : []),
+    ...(goesForward || others.some(([, kubelet]) => isBehind(kubelet, minorOf(version)))
+      ? [`${ahead.length > 0 ? 'Or, to' : 'To'} bring every node to ${level}:`, sh`  upgrade apply --to ${level}`]
+      : []),
     ...leftOver(left, version, before),
-  ].filter(isDefined);
-  const headline = isMixed
-    ? `The backup is restored. It was taken during an upgrade, so the control plane is ${versionsByNode([...apiServers])}.`
-    : `The ${notes.length > 0 ? 'control plane' : 'cluster'} is back at ${version}.`;
-  const leftOut = [...left.keys(), ...ahead.filter((name) => !wasRestored(name))];
-  return { version, message: lines(headline, ...notes), leftOut, hasFailed };
+  ];
+  const headline =
+    mixed.length > 0
+      ? 'The backup is restored. It was taken during an upgrade, so the versions differ.'
+      : `The ${notes.length > 0 ? 'control plane' : 'cluster'} is back at ${version}.`;
+  return {
+    version,
+    message: lines(headline, ...notes),
+    leftOut: [...left.keys(), ...notRestored],
+    hasFailed: failed.size > 0 || notRestored.some((name) => !joined.some((each) => each.name === name)),
+  };
 }

@@ -3,6 +3,7 @@ import { EXIT, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
 import { duration, listOf } from '../base/words.ts';
 import { type NodeVersions, nodeVersionsOf, versionsByNode } from '../cluster/node-versions.ts';
+import { minorNumber } from '../cluster/versions.ts';
 import { collectCluster } from '../collect/cluster.ts';
 import { emptySnapshot, readVersions, requireKubeadm } from '../collect/versions.ts';
 import { runningJob } from '../host/detached.ts';
@@ -98,6 +99,12 @@ export async function planRollback(session: HostSession): Promise<RollbackPlan> 
     );
   }
   const joined = names.filter((name) => !manifest.nodes.some((node) => node.name === name));
+  const newPlanes = inApi?.filter(({ name, controlPlane }) => controlPlane && joined.includes(name)) ?? [];
+  if (newPlanes.length > 0) {
+    throw new UpgradeError(
+      `${listOf(newPlanes.map(({ name }) => name))} joined the control plane after the backup, and would keep running beside the restored one. Remove each first, with "kubeadm reset" there and "kubectl delete node".`,
+    );
+  }
   const restored = nodes.every(({ controlPlane, backup }) => !controlPlane || backup.marks.includes('rolled-back'));
   const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings }, inApi);
   const plan: Plan = {
@@ -127,7 +134,9 @@ async function restore(session: HostSession, planned: RollbackPlan, ui: RunUi, r
     nodes: found.manifest.nodes,
     onLeftOver({ node = '', script }, error) {
       const isDamaged = script?.name === 'rollback/verify' && !(error instanceof HostError);
-      failed.set(node, { reason: messageOf(error), isDamaged });
+      const { kubelet = '' } = found.nodes.find(({ name }) => name === node) ?? {};
+      const isTooNew = minorNumber(kubelet) > minorNumber(plan.to);
+      failed.set(node, { reason: messageOf(error), isFinal: isDamaged || isTooNew });
     },
     async gateScope() {
       const patience = { seconds: API_OUTAGE_SECONDS, signal: ui.stop.signal };

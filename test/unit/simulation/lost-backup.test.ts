@@ -78,7 +78,7 @@ scenario('with every backup lost, a rollback says what the new one holds', THREE
   const { message } = await run(ROLLBACK);
 
   expect(apiServers(cluster)).toEqual([NEW, OLD, OLD]);
-  expect(message).toContain(`the control plane is ${NEW} on cp; ${OLD} on cp2 and cp3.`);
+  expect(message).toContain(`kube-apiserver is ${NEW} on cp; ${OLD} on cp2 and cp3.`);
   expect(message).not.toContain('back at');
   expect((await run(APPLY)).code).toBe(0);
   await cluster.expectAtRest(NEW);
@@ -109,4 +109,23 @@ scenario('no rollback is advised for an unreachable worker that never moved', {}
   const { code, message } = await run(ROLLBACK);
   expect([code, message]).toEqual([0, expect.stringContaining('Left over: worker2')]);
   expect(message).not.toContain('upgrade rollback');
+});
+
+scenario('a backup of one half-upgraded control plane is not said to be of one version', {}, async (cluster, run) => {
+  cluster.machine('cp').manifests['kube-apiserver'] = NEW;
+  cluster.changed();
+  await run(APPLY);
+  const { message } = await run(ROLLBACK);
+  expect(message).toContain(`kube-scheduler is ${OLD} on cp.`);
+  expect(message).not.toContain('back at');
+});
+
+scenario('a control plane that joined after the backup stops a rollback', THREE, async (cluster, run) => {
+  await run(APPLY);
+  for (const { backups } of cluster.members) {
+    const manifest = JSON.parse(backups.get(BACKUP).manifest);
+    const nodes = manifest.nodes.filter(({ name }) => name !== 'cp3');
+    backups.get(BACKUP).manifest = JSON.stringify({ ...manifest, nodes });
+  }
+  expect(await run(ROLLBACK)).toMatchObject({ code: 1, steps: [], message: expect.stringMatching(/^cp3 joined/) });
 });

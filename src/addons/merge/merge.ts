@@ -19,9 +19,9 @@ const KEYS = new Map([
   ['tolerations', ['key', 'effect']],
 ]);
 
-/** Their fields exclude one another, so half of one side and half of the other would not be valid. */
+/** Half of one side and half of the other would not be valid. */
 const isWhole = (path: readonly string[]): boolean =>
-  ['strategy', 'updateStrategy', 'ipam'].includes(path.at(-1) ?? '') ||
+  ['strategy', 'updateStrategy', 'ipam', 'selector'].includes(path.at(-1) ?? '') ||
   ['env', 'volumes', 'tolerations'].includes(path.at(-2) ?? '');
 
 const isContainer = (path: readonly string[]): boolean => /^(initC|c)ontainers$/.test(path.at(-2) ?? '');
@@ -37,15 +37,23 @@ function parseJson(text: string): unknown {
 
 const printJson = (value: unknown): string => JSON.stringify(value, undefined, 2).replace(/"<(__\w+__)>"/g, '$1');
 
+/** A flag is known by its name, as long as no flag has its value in a word of its own. */
+function nameIn(list: string, item: unknown): string | undefined {
+  if (list === 'args') return /^--?\w[^=]*/.exec(String(item))?.[0];
+  const keys = KEYS.get(list);
+  return keys && isTree(item) ? keys.flatMap((each) => item[each] ?? []).join('/') : undefined;
+}
+
 function partsOf(value: unknown, path: readonly string[]): Parts | undefined {
   const tree = typeof value === 'string' && path[0] === 'data' && path.length === 2 ? parseJson(value) : value;
   if (isTree(tree)) return new Map(Object.entries(tree));
-  const keys = KEYS.get(path.at(-1) ?? '');
-  if (!keys || !Array.isArray(tree) || !tree.every(isTree)) return undefined;
+  if (!Array.isArray(tree)) return undefined;
   const parts: Parts = new Map();
   for (const item of tree) {
-    let key = `[${keys.flatMap((each) => item[each] ?? []).join('/')}]`;
-    // The API lets a variable be set twice.
+    const name = nameIn(path.at(-1) ?? '', item);
+    if (name === undefined) return undefined;
+    let key = `[${name}]`;
+    // A variable or a flag can be given twice.
     while (parts.has(key)) key += '+';
     parts.set(key, item);
   }

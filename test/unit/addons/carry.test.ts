@@ -135,3 +135,37 @@ it('only adds and moves the images where the old manifest is not to be had', () 
   expect(podOf(after).containers[0].env.map(({ name }) => name)).toEqual(['IP', 'FRESH', 'STALE']);
   expect(places(conflicts)).toEqual(['data.mtu', 'cni_network_config.cniVersion', 'volumes.[run]', 'env.[LOOPS]']);
 });
+
+it.each([
+  [['--masq', '--iface=eth1'], ['--masq', '--port=8081', '--iface=eth1'], 0],
+  [['--iface=a', '--iface=b'], ['--port=8081', '--iface=a', '--iface=b'], 0],
+  [['--masq', '--port=9000'], ['--masq', '--port=9000'], 1],
+  [['--masq', '--iface', 'eth1'], ['--masq', '--iface', 'eth1'], 1],
+])("joins the user's flags %j with one that the release adds", (live, expected, conflicts) => {
+  const having = (version: string, args: string[]) => {
+    const objects = release(version);
+    podOf(objects).containers[0].args = args;
+    return objects;
+  };
+  const between = { base: having(OLD, ['--masq']), next: having(NEW, ['--masq', '--port=8081']) };
+  const result = moved((objects) => (podOf(objects).containers[0].args = live), between);
+  expect([podOf(result.after).containers[0].args, result.conflicts.length]).toEqual([expected, conflicts]);
+});
+
+it.each([
+  ['v1.2.0', 'v1.2.0', 'v1.4.0-r1', 'v1.4.0-r1'],
+  ['v1.9.1-r1', 'v1.9.1-r1', 'v1.9.1-r3', 'v1.9.1-r3'],
+  ['v1.8.0-r1', 'v1.8.0-r1-fips', 'v1.9.1-r3', 'v1.9.1-r3-fips'],
+  [undefined, 'v1.8.0-r1', 'v1.9.1-r3', 'v1.9.1-r3'],
+])("follows a release's own suffix: from %s, with %s live, to %s", (base, live, next, after) => {
+  const image = (tag: string) => `calico/plugin:${tag}`;
+  expect(imageAfter(calico.manifests.stockImages, base && image(base), image(live), image(next))).toBe(image(after));
+});
+
+it('never adds to a selector, which the API server would refuse', () => {
+  const next = release(NEW);
+  named(next, 'DaemonSet').spec.selector.matchLabels.tier = 'node';
+  expect(named(moved(undefined, { next }).after, 'DaemonSet').spec.selector).toEqual({
+    matchLabels: { 'k8s-app': 'calico-node' },
+  });
+});

@@ -62,7 +62,7 @@ describe('one control plane', () => {
       'disk-space: The upgrade does not fit on the disk of cp',
     ]);
 
-    await remount(`size=${used + 200}M,noexec`);
+    await remount(`size=${used + 700}M,noexec`);
     await lab.ssh(
       'cp',
       `mount --bind ${HOST_STATE_DIR} ${HOST_STATE_DIR}; mount -o remount,bind,exec ${HOST_STATE_DIR}`,
@@ -82,7 +82,7 @@ describe('one control plane', () => {
     ]);
     await lab.ssh(
       'cp',
-      `umount ${HOST_STATE_DIR}; mount -o remount,exec,size=16G ${HOST_STATE_DIR}; mkdir /etc/patches`,
+      `while umount ${HOST_STATE_DIR} 2>/dev/null; do :; done; mkdir /etc/patches`,
     );
 
     const { stdout, output } = await lab.upgrade([
@@ -122,7 +122,7 @@ describe('one control plane', () => {
     const short = await lab
       .upgrade(['stage', '--to', '1.33'])
       .finally(() => lab.ssh('cp', 'umount --lazy /proc/meminfo'));
-    expect(short.output).toMatch(/for a database of 1[56]\d\d MiB[^]*rehearsal on cp is incomplete/);
+    expect(short.output.replace(/\s+/g, ' ')).toMatch(/for a database of 1[56]\d\d MiB[^]*rehearsal on cp is incomplete/);
     expect(short.code).toBe(1);
 
     const { code, rehearsals, output } = await json<RehearsalResult>(lab, 'rehearse');

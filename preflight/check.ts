@@ -11,7 +11,7 @@ export interface CheckContext {
   from: string;
   /** The version that this hop leads to. An offline plan may know only its minor: `1.33`. */
   to: string;
-  /** Where the whole upgrade begins and ends, if it has several hops. */
+  /** Where the whole upgrade begins and ends. */
   path?: { from: string; to: string };
   /** Other hops come first, and `snapshot` is the cluster as they should leave it. */
   later?: boolean;

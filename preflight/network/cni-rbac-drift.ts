@@ -10,7 +10,7 @@ import type { Remedy } from '../../src/model/remedy.ts';
 import { paste } from '../advice.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
 import { CALICO_COVERED } from './facts/calico.ts';
-import { kubeletKubeconfigOf, partsOf, repairObjects, shortfallsOf, type Shortfall } from './permissions/shortfalls.ts';
+import { kubeletKubeconfigOf, partsOf, repairObjects, shortfallsOf, type Shortfall } from './cni-permissions.ts';
 import { noteUnreadList, whyUnread } from './unread.ts';
 
 /** A row for each set of verbs, so that all that is missing fits on a screen. */

@@ -13,7 +13,7 @@ import type { Workload } from '../../src/model/objects/workloads.ts';
 import type { Snapshot } from '../../src/model/snapshot.ts';
 import type { Check } from '../check.ts';
 import { paste } from '../advice.ts';
-import { isStarting, isYoung, podSymptom } from './ready/nodes.ts';
+import { isStarting, isYoung, podSymptom } from './agent-state.ts';
 
 /** A node with no Ready cache. */
 interface Uncached {

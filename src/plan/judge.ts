@@ -29,11 +29,12 @@ function identity({ check, severity, message, objects }: Finding): string {
 
 /** Runs every check for the first hop, and those that depend on the target for each later one. */
 export function judge(first: PlannedHop, later: readonly PlannedHop[]): PreflightResult {
-  const result = runPreflight(inputFor(first, later));
+  const path = { from: first.api, to: (later.at(-1) ?? first).to };
+  const result = runPreflight({ ...inputFor(first, later), path });
   const perHop = CHECKS.filter((check) => check.perHop);
   for (const [index, hop] of later.entries()) {
     const { findings, skipped, partial } = runPreflight(
-      { ...inputFor(hop, later.slice(index + 1)), later: true },
+      { ...inputFor(hop, later.slice(index + 1)), path, later: true },
       perHop,
     );
     const seen = new Set(result.findings.map(identity));

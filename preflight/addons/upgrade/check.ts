@@ -17,7 +17,7 @@ interface Context extends CheckContext {
   inputs: AddonInputs;
 }
 
-/** The move cannot be made at all, so `--ignore` does not lift it. */
+/** The move cannot be made at all, so `--ignore` does not apply. */
 const impossible = ({ name }: Addon, message: string, fix: string, evidence: string[] = []): Draft[] => [
   { severity: 'blocker', message, evidence, fix: `${fix} Or leave ${name} out of --with.`, needsConsent: true },
 ];

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { addonCompatibility } from '../../../preflight/addons/addon-compatibility.ts';
 import { deployment, runCheck, snapshot } from '../../support/index.ts';
+import { planFor } from '../plan/clusters.ts';
 
 function check(image: string, from: string, to: string, goal = to) {
   const add = { deployments: [deployment('addons/one', { image }), deployment('addons/two', { image })] };
@@ -9,7 +10,7 @@ function check(image: string, from: string, to: string, goal = to) {
 
 const nginx = (version: string) => `registry.k8s.io/ingress-nginx/controller:v${version}@sha256:abc`;
 
-it('warns once of a release, and says for each hop which would do', () => {
+it('warns once of a release, and says for each hop which releases support it', () => {
   expect(check(nginx('1.9.6'), '1.33.4', '1.34.3', '1.36.1')).toMatchObject([
     {
       severity: 'warning',
@@ -70,4 +71,12 @@ it.each([
   ['rook/ceph:v1.20.1', '1.37.0', /end at Kubernetes 1.36/],
 ])('only notes what it cannot judge: %s', (image, to, message) => {
   expect(check(image, '1.33.4', to)).toMatchObject([{ severity: 'info', message: expect.stringMatching(message) }]);
+});
+
+it('lists every hop in a whole plan too', () => {
+  const add = { deployments: [deployment('addons/one', { image: nginx('1.9.6') })] };
+  const found = planFor(snapshot({ add }), { to: '1.34.3' }).findings.find(
+    ({ check }) => check === addonCompatibility.id,
+  );
+  expect(found?.evidence.join()).toMatch(/for Kubernetes 1\.33.*for Kubernetes 1\.34/);
 });

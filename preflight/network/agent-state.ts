@@ -1,11 +1,11 @@
-import { conditionOf, isReady, isWindows, nameOf } from '../../../src/cluster/objects.ts';
-import { agentPods, isNetworkUninitialised, type Cni } from '../../../src/cluster/cni/agent.ts';
-import { groupBy } from '../../../src/base/collections.ts';
-import { isMidUpgrade } from '../../../src/forecast/node-rules.ts';
-import type { HostFacts } from '../../../src/model/host-facts.ts';
-import type { Node } from '../../../src/model/objects/node.ts';
-import type { Pod } from '../../../src/model/objects/pod.ts';
-import type { Snapshot } from '../../../src/model/snapshot.ts';
+import { groupBy } from '../../src/base/collections.ts';
+import { agentPods, type Cni, isNetworkUninitialised } from '../../src/cluster/cni/agent.ts';
+import { conditionOf, isReady, isWindows, nameOf } from '../../src/cluster/objects.ts';
+import { isMidUpgrade } from '../../src/forecast/node-rules.ts';
+import type { HostFacts } from '../../src/model/host-facts.ts';
+import type { Node } from '../../src/model/objects/node.ts';
+import type { Pod } from '../../src/model/objects/pod.ts';
+import type { Snapshot } from '../../src/model/snapshot.ts';
 
 const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
 /** A pod or a node this young is starting, not stuck. */

@@ -30,7 +30,7 @@ export function recordOf(
   const recorded = changes.map((each) =>
     each.type === 'host' ? { type: each.type, node: each.node, files: each.files } : each,
   );
-  return { id, check, title, objects, temporary, appliedAt, waiting: temporary, changes: recorded };
+  return { id, check, title, objects, temporary, appliedAt, waiting: temporary, unfinished: true, changes: recorded };
 }
 
 function onHost({ id, check }: AppliedFix, change: HostChange, position: number): Task {

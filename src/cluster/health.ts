@@ -2,6 +2,7 @@ import { listOf } from '../base/words.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { findCni } from './cni/agent.ts';
 import { addonWorkload } from './kubeadm/config.ts';
+import { hasExternalEtcd } from './kubeadm/etcd.ts';
 import { nodeVersionsOf } from './node-versions.ts';
 import { type Component, componentPods, isReady, nameOf } from './objects.ts';
 import { isServing, nodeOf } from './pod-state.ts';
@@ -11,12 +12,9 @@ const COMPONENTS: Component[] = ['etcd', 'kube-apiserver', 'kube-controller-mana
 const about = (nodes: string[], say: (names: string) => string): string[] =>
   nodes.length > 0 ? [say(listOf(nodes))] : [];
 
-/** An API that answers has an etcd, so with no etcd pod on any node, that etcd is external. */
-export const hasEtcdPods = ({ resources }: Snapshot): boolean => componentPods(resources.pods ?? [], 'etcd').length > 0;
-
 function controlPlaneProblems(snapshot: Snapshot): string[] {
   const planes = nodeVersionsOf(snapshot).filter(({ controlPlane }) => controlPlane);
-  return COMPONENTS.filter((component) => component !== 'etcd' || hasEtcdPods(snapshot)).flatMap((component) => {
+  return COMPONENTS.filter((component) => component !== 'etcd' || !hasExternalEtcd(snapshot)).flatMap((component) => {
     const pods = componentPods(snapshot.resources.pods ?? [], component);
     const missing = planes.map(({ name }) => name).filter((name) => !pods.map(nodeOf).includes(name));
     return [

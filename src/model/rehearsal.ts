@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Finding } from './finding.ts';
 import { HOST_STATE_DIR } from './marks.ts';
 import type { ClusterName } from './plan.ts';
@@ -5,15 +6,16 @@ import type { ClusterName } from './plan.ts';
 export const REHEARSAL_DIR = `${HOST_STATE_DIR}/rehearsal`;
 
 /** What a control plane keeps of its last rehearsal. The file's name holds the format's version too. */
-export interface RehearsalRecord {
-  formatVersion: 1;
+export const rehearsalRecord = z.object({
+  formatVersion: z.literal(1),
   /** `incomplete` found no blocker, but did not get through every hop. It may not even have begun. */
-  outcome: 'passed' | 'blocked' | 'incomplete';
+  outcome: z.enum(['passed', 'blocked', 'incomplete']),
   /** A hash of the settings and files that it ran on. */
-  fingerprint?: string;
-  at: string;
-  hops: string[];
-}
+  fingerprint: z.string().optional(),
+  at: z.string(),
+  hops: z.array(z.string()),
+});
+export type RehearsalRecord = z.infer<typeof rehearsalRecord>;
 
 export interface RehearsedHop {
   to: string;

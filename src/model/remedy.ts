@@ -87,5 +87,7 @@ export interface AppliedFix extends Pick<Remedy, 'title' | 'temporary'> {
   appliedAt: string;
   /** A temporary fix whose change is not in the cluster just now. */
   waiting?: boolean;
+  /** A run has begun to apply or undo it, and has not ended. */
+  unfinished?: boolean;
   changes: RecordedChange[];
 }

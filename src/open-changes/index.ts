@@ -15,6 +15,7 @@ import { runningCommands } from './kinds/running-commands.ts';
 import { savedFields } from './kinds/saved-fields.ts';
 import { steeringTaints } from './kinds/steering-taints.ts';
 import { relaxedBudgets, temporaryFixes } from './kinds/temporary-fixes.ts';
+import { unfinishedFixes } from './kinds/unfinished-fixes.ts';
 
 /** In the order in which they are shown, finished and undone. */
 export const CHANGE_KINDS: readonly ChangeKind[] = [
@@ -27,6 +28,7 @@ export const CHANGE_KINDS: readonly ChangeKind[] = [
   hooksDue,
   relaxedBudgets,
   temporaryFixes,
+  unfinishedFixes,
   steeringTaints,
   probes,
   extraPods,

@@ -5,13 +5,14 @@ import { count, listOf } from '../base/words.ts';
 import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { readVersions, requireKubeadm } from '../collect/versions.ts';
+import { unlessForbidden } from '../kube/objects.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import { effectOf, fixable, isChosen, planFixes, planUndo, refusals, undoable } from '../plan/fixes.ts';
 import { makePlan } from '../plan/plan.ts';
 import type { Scope } from '../plan/target.ts';
-import { readFixes } from '../state/fixes.ts';
+import { readFixes, recordFix } from '../state/fixes.ts';
 import type { RunUi } from './run-ui.ts';
 import { Run } from './run.ts';
 import type { HostSession, Session } from './session.ts';
@@ -61,6 +62,12 @@ function execute(run: Run, stages: readonly Stage[], snapshot: Snapshot): Promis
   return run.execute(stages, { nodes, gateScope: () => Promise.resolve({ snapshot, chosen }) });
 }
 
+async function markUnfinished({ kube }: Session, choice: string | undefined, unfinished?: true): Promise<void> {
+  for (const each of (await unlessForbidden(readFixes(kube))) ?? [])
+    if (isChosen(each, choice) && each.unfinished !== unfinished)
+      await recordFix(kube, each.id, { ...each, unfinished });
+}
+
 /** What the checks say now. A fix counts only if its own check could run, and no longer finds that fault. */
 function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[], choice: string | undefined): string {
   const checks = new Set([...done.map(({ check }) => check), ...(choice ? [checkIgnoredBy(choice)] : [])]);
@@ -69,15 +76,15 @@ function outcomeOf({ findings, skipped, partial }: Plan, done: readonly Fixable[
     ...fixable(findings, choice).map(({ check, message }) => `${check} still finds: ${message}.`),
     ...refusals(findings, choice),
   ];
-  const unjudged = skipped
+  const unchecked = skipped
     .filter(({ check }) => checks.has(check))
     .map(({ check, reason }) => `${check} could not run: ${reason}.`);
   const blockers = findings.filter((finding) => finding.severity === 'blocker' && isChosen(finding, choice));
   const blocked =
     blockers.length > 0 &&
     `Still blocking: ${listOf([...new Set(blockers.map(({ check }) => check))])}; see: upgrade plan`;
-  if (blocked || unfixed.length + unjudged.length > 0)
-    throw new UpgradeError(lines(applied, ...unfixed, ...unjudged, blocked), EXIT.blocked);
+  if (blocked || unfixed.length + unchecked.length > 0)
+    throw new UpgradeError(lines(applied, ...unfixed, ...unchecked, blocked), EXIT.blocked);
   const passing = [...checks].filter((check) => ![...findings, ...partial].some((each) => each.check === check));
   const inPart = partial.filter(({ check }) => checks.has(check));
   return lines(
@@ -109,7 +116,10 @@ export function fix(session: HostSession, request: FixRequest, ui: RunUi): Promi
         ui.emit({ type: 'plan', plan });
         await ui.review(plan);
       }
-      if (fixes.length === 0) return outcomeOf(upgrade, done, request.choice);
+      if (fixes.length === 0) {
+        await markUnfinished(session, request.choice, undefined);
+        return outcomeOf(upgrade, done, request.choice);
+      }
       if (isNew) await ui.consent(`Apply ${count(fixes.length, 'fix', 'fixes')}?`);
       if (isNew) run.consent = plan.consent;
       changes.forEach((each) => agreed.add(each));
@@ -147,6 +157,7 @@ export function undoFixes(session: HostSession, choice: string | undefined, ui: 
     ui.emit({ type: 'plan', plan });
     await ui.review(plan);
     await ui.consent(`Undo ${fixes}?`);
+    await markUnfinished(session, choice, true);
     await execute(run, plan.stages, snapshot);
     return left === 0 ? `Undid ${fixes}.` : `Undid ${fixes}, but for ${count(left, 'part')} that had changed since.`;
   });

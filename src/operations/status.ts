@@ -2,7 +2,8 @@ import { allowedKubeletLag } from '../../preflight/versions/coverage.ts';
 import { messageOf } from '../base/errors.ts';
 import { sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
-import { hasEtcdPods, healthProblems } from '../cluster/health.ts';
+import { healthProblems } from '../cluster/health.ts';
+import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { type ApiVersions, apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { componentVersion, isControlPlane, isCordonedByUs, isReady, kubeletVersion } from '../cluster/objects.ts';
 import { imageVersion, minorNumber } from '../cluster/versions.ts';
@@ -122,7 +123,7 @@ async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<St
   const resume = sh`upgrade apply --to ${unfinished ?? api?.newest ?? 'VERSION'}`;
   const [{ changes, unread }, etcd] = await Promise.all([
     listOpenChanges({ kube, hosts: [...reached, ...workers] }, { snapshot, resume, hostFlag: '' }),
-    reached[0] && !hasEtcdPods(snapshot) ? externalEtcdProblems(reached[0]).catch(noting('The external etcd')) : [],
+    reached[0] && hasExternalEtcd(snapshot) ? externalEtcdProblems(reached[0]).catch(noting('The external etcd')) : [],
   ]);
   return {
     formatVersion: 1,

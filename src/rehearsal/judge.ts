@@ -1,7 +1,8 @@
 import { unique } from '../base/collections.ts';
+import { parseHint } from '../base/format.ts';
 import { listOf } from '../base/words.ts';
 import type { Explanation, Finding } from '../model/finding.ts';
-import type { Rehearsal, RehearsalRecord } from '../model/rehearsal.ts';
+import { type Rehearsal, type RehearsalRecord, rehearsalRecord } from '../model/rehearsal.ts';
 import { judgeComponents } from './components.ts';
 import { judgeData } from './data.ts';
 import { Notes } from './notes.ts';
@@ -22,15 +23,7 @@ const OUT_OF_REACH = {
   converted: 'These objects need a conversion webhook, and were not read',
 };
 
-export function parseRecord(text: string): RehearsalRecord | undefined {
-  try {
-    const { formatVersion, outcome, fingerprint, at, hops } = JSON.parse(text) as RehearsalRecord;
-    const isWhole = formatVersion === 1 && Array.isArray(hops) && typeof at === 'string' && typeof outcome === 'string';
-    return isWhole ? { formatVersion, outcome, fingerprint, at, hops } : undefined;
-  } catch {
-    return undefined;
-  }
-}
+export const parseRecord = (text: string): RehearsalRecord | undefined => parseHint(rehearsalRecord, text);
 
 export interface RehearsalOutput {
   node: string;

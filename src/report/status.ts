@@ -1,7 +1,7 @@
 import { groupBy, isDefined, unique } from '../base/collections.ts';
 import { count, listOf } from '../base/words.ts';
 import type { ClusterName } from '../model/plan.ts';
-import type { BackupStatus, NodeStatus, Status } from '../model/status.ts';
+import type { BackupStatus, NodeStatus, OpenChange, Status } from '../model/status.ts';
 import { atMost, type Content, list, momentOf, prose, type Report, section, table, verdict } from './document.ts';
 
 /** Beyond this many nodes, those that are alike share a row. */
@@ -58,8 +58,7 @@ function stateOf({ nodes, unfinished, run, lock, openChanges, skew = [], problem
 
   const target = unfinished ?? run?.to;
   const finish = [...openChanges.map((change) => change.finish), target && `upgrade apply --to ${target}`];
-  const undo = openChanges.map((change) => change.undo);
-  const next = [stale, commands('To undo what is temporary:', undo), commands('To finish it:', finish)];
+  const next = [stale, commands('To finish it:', finish)];
   if (target) return verdict('warning', `The upgrade to ${target} is unfinished.`, historyOf(run), next);
   if (openChanges.length > 0)
     return verdict('warning', `An earlier run left ${count(openChanges.length, 'change')} open.`, next);
@@ -71,6 +70,8 @@ function stateOf({ nodes, unfinished, run, lock, openChanges, skew = [], problem
 
 export function statusReport(status: Status, cluster: ClusterName): Report {
   const { nodes, backups, notes, problems, openChanges, skew = [], fixes = [] } = status;
+  const describe = ({ description, undo }: OpenChange): string =>
+    undo && !status.lock?.alive ? `${description} To undo that: ${undo}` : description;
   const components = nodes
     .filter((node) => node.role === 'control-plane')
     .map((node) => [node.name, ...[node.apiServer, node.controllerManager, node.scheduler, node.etcd].map(orUnknown)]);
@@ -82,7 +83,7 @@ export function statusReport(status: Status, cluster: ClusterName): Report {
       section('Control plane', table(['Node', 'API server', 'Controller manager', 'Scheduler', 'etcd'], components)),
       section('Backups', table(['Node', 'Upgrade', 'Taken', 'Size', 'State', 'Path'], backups.map(backupRow))),
       section('Fixes', table(['Check', 'Object', 'Fix', 'Applied'], fixes.map(fixRow))),
-      section('Open changes', list(openChanges.map(({ description }) => description))),
+      section('Open changes', list(openChanges.map(describe))),
       notes.map((note) => prose(note, { mark: 'absent' })),
     ],
     verdict: [

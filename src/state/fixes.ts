@@ -38,6 +38,7 @@ const fix: z.ZodType<AppliedFix> = z.object({
   temporary: z.boolean().optional(),
   appliedAt: text,
   waiting: z.boolean().optional(),
+  unfinished: z.boolean().optional(),
   changes: z.array(change),
 });
 const schema = z.object({ formatVersion: z.literal(1), fixes: z.array(fix) });

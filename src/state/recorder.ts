@@ -45,7 +45,7 @@ export class Recorder {
     await this.#update({ settings });
   }
 
-  /** Until something has moved, each run's first gates replace the last ones. After that they are history. */
+  /** Until something has moved, each run's first gates replace the last ones. After that they are kept. */
   async history(first?: GateId[]): Promise<GateId[] | undefined> {
     if (first && !this.#record.moved) await this.#update({ failedAtFirst: first });
     return this.#record.failedAtFirst;
@@ -81,7 +81,7 @@ export class Recorder {
     const remaining = unique([...this.#remaining(now), ...notMoved.map(({ name }) => name)]);
     const missed = remaining.filter((name) => moved.has(name));
     if (missed.length > 0)
-      throw new UpgradeError(`Every step has run, yet ${to} does not show on ${listOf(missed)}; see: upgrade status`);
+      throw new UpgradeError(`Every step has run, but ${to} does not show on ${listOf(missed)}; see: upgrade status`);
     if (remaining.length > 0) await this.#update({ state: 'partial' });
     else await deleteRecord(this.#kube);
     await writeJournal({ server: this.#kube.server, to: this.#record.to, finished: true });

@@ -13,6 +13,7 @@ import { undoable } from '../../../src/plan/fixes.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { readExample } from '../../../src/read/examples.ts';
 import { trim } from '../../../src/read/trim/index.ts';
+import { unfinishedFixes } from '../../../src/open-changes/kinds/unfinished-fixes.ts';
 import { readFixes } from '../../../src/state/fixes.ts';
 import { FakeCluster } from '../gates/fake-cluster.ts';
 import { cluster as recorded, judge } from '../hosts/recorded.ts';
@@ -143,6 +144,22 @@ test('a field that changes while the user reads is not overwritten', async () =>
     'Someone has changed spec.minAvailable of PodDisruptionBudget/default/web.',
   );
   expect(budget()).toEqual({ minAvailable: 5 });
+});
+
+test('a fix or an undo that stops half-way is an open change, until a run ends', async () => {
+  const open = async () => (await unfinishedFixes.list(kube)).map(({ finish }) => finish);
+  function stopAt(name: string) {
+    ui.stop = new Stop();
+    ui.beforeStep.mockImplementation(({ id }) => id.endsWith(name) && Promise.reject(new Error('cut')));
+  }
+  stopAt('1-change');
+  await expect(runFix('cni-rbac-drift')).rejects.toThrow('cut');
+  expect(await open()).toEqual(['upgrade fix cni-rbac-drift']);
+  stopAt('forget');
+  await runFix('cni-rbac-drift');
+  expect(await open()).toEqual([]);
+  await expect(undo()).rejects.toThrow('cut');
+  expect(await open()).toHaveLength(1);
 });
 
 test('an undo leaves what others have changed or taken over, and says so', async () => {

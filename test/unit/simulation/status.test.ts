@@ -78,10 +78,14 @@ scenario('status lists each record of unfinished work, with its command', {}, as
   const { kinds, text } = await statusOf(cluster);
 
   expect(kinds).toEqual(['addon', 'pool-move', 'saved-fields', 'hooks-due', 'relaxed-budget']);
-  for (const part of ['Calico to 3.30.2 is unfinished', 'from 10.0.0.0/16 to 10.9.0.0/16', 'Budget/shop/web'])
+  for (const part of [
+    'Calico to 3.30.2 is unfinished',
+    'from 10.0.0.0/16 to 10.9.0.0/16',
+    'Budget/shop/web',
+    'To undo that: upgrade fix --undo pdb-blockers',
+  ])
     expect(text).toContain(part);
   expect(text.match(/^ +upgrade .*/gm)!.map((line) => line.trim())).toEqual([
-    'upgrade fix --undo pdb-blockers',
     `upgrade apply --to ${OLD}`,
     'upgrade fix cidr-overlap',
   ]);

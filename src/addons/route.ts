@@ -22,7 +22,8 @@ export interface RouteRequest {
 export const isUrl = (source: string): boolean => /^https?:\/\//.test(source);
 
 export function releaseUrl({ manifests }: Addon, version: string, file: string, mirror = manifests.server): string {
-  return `${mirror.replace(/\/+$/, '')}/v${version}/${manifests.folder}${file}`;
+  // A query stays at the end.
+  return mirror.replace(/\/*(?=\?|$)/, () => `/v${version}/${manifests.folder}${file}`);
 }
 
 export function supports(releases: Releases, release: string, ...versions: string[]): boolean {

@@ -16,6 +16,7 @@ import { minorNumber, minorOf, oldest } from '../cluster/versions.ts';
 import { forecastDrains } from '../forecast/forecast.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { Stage } from '../model/stage.ts';
 import { canSkipMinor, skippedMinors } from './skip-minors.ts';
 import type { UpgradePath } from './target.ts';
 
@@ -59,13 +60,19 @@ export interface PlannedHop extends Hop {
   addons: AddonPlan[];
 }
 
+export interface PlannedWork {
+  path: UpgradePath;
+  first: PlannedHop;
+  later: PlannedHop[];
+  stages: Stage[];
+}
+
 /** Each hop, on the cluster as it will be by then. `first` is the nodes' state when the first one begins. */
 export function planHops(
   start: Snapshot,
   path: UpgradePath,
   first: readonly NodeVersions[],
   settings: Settings,
-  addons: AddonPlan[] = [],
 ): PlannedHop[] {
   const { chosen } = path;
   let [cluster, moving] = [start, chosen];
@@ -93,6 +100,19 @@ export function planHops(
       (each) => each.controlPlane || !isBehind(each.kubelet, `1.${minorNumber(to) - 1}`),
     );
     const from = previous ?? oldestVersion(level) ?? api;
-    return { snapshot, nodeVersions, chosen, from, to, settings, moves, skipsThisMinor, skipped, api, toDrain, addons };
+    return {
+      snapshot,
+      nodeVersions,
+      chosen,
+      from,
+      to,
+      settings,
+      moves,
+      skipsThisMinor,
+      skipped,
+      api,
+      toDrain,
+      addons: [],
+    };
   });
 }

@@ -6,12 +6,12 @@ import { isBehind } from '../cluster/node-versions.ts';
 import { REBOOT_MARK } from '../model/marks.ts';
 import { maintainsNodes } from '../model/settings.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
+import type { PlannedWork } from './hops.ts';
 import { maintenanceFrom, RERUN_HOURS } from './maintenance.ts';
-import type { PlannedSteps } from './steps.ts';
 
 const MOST_GROUPS = 3;
 
-export function maintenanceNotes({ first, later, path, stages }: PlannedSteps): string[] {
+export function maintenanceNotes({ first, later, path, stages }: PlannedWork): string[] {
   const { snapshot, settings, nodeVersions, chosen } = first;
   if (!maintainsNodes(settings)) return [];
   const work = maintenanceFrom(first, later);

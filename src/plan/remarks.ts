@@ -11,10 +11,9 @@ import { minorNumber, minorOf } from '../cluster/versions.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
-import { addonNotes } from './addons.ts';
-import { maintenanceNotes } from './maintenance-notes.ts';
 import type { PlannedSteps } from './steps.ts';
 import type { UpgradePath } from './target.ts';
+import { notesOnExtras } from './with.ts';
 
 /** What the snapshot alone can say. A live command knows better, from its kubeconfig. */
 export function clusterName(snapshot: Snapshot): ClusterName {
@@ -141,8 +140,7 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
   return [
     ...notes,
     ...lateKubeadmNotes(planned),
-    ...addonNotes(first, stages),
-    ...maintenanceNotes(planned),
+    ...notesOnExtras(planned),
     ...rehearsalNotes(planned),
     ...limitsOfRollback(planned),
   ];

@@ -1,5 +1,5 @@
 import { hooks } from '../../playbooks/hooks.ts';
-import { finishesAt, isDrainedForMaintenance, isStranded, recover } from '../../playbooks/recover.ts';
+import { finishesAt, recover } from '../../playbooks/recover.ts';
 import { type Hop, stage } from '../../playbooks/step.ts';
 import { lastGatesStage, stageAhead, upgradeHop } from '../../playbooks/upgrade.ts';
 import { UsageError } from '../base/errors.ts';
@@ -9,22 +9,17 @@ import { minorOf } from '../cluster/versions.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
-import { planAddons, recoverAddons, withAddonMoves } from './addons.ts';
-import { planHops, type PlannedHop } from './hops.ts';
-import { withMaintenance } from './maintenance.ts';
+import { planHops, type PlannedWork } from './hops.ts';
 import { withRecordedSettings } from './recorded-settings.ts';
 import { withoutIdleHop } from './skip-minors.ts';
 import { findUpgradePath, type Request, type UpgradePath } from './target.ts';
+import { planExtras, recoverExtras, withExtraStages } from './with.ts';
 
 export interface PlanRequest extends Request {
   settings: Settings;
 }
 
-export interface PlannedSteps {
-  path: UpgradePath;
-  first: PlannedHop;
-  later: PlannedHop[];
-  stages: Stage[];
+export interface PlannedSteps extends PlannedWork {
   /** How this run's settings differ from those that the upgrade began with. */
   notes: string[];
 }
@@ -62,12 +57,7 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
     const kubelet = finishesAt(snapshot, each);
     return kubelet ? { ...each, kubelet, settings: undefined } : each;
   });
-  const drained = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
-  const planned = withMaintenance(
-    planHops(snapshot, path, recovered, settings, planAddons(snapshot, path, request)),
-    drained,
-    path.unfinished ? record : undefined,
-  );
+  const planned = planExtras(planHops(snapshot, path, recovered, settings), { snapshot, path, request });
   const [first, ...later] = planned.hops;
   if (!first) throw new Error('A path has at least one hop.');
   const last = later.at(-1) ?? first;
@@ -75,10 +65,10 @@ export function planSteps(snapshot: Snapshot, request: PlanRequest): PlannedStep
   if (request.ahead) return { path, first, later, notes, stages: stageAhead(first, later) };
   const recovery = [
     ...recover({ ...first, snapshot, nodeVersions: path.nodeVersions, maintenance: planned.recovery }),
-    ...recoverAddons(first),
+    ...recoverExtras(first),
   ];
   const work = [first, ...later].flatMap((hop, index) =>
-    withAddonMoves(upgradeHop(hop, path.hops.slice(index + 1)), hop),
+    withExtraStages(upgradeHop(hop, path.hops.slice(index + 1)), hop),
   );
   // A run that was interrupted after its last node must still run its last gates.
   const wasInterrupted = recovery.length > 0 || (record?.to === path.to && record.state !== 'partial');

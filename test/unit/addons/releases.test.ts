@@ -1,10 +1,12 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { calico } from '../../../src/addons/calico/index.ts';
 import { openReleases } from '../../../src/read/addon-releases.ts';
+import { scratch } from '../host/support.ts';
 import { Site } from './site.ts';
 import { asYaml, folderWith, NEW, OLD, release } from './support.ts';
 
@@ -69,4 +71,26 @@ it("blocks when a download fails, and keeps the mirror's login and path out of t
   expect(severity).toBe('blocker');
   expect(evidence[0]).toBe(`Cannot download v${OLD}/manifests/calico.yaml from ${host}: the server answers 404`);
   expect(JSON.stringify(plan)).not.toContain('hunter');
+});
+
+it('through a proxy, the login and the query reach the mirror, and are no argument of curl', async () => {
+  const asked: unknown[] = [];
+  const proxy = await serve(({ url, headers }, response) => {
+    asked.push(url, headers.authorization);
+    response.end(asYaml(release(NEW)));
+  });
+  const home = scratch();
+  home.write('bin/curl', `#!/bin/sh\necho "$@" >${home.path('args')}\nPATH=\${PATH#*:} exec curl "$@"\n`, 0o755);
+  const variables = { http_proxy: proxy, HTTP_PROXY: proxy, no_proxy: '', NO_PROXY: '' };
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  vi.stubEnv('PATH', `${home.path('bin')}:${process.env.PATH}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+
+  expect(await read('http://ann:swordfish@mirror.test/calico?key=swordfish')).not.toEqual([]);
+  expect(asked).toEqual([
+    `http://mirror.test/calico/v${NEW}/manifests/calico.yaml?key=swordfish`,
+    `Basic ${btoa('ann:swordfish')}`,
+  ]);
+  expect(readFileSync(home.path('args'), 'utf8')).toBe('-fsSL -K -\n');
+  await expect(read('http://REDACTED@mirror.test/calico')).rejects.toThrow('Give the URL again');
 });

@@ -1,0 +1,62 @@
+/** The one way in which the work of `--with` enters a plan. An add-on needs no entry here: src/addons lists them. */
+import { isDrainedForMaintenance, isStranded } from '../../playbooks/recover.ts';
+import type { Maintenance } from '../model/maintenance.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { Stage } from '../model/stage.ts';
+import type { Settings } from '../settings/index.ts';
+import { addonNotes, planAddons, recoverAddons, withAddonMoves } from './addons.ts';
+import type { PlannedHop, PlannedWork } from './hops.ts';
+import { maintenanceNotes } from './maintenance-notes.ts';
+import { withMaintenance } from './maintenance.ts';
+import type { Request, UpgradePath } from './target.ts';
+
+interface Input {
+  snapshot: Snapshot;
+  path: UpgradePath;
+  request: Request & { settings: Settings };
+}
+
+interface Work {
+  hops: readonly PlannedHop[];
+  /** For the nodes that an earlier run left drained. */
+  recovery?: ReadonlyMap<string, Maintenance>;
+}
+
+interface Planner {
+  /** Adds what it will do to the hops. */
+  plan(work: Work, input: Input): Work;
+  /** Stages that finish or undo what an earlier run left, with or without `--with`. */
+  recover?(first: PlannedHop): Stage[];
+  /** Puts stages of its own among a hop's. */
+  addStages?(stages: Stage[], hop: PlannedHop): Stage[];
+  notes(planned: PlannedWork): string[];
+}
+
+const PLANNERS: readonly Planner[] = [
+  {
+    plan(work, { snapshot, path, request }) {
+      const addons = planAddons(snapshot, path, request);
+      return { ...work, hops: work.hops.map((hop) => ({ ...hop, addons })) };
+    },
+    recover: recoverAddons,
+    addStages: withAddonMoves,
+    notes: ({ first, stages }) => addonNotes(first, stages),
+  },
+  {
+    plan({ hops }, { snapshot, path, request }) {
+      const drained = path.nodeVersions.filter((each) => isDrainedForMaintenance(each) && !isStranded(snapshot, each));
+      return withMaintenance(hops, drained, path.unfinished ? request.record : undefined);
+    },
+    notes: maintenanceNotes,
+  },
+];
+
+export const planExtras = (hops: readonly PlannedHop[], input: Input): Work =>
+  PLANNERS.reduce<Work>((work, { plan }) => plan(work, input), { hops });
+
+export const recoverExtras = (first: PlannedHop): Stage[] => PLANNERS.flatMap(({ recover }) => recover?.(first) ?? []);
+
+export const withExtraStages = (stages: Stage[], hop: PlannedHop): Stage[] =>
+  PLANNERS.reduce((all, { addStages }) => addStages?.(all, hop) ?? all, stages);
+
+export const notesOnExtras = (planned: PlannedWork): string[] => PLANNERS.flatMap(({ notes }) => notes(planned));

@@ -7,7 +7,7 @@ import { checkIgnoredBy } from '../cluster/ignore.ts';
 import { parseSelector } from '../cluster/selectors.ts';
 import { readCalledFiles } from '../config/called-files.ts';
 import type { Approval } from '../model/approval.ts';
-import { requireApprovedSettings } from '../plan/approval.ts';
+import { requireApprovedSettings } from '../plan/approval/require.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
 import { parseTarget, type Scope } from '../plan/target.ts';
 import { GATES } from '../settings/gates.ts';

@@ -2,7 +2,7 @@
 import { EXIT, type ExitCode, UpgradeError, UsageError } from '../base/errors.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { OF_NO_CLUSTER } from '../plan/approval.ts';
+import { OF_NO_CLUSTER } from '../plan/approval/require.ts';
 import { makePlan } from '../plan/plan.ts';
 import { clean, toJson } from '../report/clean.ts';
 import { render } from '../report/formats/index.ts';

@@ -9,7 +9,7 @@ import { uniqueConsent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
 import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
 import { addonsIn } from '../plan/addons.ts';
-import { requireApprovedPlan, requireApprovedRecovery, requireConsent } from '../plan/approval.ts';
+import { requireApprovedPlan, requireApprovedRecovery, requireConsent } from '../plan/approval/require.ts';
 import { isNarrowed } from '../plan/choose-nodes.ts';
 import { windowSize } from '../plan/estimate.ts';
 import { makePlan } from '../plan/plan.ts';

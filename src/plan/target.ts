@@ -14,7 +14,7 @@ import {
 } from '../cluster/node-versions.ts';
 import { clusterIdOf } from '../cluster/objects.ts';
 import { minorNumber, minorOf, minorsBetween, newest, nextMinor, oldest } from '../cluster/versions.ts';
-import { requireApprovedCluster } from './approval.ts';
+import { requireApprovedCluster } from './approval/require.ts';
 import { chooseNodes, type NodeChoice } from './choose-nodes.ts';
 
 /** Which nodes are to go where. */

@@ -15,6 +15,10 @@ test('an approved plan of format 1 opens whole', async () => {
   expect(await readApproval(file('approved-plan-1'))).toMatchObject({ ...written, settings });
 });
 
+test('an approved plan of format 2 opens whole', async () => {
+  expect(await readApproval(file('approved-plan-2'))).toMatchObject(contentOf('approved-plan-2'));
+});
+
 test('a summary of a run, of format 1, opens whole', () => {
   expect(runSummary.parse(contentOf('run-summary-1'))).toEqual(contentOf('run-summary-1'));
 });

@@ -2,7 +2,7 @@
 import type { ExitCode } from '../../base/errors.ts';
 import { sh } from '../../base/shell.ts';
 import { refuseIfUnrunnable } from '../../operations/refusals.ts';
-import { requireApprovedPlan } from '../../plan/approval.ts';
+import { requireApprovedPlan } from '../../plan/approval/require.ts';
 import { approvalOf } from '../../plan/approval/save.ts';
 import { clean } from '../../report/clean.ts';
 import type { Flags } from '../flags.ts';

@@ -1,6 +1,6 @@
 /** Compares a plan that was made just now with the approved one. */
 import { unique } from '../../base/collections.ts';
-import { count } from '../../base/words.ts';
+import { count, listOf } from '../../base/words.ts';
 import type { Approval, ApprovedStep } from '../../model/approval.ts';
 import { type Consent, describeConsent, hasConsent } from '../../model/consent.ts';
 import type { Comparison, NodeFacts, Plan } from '../../model/plan.ts';
@@ -8,18 +8,33 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import type { Stage, Step } from '../../model/stage.ts';
 import { labelOf, type Settings } from '../../settings/index.ts';
 import { changedSettings, savedSettings, typedForm } from '../../settings/stored.ts';
+import { windowSize } from '../estimate.ts';
 import { format1Consent, format1Digests, unprovableHooks } from './format-1.ts';
 import { FACT_NAMES } from './nodes.ts';
 import { commandsOf, digestsOf, findingLine, scriptsDigest } from './save.ts';
 
 type Differences = Pick<Comparison, 'refused' | 'accepted'>;
 
-export function compareSettings(approval: Approval, settings: Settings): Differences {
+/** A count and a percentage can be compared only once the number of `workers` is known. */
+function takesNoMoreNodes(
+  { settings: { maxParallel: approved } }: Approval,
+  now: Settings['maxParallel'],
+  workers?: number,
+): boolean {
+  return workers === undefined
+    ? typeof now !== typeof approved
+    : windowSize(now, workers) <= windowSize(approved, workers);
+}
+
+export function compareSettings(approval: Approval, settings: Settings, workers?: number): Differences {
   const isOld = approval.formatVersion === 1;
   const result: Differences = { refused: isOld ? unprovableHooks(settings) : [], accepted: [] };
   for (const { row, now, approved, isSafer } of changedSettings(approval.settings, savedSettings(settings))) {
     const shown = (value: unknown): string => typedForm(row, value) ?? `no ${labelOf(row)}`;
-    (isSafer ? result.accepted : result.refused).push(`setting: ${shown(now)}; approved: ${shown(approved)}`);
+    const isFewer = row.name === 'maxParallel' && takesNoMoreNodes(approval, settings.maxParallel, workers);
+    (isSafer || isFewer ? result.accepted : result.refused).push(
+      `setting: ${shown(now)}; approved: ${shown(approved)}`,
+    );
   }
   const digests = isOld ? format1Digests(approval, settings) : digestsOf(settings);
   const gates = (settings.gates ?? []).map(({ name }) => `gate ${name}`);
@@ -75,8 +90,7 @@ export function unapprovedSteps(approval: Approval, stages: readonly Stage[]): s
     const isCompared =
       isSameRelease && script && action.type === 'shell' && (kind === 'control-plane' || kind === 'kubelets');
     const approved = byId.get(id);
-    if (!approved)
-      return isCompared || disrupts(step) || kind === 'recover' || kind === 'addon' ? [`step ${id}: ${title}`] : [];
+    if (!approved) return isCompared || disrupts(step) || kind === 'recover' ? [`step ${id}: ${title}`] : [];
     if (!isCompared || step.installs) return [];
     const form = kind === 'control-plane' ? inAnyForm : String;
     return commandsOf(step)
@@ -102,6 +116,14 @@ export const changedNodes = ({ nodeFacts }: Approval, { nodes }: Plan): string[]
     }),
   );
 
+function uncomparedFacts({ nodeFacts }: Approval, { nodes }: Plan): string[] {
+  const unread = nodes.filter(({ name, facts }) =>
+    (['patches', 'hookFiles'] as const).some((key) => facts?.[key] && !nodeFacts[name]?.[key]),
+  );
+  const names = listOf(unread.map(({ name }) => name));
+  return names ? [`The approved plan was made without reading the patches or the hooks' scripts on ${names}.`] : [];
+}
+
 /** `settings` include those that an unfinished upgrade began with. */
 export function compareWithApproval(
   approval: Approval,
@@ -110,7 +132,8 @@ export function compareWithApproval(
   snapshot: Snapshot,
 ): Comparison {
   const isOld = approval.formatVersion === 1;
-  const { refused, accepted } = compareSettings(approval, settings);
+  const workers = plan.nodes.filter(({ role }) => role === 'worker').length;
+  const { refused, accepted } = compareSettings(approval, settings, workers);
   const consent = isOld ? format1Consent(approval, plan.findings, snapshot) : approval.consent;
   const reviewed = new Set(approval.reviewed);
   const left = plan.nodes.filter(({ facts }) => facts).length;
@@ -130,6 +153,7 @@ export function compareWithApproval(
       ...(approval.scripts === scriptsDigest()
         ? []
         : ['Another release of this tool saved the plan, so the scripts differ.']),
+      ...(isOld ? [] : uncomparedFacts(approval, plan)),
       ...(isOld ? ['A plan in format 1 does not record its notes and findings, so all of them follow.'] : []),
       ...plan.notes.filter((note) => !reviewed.has(note)),
     ],

@@ -189,6 +189,21 @@ describe('format 2', () => {
     );
   });
 
+  it('compares a count of nodes with a percentage', async () => {
+    const { refused } = await approve({ flags: { maxParallel: '50%' } });
+    expect(await refused({ maxParallel: 2 })).toContain('setting: --max-parallel 2; approved: --max-parallel 50%');
+    expect(await (await approve({ flags: { maxParallel: '100%' } })).refused({ maxParallel: 2 })).toBe('');
+    expect(await (await approve()).refused({ maxParallel: '50%' })).toBe('');
+  });
+
+  it('says so if the patches were not read for the approval', async () => {
+    const { snapshot, run } = await approve();
+    snapshot.hosts!.worker!.patchesDigest = 'new';
+    expect((await run()).comparison!.accepted).toEqual([
+      expect.stringMatching(/without reading the patches.* worker\./),
+    ]);
+  });
+
   it('shows only what differs', async () => {
     const { snapshot, run } = await approve();
     const shown = async () => inTerminal(await run(), { use: 'prompt' });

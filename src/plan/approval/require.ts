@@ -1,12 +1,12 @@
 /** Stops a run that goes beyond what was approved. */
-import { EXIT, UpgradeError } from '../base/errors.ts';
-import { lines } from '../base/shell.ts';
-import type { Approval } from '../model/approval.ts';
-import type { Consent } from '../model/consent.ts';
-import type { Plan } from '../model/plan.ts';
-import type { Stage } from '../model/stage.ts';
-import type { Settings } from '../settings/index.ts';
-import { beyondConsent, changedNodes, compareSettings, unapprovedSteps } from './approval/compare.ts';
+import { EXIT, UpgradeError } from '../../base/errors.ts';
+import { lines } from '../../base/shell.ts';
+import type { Approval } from '../../model/approval.ts';
+import type { Consent } from '../../model/consent.ts';
+import type { Plan } from '../../model/plan.ts';
+import type { Stage } from '../../model/stage.ts';
+import type { Settings } from '../../settings/index.ts';
+import { beyondConsent, changedNodes, compareSettings, unapprovedSteps } from './compare.ts';
 
 const MOST_SHOWN = 20;
 export const OF_NO_CLUSTER =

@@ -21,6 +21,7 @@ import { unfinishedTarget } from '../plan/target.ts';
 import { readBackups, stateOf } from '../state/backups.ts';
 import { readFixes } from '../state/fixes.ts';
 import { holderOf, readLease } from '../state/lease.ts';
+import { withoutSecrets } from '../settings/stored.ts';
 import { readRecord } from '../state/record.ts';
 import { hostFlagOf, planesWithoutApi, type Session } from './session.ts';
 
@@ -132,7 +133,7 @@ async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<St
     skew: skew.length > 0 ? skew : undefined,
     problems: [...etcd, ...healthProblems(snapshot)],
     openChanges: changes,
-    run: run?.to === unfinished ? run : undefined,
+    run: run && run.to === unfinished ? { ...run, settings: run.settings && withoutSecrets(run.settings) } : undefined,
     fixes: fixes?.length ? fixes.map((fix) => ({ ...fix, changes: undefined })) : undefined,
     lock: lease && holderOf(lease),
     backups,

@@ -79,3 +79,7 @@ export const recordedSettingsSchema = (): z.ZodType<RecordedSettings> =>
       (row.recorded === 'names' ? z.array(z.string()) : row.type.stored).optional(),
     ) as z.ZodRawShape,
   );
+
+/** A record of an earlier release may hold a password. */
+export const withoutSecrets = (recorded: RecordedSettings): RecordedSettings =>
+  collect(RECORDED_ROWS, (row) => withoutSecret(row, recorded[row.name]));

@@ -99,6 +99,10 @@ test('a secret in any input is in no output', async () => {
     if (file.isFile()) outputs[file.name] = readFileSync(`${file.parentPath}/${file.name}`, 'utf8');
   const ours = site.cluster.api.objects.configmaps.filter(({ metadata }) => metadata.name.includes('kubeadm-upgrade'));
   outputs.configMaps = JSON.stringify(ours);
+  // An earlier release recorded the URL whole.
+  const record = ours.find(({ metadata }) => metadata.name === 'kubeadm-upgrade').data;
+  record['run.json'] = JSON.stringify({ ...JSON.parse(record['run.json']), moved: true, settings: { binaries: url } });
+  outputs.olderRecord = (await upgrade('status', '-o', 'json')) + (await upgrade('plan', ...flags, '-o', 'json'));
   const leaks = Object.entries(outputs).flatMap(([name, text]) =>
     (text.match(new RegExp(`.{0,80}${SECRET}`, 'g')) ?? []).map((line) => `${name}: ${line}`),
   );
@@ -108,7 +112,7 @@ test('a secret in any input is in no output', async () => {
   for (const [, text] of runs) expect(text).toContain('To resume, with the real text in place of REDACTED');
   expect(readFileSync(home.path('got'), 'utf8')).toBe(`${SECRET}\n`);
   expect(site.cluster.machine('cp').hooks).toEqual(['beforeRun', 'beforeRun']);
-  for (const name of ['run.md', 'approved.json', 'configMaps'])
+  for (const name of ['run.md', 'approved.json', 'configMaps', 'olderRecord'])
     expect(outputs[name]).toContain('https://REDACTED@mirror.test/REDACTED');
   expect(outputs['snapshot.json']).toContain('--site=REDACTED-');
   expect(outputs.args).toMatch(/^bash/);

@@ -136,6 +136,20 @@ it('plans the same steps offline, says what it did not compare, and holds a run 
   expect(unapprovedSteps(approval, (await site.plan()).stages)).toContainEqual(expect.stringContaining('3.31.9'));
 });
 
+it('refuses the approved release if its manifests have changed', async () => {
+  const site = new Site();
+  const approval = approvalOf(await site.plan(), {}, site.settings, []);
+  expect((await site.plan({ approval })).comparison!.refused).toEqual([]);
+
+  const more = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'kube-system', name: 'more' } };
+  const calicoManifests = folderWith({
+    [`v${OLD}/calico.yaml`]: release(OLD),
+    [`v${NEW}/calico.yaml`]: [...release(NEW), more],
+  });
+  const { comparison } = await new Site(release(OLD), { calicoManifests }).plan({ approval });
+  expect(comparison!.refused).toEqual([`calico ${NEW}: its manifests have changed`]);
+});
+
 it.each([
   ['3.29', /would be a downgrade/],
   ['3.30.2', /would be a downgrade/],

@@ -5,6 +5,8 @@ import { cidrOverlap } from '../../../preflight/network/cidr-overlap.ts';
 import { contains, overlaps, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
 import { occupiedParts } from '../../../src/cluster/ranges/pool-move.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { fixable, planFixes } from '../../../src/plan/fixes.ts';
+import { makePlan } from '../../../src/plan/plan.ts';
 import { trim } from '../../../src/read/trim/index.ts';
 import { budget, configMap, daemonSet, node, runCheck } from '../../support/index.ts';
 import { flannel, ipPool } from '../network/support.ts';
@@ -159,6 +161,15 @@ test.each([
 ])('as in a drain, the move waits for %s', (advice, settings, change) => {
   expect(judge(change).obstacles).toContain(advice);
   expect(judge(change, settings).remedy.move.to).toBe(NEW);
+});
+
+test('the plan of a move names the data that it deletes', () => {
+  const snapshot = course();
+  snapshot.resources.pods!.push(oldPod('db-0', { ...GUARDED, ...SCRATCH }));
+  const settings = { ...DEFAULT_SETTINGS, deleteEmptyDirData: true };
+  const upgrade = makePlan(snapshot, { settings });
+  const { consent } = planFixes(upgrade, fixable(upgrade.findings, 'cidr-overlap'), snapshot, settings);
+  expect(consent).toEqual([{ kind: 'empty-dir', object: 'StatefulSet/default/db', detail: 'volume tmp' }]);
 });
 
 test('the new pool is like the old one in all but its range', () => {

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { budget, pod } from '../../support/index.ts';
-import { APPLY, NEW, scenario } from './scenario.ts';
+import { APPLY, NEW, ROLLBACK, scenario } from './scenario.ts';
 
 const add = (cluster, name: string, owner: string | undefined, spec = {}) =>
   cluster.api.objects.pods.push(pod(name, { node: 'worker2', owner, spec }));
@@ -38,4 +38,29 @@ scenario('a later hop does not begin if it would delete more', { ...FLAGS, to: '
   const { code, message, steps } = await run(APPLY, { 'cp/uncordon': () => add(cluster, 'late', undefined) });
   expect([code, steps.filter((step) => step.startsWith('1.34'))]).toEqual([3, []]);
   expect(message).toContain('Pod/default/late is deleted');
+});
+
+scenario('a database that appears after the question is not taken down', FLAGS, async (cluster, run) => {
+  function addDatabase() {
+    add(cluster, 'db-0', 'StatefulSet/db', { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'db' } }] });
+    const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['worker2'] }];
+    const spec = {
+      claimRef: { namespace: 'default', name: 'db' },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+    };
+    cluster.api.objects.persistentvolumes = [{ metadata: { name: 'db' }, spec }];
+  }
+  const { code, message } = await run(APPLY, { 'cp/kubeadm': addDatabase });
+  expect([code, exists(cluster, 'db-0')]).toEqual([3, true]);
+  expect(message).toContain('pod default/db-0 is down until its node is back');
+});
+
+scenario("a worker's rollback deletes only what its plan lists", FLAGS, async (cluster, run) => {
+  await run(APPLY);
+  add(cluster, 'known', undefined);
+  const rollback = { ...ROLLBACK, nodes: ['worker2'] };
+  const { code, message } = await run(rollback, { 'worker2/gates': () => add(cluster, 'late', undefined) });
+  expect([code, exists(cluster, 'late')]).toEqual([3, true]);
+  expect(message).not.toContain('known');
+  expect(await run(rollback)).toMatchObject({ code: 0 });
 });

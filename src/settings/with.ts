@@ -22,6 +22,7 @@ const release = (example: string): NonNullable<Extra['value']> & { name: 'VERSIO
 /** Each has its folder in src/addons, and a flag `--NAME-manifests`. */
 const ADDON_EXTRAS = {
   calico: { help: 'Upgrade Calico: true for a release that fits, or a version.', value: release('3.31') },
+  flannel: { help: 'Upgrade Flannel: true for the newest release, or a version.', value: release('0.28') },
 };
 
 export type AddonName = keyof typeof ADDON_EXTRAS;

@@ -50,7 +50,7 @@ describeOnCalico('Calico 3.32 renames policies', { planes: 1, workers: 1 }, (lab
       const config = join(scratch, 'upgrade.yaml');
       writeFileSync(config, stringify({ gates: [{ name: 'old-controllers', run, timeout: '30s' }] }));
 
-      const result = await lab.upgrade([...move, '--to', '1.32.3', '--config', config, '--gate-timeout', '100s']);
+      const result = await lab.upgrade([...move, '--to', '1.32.3', '--config', config, '--gate-timeout', '60s']);
       console.log(result.output);
       expect(expectExit(result, 4).output).toContain(`Calico ${older.version} is back, and the gates pass again`);
       const seen = readFileSync(join(scratch, 'seen'), 'utf8').trim().split('\n');

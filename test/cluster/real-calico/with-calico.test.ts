@@ -3,7 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
+import { RELEASES } from '../../../src/addons/calico/releases.ts';
 import { containersOf, isCrd, withoutDefaults } from '../../../src/addons/merge/objects.ts';
+import { supports } from '../../../src/addons/route.ts';
 import { readObjects } from '../../../src/read/walk.ts';
 import { kubectl } from '../../lab/access.ts';
 import { deployWorkload, expectClusterAt, expectExit, expectNoTraces, planOf } from '../support/expectations.ts';
@@ -21,7 +23,9 @@ const OBJECTS = [
   'clusterrole/calico-kube-controllers',
 ];
 
-const withCalico = (folder: string, to = FROM) => ['--to', to, '--with', 'calico', '--calico-manifests', folder];
+const withCalico = ({ version }: Release, folder: string, to = FROM) => [
+  ...['--to', to, '--with', `calico=${version}`, '--calico-manifests', folder],
+];
 const agentsIn = async (lab: Lab) => (await lab.get('pods', ...SYSTEM, '-l', 'k8s-app=calico-node')).items;
 const versionsIn = async (lab: Lab) =>
   (await agentsIn(lab)).map(({ spec }) => spec.containers[0].image.split(':v')[1]).toSorted();
@@ -115,9 +119,9 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
   );
 
   test('the plan lists the edits and the difference, and no secret', async () => {
-    const plan = await planOf(lab, ...withCalico(folder));
+    const plan = await planOf(lab, ...withCalico(newer, folder));
     const [edits, move, ...others] = plan.findings.filter(({ check }) => check === 'calico-upgrade');
-    expect(others).toEqual([]);
+    expect(others.filter(({ message }) => !message.includes('renames its stored policies'))).toEqual([]);
     const isOfTheLab = (line: string) => /env\[(FELIX|CALICO_IPV4POOL)_/.test(line);
     expect(edits.evidence.filter((line) => !isOfTheLab(line))).toEqual([
       '~ ConfigMap/calico-config veth_mtu: 0 → 1400',
@@ -134,7 +138,7 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
       lab.kubectl('get', 'crds,daemonsets,deployments', ...SYSTEM, '-o', 'jsonpath={..metadata.generation}');
     const before = await generations();
     const absent = spoiled(calico, (agent) => (agent.image = `registry.k8s.io/absent/node:v${newer.version}`));
-    const { output } = expectExit(await lab.upgrade(['apply', '--yes', ...withCalico(absent)]), 1);
+    const { output } = expectExit(await lab.upgrade(['apply', '--yes', ...withCalico(newer, absent)]), 1);
     expect(output).toMatch(/cannot pull an image/);
     expect(await generations()).toBe(before);
   });
@@ -143,7 +147,7 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
     const [before, pods] = [await objectsIn(lab), await agentsIn(lab)];
     const deaf = spoiled(calico, ({ env }) => env.push({ name: 'FELIX_VXLANPORT', value: '4790' }));
     const { output } = expectExit(
-      await lab.upgrade(['apply', '--yes', '--gate-timeout', '100s', ...withCalico(deaf)]),
+      await lab.upgrade(['apply', '--yes', '--gate-timeout', '100s', ...withCalico(newer, deaf)]),
       4,
     );
     expect(output).toMatch(/pod-network gates? failed after/);
@@ -158,7 +162,7 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
 
   test('a run that is killed halfway is finished without the flag, with the edits kept and traffic flowing', async () => {
     const endClient = await startClient(lab);
-    const killed = lab.startUpgrade(['apply', '--yes', '-o', 'json', ...withCalico(folder)]);
+    const killed = lab.startUpgrade(['apply', '--yes', '-o', 'json', ...withCalico(newer, folder)]);
     await killed.waitForLine(/0 done, 2 to go/);
     await expect.poll(() => versionsIn(lab), { timeout: 60_000, interval: 500 }).toContain(newer.version);
     killed.kill('SIGKILL');
@@ -174,27 +178,28 @@ describeOnCalico('Calico alone moves', SITE, (lab, calico) => {
     const crds = await lab.kubectl('get', 'crds', '-o', 'name');
     for (const { metadata } of stockObjects(newer).filter(isCrd)) expect(crds).toContain(metadata.name);
     expect(answers.lost).toBeLessThan(answers.ok / 20);
-    expect((await planOf(lab, ...withCalico(folder))).steps).toEqual([]);
+    expect((await planOf(lab, ...withCalico(newer, folder))).steps).toEqual([]);
   });
 });
 
-describeOnCalico('Calico moves with a hop', SITE, (lab, { folder, newer }) => {
-  test('an approved plan moves Calico and then Kubernetes', async () => {
+describeOnCalico('Calico moves with a hop', SITE, (lab, { folder, older, newer }) => {
+  test('an approved plan moves Calico and Kubernetes', async () => {
     await edit(lab);
     // There is one worker, so a stricter budget would block its drain.
     await deployWorkload(lab, { replicas: 2, budget: 2 });
     const scratch = mkdtempSync(join(tmpdir(), 'calico-plan-'));
     onTestFinished(() => rmSync(scratch, { recursive: true }));
     const file = join(scratch, 'plan.json');
-    expectExit(await lab.upgrade(['plan', '--save', file, ...withCalico(folder, TO)]), 0);
+    expectExit(await lab.upgrade(['plan', '--save', file, ...withCalico(newer, folder, TO)]), 0);
     console.log(expectExit(await lab.upgrade(['apply', file, '--calico-manifests', folder]), 0).output);
     await expectClusterAt(lab, TO);
     await expectEditsOn(lab, newer);
   });
 
-  test('a rollback of that hop leaves the new Calico', async () => {
+  test('a rollback of that hop ends on the Calico that ran at its backup', async () => {
     expectExit(await lab.upgrade(['rollback', '--yes']), 0);
     await expectClusterAt(lab, FROM);
-    await expectEditsOn(lab, newer);
+    // A release that does not support both ends moves after the hop.
+    await expectEditsOn(lab, supports(RELEASES, newer.version, FROM, TO) ? newer : older);
   });
 });

@@ -104,7 +104,7 @@ export function withDefaults(given: Item): Item {
     serviceAccount: pod.serviceAccountName,
     ...pod,
   });
-  for (const volume of pod.volumes ?? []) volume.hostPath.type ??= '';
+  for (const volume of pod.volumes ?? []) if (volume.hostPath) volume.hostPath.type ??= '';
   for (const container of containersIn([stored])) {
     Object.assign(container, { resources: {}, terminationMessagePolicy: 'File', ...container });
     for (const mount of container.volumeMounts ?? []) if (!mount.readOnly) delete mount.readOnly;

@@ -4,7 +4,6 @@ import { createServer } from 'node:http';
 import { afterAll, expect, test } from 'vitest';
 import { stagedBinary } from '../../../playbooks/packages.ts';
 import { cached, GATEWAY_ADDRESS, running } from '../../lab/layout.ts';
-import { expectExit } from '../support/expectations.ts';
 import { useLab } from '../support/lab.ts';
 
 const lab = useLab({ planes: 1, workers: 0, version: '1.32.2', managers: { cp: 'binary' } });
@@ -52,18 +51,21 @@ test('a password reaches its server and nothing else, and a stopped run asks for
 
   const outputs: string[] = [];
   async function run(code: number, ...args: string[]): Promise<string> {
-    const { output } = expectExit(await lab.upgrade(args), code);
+    const { output, code: ended } = await lab.upgrade(args);
+    expect.soft(ended, output.slice(-4000)).toBe(code);
     outputs.push(output, await lab.kubectl('get', 'configmaps', '--all-namespaces', '--output=json'));
     return output;
   }
-  expect(await run(0, 'snapshot', '-')).toContain('--storage-driver-user=REDACTED-');
+  expect.soft(await run(0, 'snapshot', '-')).toContain('--storage-driver-user=REDACTED-');
   await run(0, 'plan', '--to', '1.32', ...binaries, '--save', 'approved.json', '-o', 'markdown');
   const stopped = await run(1, 'apply', 'approved.json', ...binaries, '-o', 'json', '--report', 'run.html');
-  expect(stopped).toMatch(/"resume":"upgrade apply approved.json --binaries '?http:\/\/REDACTED@[\d.:]+\/REDACTED/);
-  expect(await run(3, 'apply', 'approved.json')).toContain('in place of REDACTED');
+  expect
+    .soft(stopped)
+    .toMatch(/"resume":"upgrade apply approved.json --binaries '?http:\/\/REDACTED@[\d.:]+\/REDACTED/);
+  expect.soft(await run(3, 'apply', 'approved.json')).toMatch(/place\s+of\s+REDACTED/);
 
-  expect(await run(1, 'apply', 'approved.json', ...binaries, '--report', 'run.md')).toContain('Hook beforeNode');
-  expect(await lab.ssh('cp', `${stagedBinary('1.32.3', 'kubelet')} --version`)).toContain('v1.32.3');
+  expect.soft(await run(1, 'apply', 'approved.json', ...binaries, '--report', 'run.md')).toContain('Hook beforeNode');
+  expect.soft(await lab.ssh('cp', `${stagedBinary('1.32.3', 'kubelet')} --version`)).toContain('v1.32.3');
   await run(0, 'report', '-o', 'html');
 
   const state = readdirSync(running('state'), { recursive: true, withFileTypes: true }).filter((each) => each.isFile());
@@ -72,11 +74,11 @@ test('a password reaches its server and nothing else, and a stopped run asks for
     ...state.map(({ parentPath, name }) => `${parentPath}/${name}`),
   ];
   outputs.push(...files.map((file) => readFileSync(file, 'utf8')));
-  expect(outputs.flatMap((text) => text.split('\n').filter((line) => line.includes(SECRET)))).toEqual([]);
+  expect.soft(outputs.flatMap((text) => text.split('\n').filter((line) => line.includes(SECRET)))).toEqual([]);
   const ours = [...seen].filter((line) => /^(curl|wget|timeout|upgrade) |cli\.js/.test(line));
-  expect(ours.join('\n')).toMatch(/^curl .*-K -/m);
-  expect(ours.join('\n')).toMatch(/^wget /m);
-  expect([...seen].filter((line) => line.includes(PASSWORD) || line.includes(TOKEN))).toEqual([]);
+  expect.soft(ours.join('\n')).toMatch(/^curl .*-K -/m);
+  expect.soft(ours.join('\n')).toMatch(/^wget /m);
+  expect.soft([...seen].filter((line) => line.includes(PASSWORD) || line.includes(TOKEN))).toEqual([]);
   const kept = 'grep -rlsI sword.ish /var/lib/kubeadm-upgrade/jobs-v1 /var/lib/kubeadm-upgrade/history* || true';
-  for (const { name } of lab.nodes()) expect(await lab.ssh(name, kept)).toBe('');
+  for (const { name } of lab.nodes()) expect.soft(await lab.ssh(name, kept)).toBe('');
 });

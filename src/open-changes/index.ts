@@ -4,7 +4,7 @@ import { type Host, HostError } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import type { OpenChange } from '../model/status.ts';
 import type { ChangeKind, FinishContext, Handlers, ListContext, Moment, UndoContext } from './kind.ts';
-import { calicoMove } from './kinds/calico-move.ts';
+import { addonMoves } from './kinds/addon-moves.ts';
 import { cordons } from './kinds/cordons.ts';
 import { extraPods } from './kinds/extra-pods.ts';
 import { hooksDue } from './kinds/hooks-due.ts';
@@ -21,7 +21,7 @@ import { unfinishedFixes } from './kinds/unfinished-fixes.ts';
 export const CHANGE_KINDS: readonly ChangeKind[] = [
   runningCommands,
   rollback,
-  calicoMove,
+  addonMoves,
   poolMove,
   savedFields,
   cordons,

@@ -1,12 +1,12 @@
 /**
- * Replaces a DaemonSet's pods by hand. Its own controller would go on to the next node as soon as a pod is Ready, with
+ * Replaces a DaemonSet's pods itself. Its own controller would go on to the next node as soon as a pod is Ready, with
  * traffic or without, and also after this run has been killed.
  */
 import { UpgradeError } from '../../base/errors.ts';
 import { listOf } from '../../base/words.ts';
 import { fieldAt } from '../../cluster/changes.ts';
 import { controllerOf, isFinished, isReady, nameOf } from '../../cluster/objects.ts';
-import { isLeaving, isServing, nodeOf, describeUnready } from '../../cluster/pod-state.ts';
+import { describeUnready, isLeaving, isObserved, isServing, nodeOf } from '../../cluster/pod-state.ts';
 import { MOST_FOCUS } from '../../gates/scope.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { objects, objectsOnce } from '../../kube/objects.ts';
@@ -33,7 +33,7 @@ async function readAgents(kube: Kube, { metadata: { namespace, name } }: NewObje
   const reader = objectsOnce(kube);
   const daemonSet = await reader.get({ resource: 'daemonSets', namespace, name });
   if (!daemonSet) throw new UpgradeError(`The DaemonSet ${name} has been deleted.`);
-  if ((daemonSet.status?.observedGeneration ?? 0) < (daemonSet.metadata.generation ?? 0)) return undefined;
+  if (!isObserved(daemonSet)) return undefined;
   const isOwn = (object: { metadata: Metadata }): boolean => controllerOf(object)?.uid === daemonSet.metadata.uid;
   // Images are not compared, since a webhook may rewrite those of a pod.
   const revisions = await reader.list('controllerRevisions', { namespace });
@@ -70,10 +70,8 @@ export async function replaceAgents(kube: Kube, daemonSet: NewObject, { prove, .
       const fresh = agents.current.filter((pod) => nodes.includes(nodeOf(pod)));
       const absent = nodes.filter((node) => !fresh.some((pod) => nodeOf(pod) === node));
       if (absent.length > 0) return `${name} has no new pod on ${listOf(absent)}`;
-      return describeUnready(
-        name,
-        fresh.filter((pod) => !isServing(pod)),
-      )[0];
+      const unready = fresh.filter((pod) => !isServing(pod));
+      return describeUnready(name, unready)[0];
     }, waiting);
     return agents as Agents;
   }
@@ -88,10 +86,8 @@ export async function replaceAgents(kube: Kube, daemonSet: NewObject, { prove, .
       .filter((pod) => !isLeaving(pod))
       .toSorted((one, other) => Number(isReady(one)) - Number(isReady(other)));
     const reachable = remaining.filter((pod) => alive.has(nodeOf(pod)));
-    const chosen = reachable.slice(
-      0,
-      current.length === 0 ? 1 : batchSize(daemonSet, current.length + outdated.length),
-    );
+    const size = current.length === 0 ? 1 : batchSize(daemonSet, current.length + outdated.length);
+    const chosen = reachable.slice(0, size);
     batch = chosen.map(nodeOf);
     waiting.signal?.throwIfAborted();
     if (batch.length > 0)

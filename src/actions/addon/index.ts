@@ -12,7 +12,7 @@ import type { NewObject } from '../../model/remedy.ts';
 import { moveStore } from '../../state/addon-move.ts';
 import type { StepContext } from '../context.ts';
 import { pullImages } from './pull.ts';
-import { type AddonContext, putBack, roll } from './roll.ts';
+import { type AddonContext, putBack, releaseOfAgents, roll } from './roll.ts';
 import { write, writeAll, writeCrd } from './write.ts';
 
 const LAST_APPLIED = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
@@ -55,8 +55,8 @@ async function savedMove({ addon, kube }: Context): Promise<SavedMove> {
 const PARTS: Record<AddonAction['part'], (context: Context) => Promise<void>> = {
   async try(context) {
     const { before, after } = await freshMove(context);
-    for (const crd of manifestsOf(context).next.filter(isCrd)) await writeCrd(context.kube, crd, 'All');
-    for (const object of after) await write(context.kube, object, () => object, 'All');
+    for (const crd of manifestsOf(context).next.filter(isCrd)) await writeCrd(context.kube, crd, true);
+    for (const object of after) await write(context.kube, object, () => object, true);
     await pullImages(before, after, context);
   },
 
@@ -91,7 +91,8 @@ const PARTS: Record<AddonAction['part'], (context: Context) => Promise<void>> = 
     const { to, before, after } = await savedMove(context);
     await writeAll(kube, after.filter(isPermission), before);
     await moveStore(addon).remove(objects({ kube }));
-    const message = `${addon.title} now runs ${to}. ${addon.rollout?.afterwards ?? ''}`.trim();
+    const running = (await releaseOfAgents(context, after)) ?? to;
+    const message = `${addon.title} now runs ${running}. ${addon.rollout?.afterwards ?? ''}`.trim();
     emit({ type: 'notice', level: 'info', message });
   },
 };

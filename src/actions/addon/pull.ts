@@ -67,16 +67,16 @@ const isPulling = (pod: LivePod): boolean =>
   !isFinished(pod) &&
   (!pod.status?.containerStatuses?.length || waitingIn(pod).some(({ reason = '' }) => NOT_YET.test(reason)));
 
-/** Returns why some nodes could not be tried. */
+/** Returns why some nodes could not be tested. */
 async function pullOn(pulls: readonly Pull[], { kube, signal, onWait }: StepContext): Promise<string[]> {
-  const untried: string[] = [];
+  const untested: string[] = [];
   await pLimit(8).map(pulls, async (pull) => {
     const list = { resource: 'pods', namespace: pull.workload.metadata.namespace } as const;
     await objects({ kube })
       .create(list, pullPod(pull))
       .catch((error: unknown) => {
         if (!hasStatus(error, 400, 403, 422)) throw error;
-        untried.push(messageOf(error));
+        untested.push(messageOf(error));
       });
   });
   let pods: LivePod[] = [];
@@ -98,7 +98,7 @@ async function pullOn(pulls: readonly Pull[], { kube, signal, onWait }: StepCont
   await waitFor(poll, { seconds: PULL_SECONDS, signal, onWait });
   // A kubelet refuses a pod when its node is full.
   const refused = pods.filter((pod) => pod.status?.reason);
-  return [...untried, ...refused.map(troubleOf)];
+  return [...untested, ...refused.map(troubleOf)];
 }
 
 export async function pullImages(
@@ -122,16 +122,16 @@ export async function pullImages(
         .map((node) => ({ workload, node, images })),
     );
   }
-  const sweep = (): Promise<void> => removeLabelled(objects({ kube }), SELECTOR);
+  const removePods = (): Promise<void> => removeLabelled(objects({ kube }), SELECTOR);
   const byNode = [...groupBy(pulls, ({ node }) => node).values()];
-  const untried: string[] = [];
-  await sweep();
+  const untested: string[] = [];
+  await removePods();
   for (let start = 0; start < byNode.length; start += NODES_AT_ONCE)
-    untried.push(...(await pullOn(byNode.slice(start, start + NODES_AT_ONCE).flat(), context).finally(sweep)));
-  if (untried.length > 0)
+    untested.push(...(await pullOn(byNode.slice(start, start + NODES_AT_ONCE).flat(), context).finally(removePods)));
+  if (untested.length > 0)
     emit({
       type: 'notice',
       level: 'warning',
-      message: `${count(untried.length, 'pod')} could not try the new images, so only the gates will: ${untried[0]}`,
+      message: `${count(untested.length, 'pod')} could not test the new images, so only the gates will: ${untested[0]}`,
     });
 }

@@ -6,7 +6,7 @@ import { lines } from '../../base/shell.ts';
 import { listOf } from '../../base/words.ts';
 import { nodeOf } from '../../cluster/pod-state.ts';
 import { remove } from '../../gates/probes/remove.ts';
-import { objects, objectsOnce, refTo } from '../../kube/objects.ts';
+import { objects, objectsOnce, readLiveCopies, refTo } from '../../kube/objects.ts';
 import { waitForRollout } from '../../kube/rollout.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { moveRecordName, type SavedMove } from '../../model/addon.ts';
@@ -127,6 +127,10 @@ async function rollForward({ to, before, after }: SavedMove, context: AddonConte
   await gate(context, all);
 }
 
+/** Edits that were made since the objects were saved are kept, so this may be neither end of the move. */
+export const releaseOfAgents = async (context: AddonContext, saved: NewObject[]): Promise<string | undefined> =>
+  context.addon.manifests.releaseIn(await readLiveCopies(objects({ kube: context.kube }), ofKind(saved, 'DaemonSet')));
+
 /** Returns what it could not restore. Not even Ctrl-C or `--until` stops it: the network may be down until it is done. */
 export async function putBack(move: SavedMove, given: AddonContext): Promise<string[]> {
   const context = { ...given, signal: new AbortController().signal };
@@ -141,7 +145,11 @@ export async function putBack(move: SavedMove, given: AddonContext): Promise<str
   if (daemonSets.length === 0) await awaitOperator(context, from);
 
   // No new pod is left now, which could rename objects again, or need the new permissions.
-  const rest = addon.rollout?.toPutBack?.(move);
+  const running = await releaseOfAgents(context, before);
+  const rest =
+    running && running !== addon.manifests.releaseIn(before)
+      ? { warning: `Someone has set ${addon.title} to ${running} since the move began, and that was kept.` }
+      : addon.rollout?.toPutBack?.(move);
   const problems = !rest ? [] : 'warning' in rest ? [rest.warning] : await renameBack(api, rest);
   await writeAll(kube, before.filter(isPermission), after);
   for (const created of after.filter((each) => !counterpart(each, before) && each.kind !== 'Namespace'))

@@ -13,9 +13,9 @@ const WRITE_SECONDS = 60;
 
 type Change = (live: NewObject | undefined) => NewObject | undefined;
 
-async function update(kube: Kube, object: NewObject, change: Change, dryRun?: 'All'): Promise<void> {
+async function update(kube: Kube, object: NewObject, change: Change, dryRun = false): Promise<void> {
   try {
-    await objects({ kube, requestSeconds: WRITE_SECONDS }).update(refTo(object), change, { dryRun: Boolean(dryRun) });
+    await objects({ kube, requestSeconds: WRITE_SECONDS }).update(refTo(object), change, { dryRun });
   } catch (error) {
     if (error instanceof ApiError) error.message = `${idOf(object)} could not be written: ${error.message}`;
     throw error;
@@ -23,7 +23,7 @@ async function update(kube: Kube, object: NewObject, change: Change, dryRun?: 'A
 }
 
 /** Stores what `change` makes of the live object. */
-export function write(kube: Kube, object: NewObject, change: Change, dryRun?: 'All'): Promise<void> {
+export function write(kube: Kube, object: NewObject, change: Change, dryRun?: boolean): Promise<void> {
   const changeStored: Change = (stored) => {
     const live = stored && withoutDefaults(stored);
     const wanted = change(live);
@@ -43,7 +43,7 @@ export async function writeAll(kube: Kube, to: readonly NewObject[], from: reado
 }
 
 /** The release's definition, under the live labels and annotations. */
-export async function writeCrd(kube: Kube, crd: NewObject, dryRun?: 'All'): Promise<void> {
+export async function writeCrd(kube: Kube, crd: NewObject, dryRun?: boolean): Promise<void> {
   const change: Change = (live) => {
     const merged = (key: string): object => ({
       ...(fieldAt(live, ['metadata', key]) as object),

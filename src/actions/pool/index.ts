@@ -38,7 +38,7 @@ export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each>
   'move-pods': retried(movePods),
   'end-move': retried(async (_, { kube }) => {
     const api = objectsOnce(kube);
-    // An unfinished upgrade still needs its note of the workloads.
+    // An unfinished upgrade still needs its record of the workloads.
     if (!(await api.get(systemConfigMap(STATE_NAME)))) await api.delete(systemConfigMap(BASELINE_NAME));
     await api.delete(systemConfigMap(MOVE_NAME));
     return 'done';

@@ -20,7 +20,7 @@ const TUNNEL_GRACE_SECONDS = 10;
 const deletePod = (kube: Kube, { metadata: { namespace, name, uid } }: Pod): Promise<void> =>
   objects({ kube }).delete({ resource: 'pods', namespace, name }, { uid });
 
-/** Deletes, since a budget that its own unready pod has spent refuses an eviction for good. No Ready pod is touched. */
+/** Deletes them, since a budget whose own pod is not Ready may never allow an eviction. No Ready pod is touched. */
 export async function replaceUnready(
   { from, workloads }: { from: string; workloads: string[] },
   { kube, signal, emit, step }: StepContext,

@@ -28,7 +28,7 @@ function rangesIn({ spec = {} }: Policy): Cidr[] {
   return parseCidrs(found.join()).filter(({ prefix }) => prefix > 0);
 }
 
-/** A rule that knows pods by their old addresses would shut the moved ones out, or let them in. */
+/** A rule that selects pods by their old addresses would no longer match those that have moved. */
 export async function checkPolicies(
   action: { from: string; to: string },
   { kube, signal }: StepContext,

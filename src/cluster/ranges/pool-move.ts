@@ -18,7 +18,7 @@ export const blockSizeOf = ({ spec }: IpPool): number => spec?.blockSize || 26;
 /** For a range that a schema or a plan has validated. */
 export function rangeOf(text: string): Cidr {
   const range = parseCidr(text);
-  if (!range) throw new Error(`${text} is no range.`);
+  if (!range) throw new Error(`${text} is not a range.`);
   return range;
 }
 

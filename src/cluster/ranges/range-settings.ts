@@ -7,7 +7,7 @@ import { givesOutAddresses } from './calico.ts';
 import { contains, overlaps, parseCidr, parseCidrs, type Cidr } from './cidr.ts';
 import { rangeOf } from './pool-move.ts';
 
-// The settings in which Kubernetes is told the pod range.
+// The settings that give Kubernetes the pod range.
 
 export const MANAGER_MANIFEST = 'kube-controller-manager.yaml';
 

@@ -157,3 +157,20 @@ it('leaves the names alone when a move within 3.32 is put back', async () => {
   await expect(site.run()).rejects.toThrow('is back');
   expect(namesOf(policiesIn(site))).toEqual(['GlobalNetworkPolicy/deny']);
 });
+
+it('keeps the new names, and says why, if someone set 3.32 by hand before the put-back was finished', async () => {
+  const site = manifestSite();
+  addMigrator(site);
+  site.trafficFlows = () => !isRenamed(site);
+  site.api.beforeWrite = () => {
+    if (site.api.writes.includes('PUT ConfigMap/kubeadm-upgrade-calico')) throw new Error('killed');
+  };
+  await expect(site.run()).rejects.toThrow('killed');
+  Object.assign(site.api, { beforeWrite: () => undefined, afterWrite: () => undefined });
+  podOf(site.api.everything).containers[0].image = 'quay.io/calico/node:v3.32.2';
+  site.api.reconcile();
+  site.settings.with = undefined;
+  await site.run();
+  expect(isRenamed(site)).toBe(true);
+  expect(site.events.at(-1).message).toContain('Someone has set Calico to 3.32.2');
+});

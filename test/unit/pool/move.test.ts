@@ -28,7 +28,7 @@ vi.mock('../../../src/actions/gates.ts', () => ({
   },
 }));
 vi.mock('../../../src/gates/index.ts', () => ({
-  createGates: () => ({ noteWorkloads: async () => undefined, close: async () => undefined }),
+  createGates: () => ({ recordWorkloads: async () => undefined, close: async () => undefined }),
 }));
 vi.mock('node:timers/promises', async (original) => ({
   ...(await original()),
@@ -147,7 +147,7 @@ test('without consent nothing changes', async () => {
 test('a pod that has come to an unforeseen block keeps its pool, and the next run moves it', async () => {
   incident();
   const consent = () => void cluster.objects.pods.push(oldPod('late', { owner: 'Job/late' }, '192.168.100.9'));
-  expect(await run({ consent })).toMatch(/would cut off pod default\/late[^]*upgrade fix cidr-overlap/);
+  expect(await run({ consent })).toMatch(/would disconnect pod default\/late[^]*upgrade fix cidr-overlap/);
   expect(await run()).toContain('cidr-overlap passes');
   expectMovedTo(NEW);
 });

@@ -4,7 +4,7 @@ import { describeUnfinished, moveRecordName } from '../../model/addon.ts';
 import { moveStore } from '../../state/addon-move.ts';
 import type { ChangeKind } from '../kind.ts';
 
-export const calicoMove: ChangeKind = {
+export const addonMoves: ChangeKind = {
   id: 'addon',
   title: 'an unfinished upgrade of an add-on',
   keptIn: 'cluster',

@@ -41,7 +41,7 @@ async function download(address: string): Promise<Buffer> {
   return Buffer.from(await response.arrayBuffer());
 }
 
-/** `shown` stands for a URL, whose login and path can hold a token. */
+/** Messages use `shown` in place of a URL, whose login and path can hold a token. */
 async function readManifest(place: string, shown = place): Promise<NewObject[]> {
   const objects: NewObject[] = [];
   const body = isUrl(place)

@@ -28,7 +28,7 @@ function closed(pool: unknown): unknown {
 }
 
 /**
- * Closes a pool and takes it away from the operator in one write. The operator would otherwise open it again, and
+ * Closes a pool and removes it from the operator's control in one write. The operator would otherwise open it again, and
  * delete it, with its pods' routes, as soon as the Installation no longer names it.
  */
 export async function closeOperatorPool({ name }: { name: string }, context: StepContext): Promise<StepResult> {

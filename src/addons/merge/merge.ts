@@ -7,7 +7,7 @@ import { isTree, type Tree } from './objects.ts';
 type Parts = Map<string, unknown>;
 type Found<Kind> = Omit<Kind, 'object'>;
 
-/** The fields that tell a list's items apart. Any other list is one value. */
+/** The fields that identify a list's items. Any other list is one value. */
 const KEYS = new Map([
   ...['containers', 'initContainers', 'env', 'volumes', 'imagePullSecrets', 'webhooks'].map(
     (list): [string, string[]] => [list, ['name']],

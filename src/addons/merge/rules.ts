@@ -41,7 +41,7 @@ export function rulesBeyond(rules: readonly Rule[], others: readonly Rule[]): Ru
   }));
 }
 
-/** All that the new release asks for, even what the user had taken away, and whatever the user added. */
+/** All that the new release asks for, even what the user had removed, and whatever the user added. */
 export function mergeRules(base: readonly Rule[], live: Rule[], next: readonly Rule[]): Rule[] {
   const merged = [...next, ...rulesBeyond(live, [...base, ...next])];
   return rulesBeyond(merged, live).length + rulesBeyond(live, merged).length === 0 ? live : merged;

@@ -1,10 +1,10 @@
-# A stand-in for calico-node. It routes nothing, and behaves like the real one only where an upgrade can tell:
+# A stand-in for calico-node. It routes nothing, and behaves like the real one only where an upgrade can see it:
 # it needs its permissions at start, and it installs the CNI config before it turns Ready.
 set -eu
 account=/var/run/secrets/kubernetes.io/serviceaccount
 trap 'exit 0' TERM
 
-# Leaves the reply in a file, and its HTTP status in $status: 000 while the API is away.
+# Leaves the reply in a file, and its HTTP status in $status: 000 while the API is down.
 ask() {
   path=$1 && shift
   status=$(curl -s -m 5 -o /dev/shm/reply -w '%{http_code}' --cacert "$account/ca.crt" \

@@ -119,7 +119,7 @@ it("gives a role all that the release asks for, with the user's additions and wi
   ]);
 });
 
-it('leaves a deleted workload away, and brings a deleted role back', () => {
+it('does not recreate a deleted workload, and recreates a deleted role', () => {
   const live = release(OLD).filter(({ kind }) => kind !== 'Deployment' && kind !== 'ClusterRole');
   expect(carry(calico, manifests, live).map(({ kind }) => kind)).toEqual([
     'ServiceAccount',

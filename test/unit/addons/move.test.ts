@@ -16,7 +16,7 @@ const stored = ({ api }: Site) =>
     .toSorted((one, other) => `${one.kind}${one.metadata.name}`.localeCompare(`${other.kind}${other.metadata.name}`));
 const newAgents = ({ api }: Site) => Object.values(api.versions()).filter((each) => each === NEW).length;
 
-it('writes CRDs, then permissions, then images; proves each node; and takes permissions away last', async () => {
+it('writes CRDs, then permissions, then images; proves each node; and removes permissions last', async () => {
   const site = new Site();
   const allowedAtGates: string[][] = [];
   site.trafficFlows = () => allowedAtGates.push(allowed(site)) > 0;
@@ -147,7 +147,7 @@ it.each([true, false])('ends the same wherever a run is killed, for a release th
   }
 });
 
-it('stops between nodes when asked, and a rerun proves those first and keeps an edit made meanwhile', async () => {
+it('stops between nodes when asked, and a rerun proves those first and keeps an edit made in between', async () => {
   const site = new Site();
   site.trafficFlows = () => !void site.stop.abort(new Error('Ctrl-C'));
   await expect(site.run()).rejects.toThrow('Ctrl-C');

@@ -48,7 +48,7 @@ it.each([
   expect(moves.map((move) => `${move.to} ${move.after ? 'after' : 'before'} ${move.hop}`).join(', ')).toBe(expected);
 });
 
-it('comes to the same route when it is planned afresh after each hop', () => {
+it('comes to the same route when it is planned again after each hop', () => {
   for (const wanted of [undefined, '3.29', '3.31.2', '3.32']) {
     const whole = routeOf('3.25.0', 26, 35, wanted);
     for (let minor = 27; minor < 35; minor++) {

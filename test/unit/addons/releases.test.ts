@@ -31,7 +31,7 @@ it('finds releases in the folders that people have', async () => {
   expect(await read(folder, OLD)).toEqual(release(OLD));
 });
 
-it('takes one file by any name, leaves its Secret unread, and warns that edits cannot be told', async () => {
+it('takes one file by any name, leaves its Secret unread, and warns that edits cannot be found', async () => {
   const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'calico-etcd-secrets' }, data: { key: 'x' } };
   const file = join(folderWith({ 'ours.yml': [...release(NEW), secret] }), 'ours.yml');
   expect(await read(file)).toEqual(release(NEW));

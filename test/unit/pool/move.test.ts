@@ -176,7 +176,7 @@ test('no pod is evicted while the gates fail for another reason', async () => {
   expect([cluster.gone.join(), cluster.violations]).toEqual([expect.not.stringContaining('evicted'), []]);
 });
 
-test('an old calico-node is restarted for its tunnel, and an old kube-proxy does without a range meanwhile', async () => {
+test('an old calico-node is restarted for its tunnel, and an old kube-proxy has no range during the move', async () => {
   incident((snapshot) => rewrite(snapshot, 'kube-proxy', /detectLocal:\n.*\n.*\n/, ''));
   cluster.followsPools = false;
   await run();

@@ -24,16 +24,16 @@ function crossesZones({ nodes = [] }: Resources, window: string[]): string | und
 
 function takesAllDns({ pods = [] }: Resources, window: string[], candidate: string): string | undefined {
   const dns = pods.filter((pod) => pod.metadata.labels?.['k8s-app'] === 'kube-dns' && isLive(pod));
-  const spared = dns.some((pod) => isHealthy(pod) && !window.includes(pod.spec?.nodeName ?? ''));
-  return !spared && dns.some((pod) => pod.spec?.nodeName === candidate)
+  const oneIsLeft = dns.some((pod) => isHealthy(pod) && !window.includes(pod.spec?.nodeName ?? ''));
+  return !oneIsLeft && dns.some((pod) => pod.spec?.nodeName === candidate)
     ? 'no Ready CoreDNS pod would be left'
     : undefined;
 }
 
 function takesAllReflectors({ nodes = [] }: Resources, window: string[], candidate: string): string | undefined {
   const reflectors = nodes.filter(isRouteReflector);
-  const spared = reflectors.some((node) => isReady(node) && !window.includes(nameOf(node)));
-  return !spared && reflectors.some((node) => nameOf(node) === candidate)
+  const oneIsLeft = reflectors.some((node) => isReady(node) && !window.includes(nameOf(node)));
+  return !oneIsLeft && reflectors.some((node) => nameOf(node) === candidate)
     ? 'no route reflector would be left'
     : undefined;
 }

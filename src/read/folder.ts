@@ -32,7 +32,7 @@ const LIST_BY_NAME = new Map<string, ResourceName>([
   ['pvs', 'persistentVolumes'],
 ]);
 
-/** The list that a word such as `pods` or `pod-disruption-budgets` stands for. */
+/** The list that a word such as `pods` or `pod-disruption-budgets` names. */
 const listNamed = (word: string): ResourceName | undefined => LIST_BY_NAME.get(word.toLowerCase().replaceAll('-', ''));
 
 function bundleFile(path: string): BundleFile | undefined {

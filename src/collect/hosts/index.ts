@@ -16,18 +16,18 @@ import { collectMaintenanceFacts } from './maintenance.ts';
 import { hostScript, parseSections, type Section, type SectionResults } from './section.ts';
 import { externalEtcd, stackedEtcd } from './sections/etcd.ts';
 import { images } from './sections/images.ts';
-import { hookFiles } from './sections/hook-files.ts';
-import { kubelet } from './sections/kubelet.ts';
 import {
   binaries,
   certificates,
   clockSections,
   disks,
+  hookFiles,
   identity,
   lastRehearsal,
   prerequisites,
   runtime,
 } from './sections/machine.ts';
+import { kubelet } from './sections/kubelet.ts';
 import { manifests, patches } from './sections/manifests.ts';
 import { cni, network } from './sections/network.ts';
 

@@ -56,7 +56,7 @@ export function naming(path: string, error: unknown): unknown {
   return error;
 }
 
-/** A file's text, up to the size limit. `content` stands for a file that is not on disk. */
+/** A file's text, up to the size limit. `content` is given for a file that is not on disk. */
 export async function* openText(path: string, content?: Bytes): AsyncGenerator<Buffer> {
   const tooLarge = (): unknown => naming(path, beyondLimit(`it is over ${LIMITS.fileBytes / MIB / 1024} GiB`));
   // What cannot be examined is reported when it is opened.

@@ -27,7 +27,7 @@ function parseYamlValue(text: string, lineOf: (index: number) => number): unknow
   return JSON.parse(JSON.stringify(value ?? null));
 }
 
-/** Aliases are shared references, so a few lines can stand for gigabytes, or for a cycle. */
+/** Aliases are shared references, so a few lines can expand to gigabytes, or form a cycle. */
 function checkExpansion(root: unknown, allowance: number): void {
   let left = allowance;
   function visit(value: unknown, depth: number): void {

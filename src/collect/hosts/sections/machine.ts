@@ -1,9 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import { STAGING_DIR } from '../../../../playbooks/packages.ts';
 import { unique } from '../../../base/collections.ts';
+import { digestOf } from '../../../base/digest.ts';
 import { redactText } from '../../../base/redact.ts';
 import { script } from '../../../base/script.ts';
 import { isComplete, parseBackup } from '../../../cluster/backups.ts';
+import { possibleFiles } from '../../../cluster/called-files.ts';
 import { socketPath } from '../../../cluster/kubeadm/kubelet.ts';
 import { KUBEADM_FILES, NEEDED_PROGRAMS } from '../../../cluster/kubeadm/prerequisites.ts';
 import { newest, parseVersion } from '../../../cluster/versions.ts';
@@ -12,6 +14,7 @@ import type { Certificate, Disk, DiskUse, HostFacts } from '../../../model/host-
 import { HOST_STATE_DIR } from '../../../model/marks.ts';
 import { REHEARSAL_DIR } from '../../../model/rehearsal.ts';
 import { parseRecord } from '../../../rehearsal/judge.ts';
+import type { Settings } from '../../../settings/index.ts';
 import { filesOf, type Section, valueOf, valuesOf } from '../section.ts';
 
 export const identity: Section = {
@@ -203,4 +206,14 @@ export function clockSections(sentAt: number, now: () => number): [Section, Sect
     parse: (output) => (max === undefined ? {} : { clockOffset: { min: round(hostSeconds(output) - now()), max } }),
   };
   return [first, last];
+}
+
+/** The scripts that the user's hooks call on a node, which an approval covers. Empty without such hooks. */
+export function hookFiles(hooks: Settings['hooks'] = {}): Section[] {
+  const scripts = Object.values(hooks).flatMap((list) => list.flatMap(({ on, run }) => (on === 'node' ? run : [])));
+  const files = scripts.flatMap((each) => possibleFiles(each, ['/usr/local/bin', '/usr/local/sbin', '/root']));
+  if (files.length === 0) return [];
+  const parse: Section['parse'] = (output) => ({ hookFilesDigest: digestOf(output) });
+  const PATHS = unique(files.map(([, path]) => path));
+  return [{ name: "the hooks' scripts", script: script('collect/hook-files', { PATHS }), parse }];
 }

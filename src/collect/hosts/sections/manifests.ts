@@ -35,7 +35,7 @@ const staticPod = z.object({
   }),
 });
 
-/** What a Manifest describes in fields of its own, and what is no setting. */
+/** What a Manifest describes in fields of its own, and what is not a setting. */
 const DESCRIBED =
   /^(apiVersion|kind|status|metadata\.(name|namespace|creationTimestamp)|spec\.(volumes|initContainers|containers\[[^\]]*\]\.(image|command|args|env|resources|volumeMounts\[[^\]]*\]\.(mountPath|readOnly))))$/;
 const TUNING_VARIABLES =

@@ -1,5 +1,5 @@
 import { groupBy } from '../src/base/collections.ts';
-import { patchFolder } from '../src/cluster/kubeadm/patches.ts';
+import { patchFolder } from '../src/cluster/kubeadm/options.ts';
 import { REDACTED } from '../src/base/redact.ts';
 import { listOf } from '../src/base/words.ts';
 import { parseFlags } from '../src/cluster/flags.ts';

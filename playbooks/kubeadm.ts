@@ -1,8 +1,7 @@
 import { unique } from '../src/base/collections.ts';
 import { sh } from '../src/base/shell.ts';
 import { isBareMinor } from '../src/cluster/kubeadm/images.ts';
-import { upgradeFlags } from '../src/cluster/kubeadm/options.ts';
-import { patchFolder } from '../src/cluster/kubeadm/patches.ts';
+import { patchFolder, upgradeFlags } from '../src/cluster/kubeadm/options.ts';
 import { workaroundsFor } from '../src/cluster/kubeadm/release-faults.ts';
 import { minorOf } from '../src/cluster/versions.ts';
 import type { KubeadmOptions } from '../src/model/settings.ts';

@@ -31,7 +31,7 @@ export interface RehearsedHop {
 /** One control plane's rehearsal. */
 export interface Rehearsal extends RehearsalRecord {
   node: string;
-  /** An earlier pass, on the same inputs or in this run's earlier hop, stands for this one, and `at` is its time. */
+  /** An earlier pass, on the same inputs or in this run's earlier hop, counts for this one, and `at` is its time. */
   reused?: boolean;
   results: RehearsedHop[];
   findings: Finding[];

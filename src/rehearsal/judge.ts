@@ -12,12 +12,12 @@ export const REHEARSAL: Explanation = {
   title: 'The target version works on a copy of the cluster',
   looksAt:
     "The target's own etcd, API server, controller manager, scheduler, kubelet and CoreDNS, started on each control plane with its real settings and a copy of etcd's data, where they can reach nothing.",
-  why: 'The checks know only the faults that someone has met before. Without a trial, any other shows when the live API server has been replaced.',
-  fix: 'Mend what the finding names, and run `upgrade rehearse` again. To upgrade without a rehearsal, add --no-rehearsal.',
+  why: 'The checks know only faults that have been seen before. Without a rehearsal, any other fault shows only after the live API server has been replaced.',
+  fix: 'Fix what the finding names, and run `upgrade rehearse` again. To upgrade without a rehearsal, add --no-rehearsal.',
 };
 
-/** What is out of reach by design, by the kind of note that lists it. */
-const OUT_OF_REACH = {
+/** What is unreachable by design, by the kind of note that lists it. */
+const UNREACHABLE = {
   webhooks: 'These webhooks were not asked',
   aggregated: 'These aggregated APIs were not asked',
   converted: 'These objects need a conversion webhook, and were not read',
@@ -77,7 +77,7 @@ export function judgeRehearsal({ node, hops, at, stdout, failure }: RehearsalOut
     ...(failure && reasons.length === 0 && notes.of('unfetched').size === 0 ? [failure] : []),
     ...undecided,
     ...sentences('untried'),
-    ...Object.entries(OUT_OF_REACH).flatMap(([kind, text]) => {
+    ...Object.entries(UNREACHABLE).flatMap(([kind, text]) => {
       const names = unique(notes.lines(kind));
       return names.length > 0 ? [`${text}: ${listOf(names)}.`] : [];
     }),

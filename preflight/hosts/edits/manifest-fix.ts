@@ -5,7 +5,7 @@ import { listOf } from '../../../src/base/words.ts';
 import { editConfigMap, withFields } from '../../../src/cluster/changes.ts';
 import { argEdit, type ClusterConfiguration } from '../../../src/cluster/kubeadm/config.ts';
 import { keysOf } from '../../../src/cluster/kubeadm/fields.ts';
-import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/patches.ts';
+import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/options.ts';
 import type { Component } from '../../../src/cluster/objects.ts';
 import type { FieldEdit, FieldPath } from '../../../src/model/remedy.ts';
 import type { CheckContext, Draft } from '../../check.ts';

@@ -1,4 +1,4 @@
-import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/patches.ts';
+import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/options.ts';
 import { internalIp, nameOf } from '../../../src/cluster/objects.ts';
 import { parseQuantity } from '../../../src/forecast/requests.ts';
 import type { HostFacts } from '../../../src/model/host-facts.ts';

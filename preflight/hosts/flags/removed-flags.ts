@@ -6,7 +6,7 @@ import { type Flag, flagValue, parseFlags } from '../../../src/cluster/flags.ts'
 import { clusterConfiguration, extraArgs, parseMapping } from '../../../src/cluster/kubeadm/config.ts';
 import { bundleOf } from '../../../src/cluster/kubeadm/images.ts';
 import { KUBELET_CONFIG_FILE, kubeletFlagsAfter, readsKubeadmConfig } from '../../../src/cluster/kubeadm/kubelet.ts';
-import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/patches.ts';
+import { KEPT_PATCHES } from '../../../src/cluster/kubeadm/options.ts';
 import { configMapOf } from '../../../src/cluster/objects.ts';
 import { KUBEADM_CONFIG } from '../../../src/cluster/ranges/cluster-range.ts';
 import { atLeast, minorOf } from '../../../src/cluster/versions.ts';

@@ -1,9 +1,18 @@
 import { unique } from '../../base/collections.ts';
-import type { KubeadmOptions } from '../../model/settings.ts';
+import type { KubeadmOptions, Settings } from '../../model/settings.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import { atLeast } from '../versions.ts';
 import phases from './phases.json' with { type: 'json' };
 
-export type UpgradeCommand = 'apply' | 'node';
+/** Where `fix` keeps a node's hand edits, as kubeadm patches. */
+export const KEPT_PATCHES = '/etc/kubernetes/local-patches';
+
+/** What kubeadm gets as --patches on a node. It takes one folder, and fails if that is not there. */
+export function patchFolder(snapshot: Snapshot, node: string, { kubeadm }: Settings): string | undefined {
+  return kubeadm.patches || (snapshot.hosts?.[node]?.hasKeptPatches ? KEPT_PATCHES : undefined);
+}
+
+type UpgradeCommand = 'apply' | 'node';
 
 /** `apply` has every phase that `node` has. */
 export const PHASES: readonly string[] = Object.keys(phases.apply);

@@ -1,6 +1,6 @@
 /** What an approval holds each node to. */
 import { packageFactsOf } from '../../../playbooks/packages.ts';
-import { patchFolder } from '../../cluster/kubeadm/patches.ts';
+import { patchFolder } from '../../cluster/kubeadm/options.ts';
 import type { NodeVersions } from '../../cluster/node-versions.ts';
 import { repositoryFor } from '../../cluster/packages/repositories.ts';
 import type { Approval } from '../../model/approval.ts';

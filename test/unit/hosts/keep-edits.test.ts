@@ -3,7 +3,7 @@ import { kubeletConfigDrift } from '../../../preflight/hosts/edits/kubelet-confi
 import { removedFlags } from '../../../preflight/hosts/flags/removed-flags.ts';
 import { staticPodDrift } from '../../../preflight/hosts/edits/static-pod-drift.ts';
 import { clusterConfiguration, sharedKubeletConfig } from '../../../src/cluster/kubeadm/config.ts';
-import { KEPT_PATCHES, patchFolder } from '../../../src/cluster/kubeadm/patches.ts';
+import { KEPT_PATCHES, patchFolder } from '../../../src/cluster/kubeadm/options.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
 import { node } from '../../support/index.ts';
 import { cluster, configure, configureKubelets, judge, manifestIn, type Cluster } from './recorded.ts';

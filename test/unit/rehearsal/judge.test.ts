@@ -60,7 +60,7 @@ describe('a component that ends', () => {
 
 test.for<[string, string, string[]]>([
   [
-    'a cloud that is out of reach',
+    'a cloud that is unreachable',
     note('exited', 'kube-controller-manager', ['Error: dial tcp 192.0.2.1:80: connect: network is unreachable']),
     [],
   ],

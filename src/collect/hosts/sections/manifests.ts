@@ -6,7 +6,7 @@ import type { Manifest } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { fieldsOf } from '../../../cluster/kubeadm/fields.ts';
 import { digestOf, slowDigestOf } from '../../../base/digest.ts';
-import { KEPT_PATCHES } from '../../../cluster/kubeadm/patches.ts';
+import { KEPT_PATCHES } from '../../../cluster/kubeadm/options.ts';
 import { keepArgs } from '../../../cluster/harmless.ts';
 import { REDACTED, redactValue } from '../../../base/redact.ts';
 import { script } from '../../../base/script.ts';

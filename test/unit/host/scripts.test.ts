@@ -95,6 +95,7 @@ describe.runIf(installed('flock'))('with each external command failing in turn',
       ['flock', undefined, undefined, undefined],
       ['flock', undefined, undefined, undefined],
       ['ln', undefined, undefined, undefined],
+      ['rm', undefined, undefined, undefined],
       ['bash', '', '', '2\n'],
       ['mv', '', 'ran\n', undefined],
       // Only the unlocking, which the end of the process does too.

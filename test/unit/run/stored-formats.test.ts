@@ -46,6 +46,7 @@ test('backups of format 1 open whole, newest first', () => {
       hasSnapshot: true,
       hasPrograms: false,
       hasImages: false,
+      images: {},
       marks: ['stopped'],
       manifest: JSON.parse(MANIFEST),
     },
@@ -58,6 +59,7 @@ test('backups of format 1 open whole, newest first', () => {
       hasSnapshot: false,
       hasPrograms: false,
       hasImages: false,
+      images: {},
       marks: [],
     },
   ]);

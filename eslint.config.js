@@ -1,6 +1,7 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
+import noImportCircles from './scripts/no-import-circles.js';
 
 /** The folders of src/, lowest first. Each may import only from those before it. */
 const PURE = ['base', 'settings', 'model', 'cluster', 'forecast', 'rehearsal', 'addons'];
@@ -29,7 +30,9 @@ export default defineConfig(
   {
     files: ['{src,preflight,playbooks,scripts}/**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { own: { rules: { 'no-import-circles': noImportCircles } } },
     rules: {
+      'own/no-import-circles': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/no-misused-promises': 'error',

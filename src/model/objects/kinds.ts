@@ -1,5 +1,5 @@
 import type { ResourceName } from './catalog.ts';
-import type { ApiResource, Lease } from './live.ts';
+import type { ApiResource } from './live.ts';
 
 export interface KindInfo {
   kind: string;

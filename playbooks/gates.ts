@@ -7,7 +7,7 @@ import { nameOf } from '../src/cluster/objects.ts';
 import { PROBE_PORT, PROBE_SECURITY } from '../src/cluster/probe.ts';
 import { CLUSTER_GATES, type GateId, upgradeGates } from '../src/model/gate.ts';
 import { PROBE_LABEL } from '../src/model/marks.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Action, GatesAction } from '../src/model/stage.ts';
 import { commandOf, type Hop, type Task, typed } from './step.ts';

@@ -2,7 +2,7 @@ import { redactScript } from '../src/base/redact-script.ts';
 import { lines, sh } from '../src/base/shell.ts';
 import { oldest } from '../src/cluster/versions.ts';
 import { HOOKS_DUE_MARK } from '../src/model/marks.ts';
-import type { HookPoint } from '../src/model/settings.ts';
+import type { HookPoint } from '../src/settings/hooks.ts';
 import { type Hop, restoringService, type Task, typed } from './step.ts';
 
 /** The user's own commands for one point of the run. `node` is absent for a hook of the whole run. */

@@ -7,7 +7,7 @@ import { clusterConfiguration, type ImageChoice } from '../src/cluster/kubeadm/c
 import { configFormat } from '../src/cluster/kubeadm/project.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import type { Node } from '../src/model/objects/node.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import { atLeast } from '../src/cluster/versions.ts';
 import { stagedBinary } from './packages.ts';

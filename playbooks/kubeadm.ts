@@ -4,7 +4,7 @@ import { isBareMinor } from '../src/cluster/kubeadm/images.ts';
 import { patchFolder, upgradeFlags } from '../src/cluster/kubeadm/options.ts';
 import { workaroundsFor } from '../src/cluster/kubeadm/release-faults.ts';
 import { minorOf } from '../src/cluster/versions.ts';
-import type { KubeadmOptions } from '../src/model/settings.ts';
+import type { KubeadmOptions } from '../src/settings/index.ts';
 import { fastRestartHelper } from './fast-restart.ts';
 import { packageFactsOf, Packages, stagedBinary, STAGING_DIR } from './packages.ts';
 import { type Hop, MINUTES, onNode, skippedBy, type Task } from './step.ts';

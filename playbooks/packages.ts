@@ -8,7 +8,7 @@ import { compareVersions, minorOf } from '../src/cluster/versions.ts';
 import { HOST_STATE_DIR } from '../src/model/marks.ts';
 import type { Node } from '../src/model/objects/node.ts';
 import { type PackageFacts, type Program, PROGRAMS, type Repository } from '../src/model/package-facts.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import { commandOf, MINUTES, type NodeScript } from './step.ts';
 

@@ -1,7 +1,7 @@
 import { script, type ScriptCall } from '../src/base/script.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
 import type { Maintenance } from '../src/model/maintenance.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import { PHASES, type ShellAction, type Stage, type Step } from '../src/model/stage.ts';
 

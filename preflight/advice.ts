@@ -6,7 +6,7 @@ import { commandsFor, inverseOf } from '../src/cluster/changes.ts';
 import { checkIgnoredBy } from '../src/cluster/ignore.ts';
 import type { Finding } from '../src/model/finding.ts';
 import type { Change, Remedy } from '../src/model/remedy.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Draft } from './check.ts';
 
 /** Marks lines of a fix as ones to paste. */

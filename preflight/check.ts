@@ -2,7 +2,7 @@ import type { AddonPlan } from '../src/addons/contract.ts';
 import type { Consent } from '../src/model/consent.ts';
 import type { Explanation, Finding, WorkloadRisk } from '../src/model/finding.ts';
 import type { Maintenance } from '../src/model/maintenance.ts';
-import type { Settings } from '../src/model/settings.ts';
+import type { Settings } from '../src/settings/index.ts';
 import type { Input, Snapshot } from '../src/model/snapshot.ts';
 
 export interface CheckContext {

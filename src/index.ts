@@ -1,4 +1,4 @@
-import { DEFAULT_SETTINGS, type Settings } from './model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from './settings/index.ts';
 import type { Snapshot } from './model/snapshot.ts';
 import { makePlan } from './plan/plan.ts';
 import { toPlanJson } from './report/json.ts';

@@ -5,7 +5,7 @@ import type { Agreed } from '../model/consent.ts';
 import type { Emit } from '../model/events.ts';
 import type { GateId } from '../model/gate.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Step } from '../model/stage.ts';
 
 /** What a run provides to its actions. */

@@ -8,7 +8,7 @@ import { withoutCredentials } from '../collect/packages/address.ts';
 import { runDetached } from '../host/detached.ts';
 import type { RunResult } from '../host/host.ts';
 import type { Agreed } from '../model/consent.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { LocalAction, ShellAction, Step, StepResult } from '../model/stage.ts';
 import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';

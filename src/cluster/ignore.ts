@@ -1,5 +1,5 @@
 import { type Agreed, lastingName } from '../model/consent.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 
 const ONE_OBJECT = /^([^:]+):[^\s/]+(?:\/[^\s/]+){0,2}$/;
 

@@ -2,7 +2,7 @@ import type { Addon } from '../addons/contract.ts';
 import { ADDONS } from '../addons/index.ts';
 import { moveRecordName } from '../model/addon.ts';
 import { BASELINE_NAME, PROBE_NAMESPACE, STATE_NAME } from '../model/marks.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { AccessReview } from '../model/snapshot.ts';
 import type { Collector } from './collector.ts';
 

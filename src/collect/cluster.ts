@@ -4,7 +4,7 @@ import { UpgradeError } from '../base/errors.ts';
 import { describeInput } from '../model/inputs.ts';
 import type { ResourceName, Resources } from '../model/objects/catalog.ts';
 import { KINDS, RESOURCE_NAMES } from '../model/objects/kinds.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { Sightings } from '../read/api-uses.ts';
 import { cniObjectsOf } from '../read/trim/index.ts';

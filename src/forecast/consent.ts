@@ -2,7 +2,7 @@
 import { type Agreed, type Consent, hasConsent, lastingName, uniqueConsent } from '../model/consent.ts';
 import type { Resources } from '../model/objects/catalog.ts';
 import type { Pod } from '../model/objects/pod.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { createFilter, isDaemonSetPod, type Loss } from './filters.ts';
 import { isLive, workloadRef } from './owners.ts';
 

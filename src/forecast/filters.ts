@@ -3,7 +3,7 @@ import type { Agreed } from '../model/consent.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Workload } from '../model/objects/workloads.ts';
 import { ignoredBy } from '../cluster/ignore.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { isExtraPod, isLive, workloadRef } from './owners.ts';
 
 /** The user's choices that change what a drain does to a pod. */

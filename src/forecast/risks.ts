@@ -5,7 +5,7 @@ import type { Resources } from '../model/objects/catalog.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Job } from '../model/objects/workloads.ts';
 import type { Risk, WorkloadRisk } from '../model/finding.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { isHealthy } from './budgets.ts';
 import type { NodeForecast, Outage, PodFate } from './fate.ts';
 import { isRunningJob } from './filters.ts';

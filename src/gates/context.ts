@@ -1,6 +1,6 @@
 import type { Kube } from '../kube/kube.ts';
 import { objects, type Objects } from '../kube/objects.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { History } from './judge/history.ts';
 import type { ProbePods } from './probes/pods.ts';

@@ -1,6 +1,6 @@
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import type { OpenChange } from '../model/status.ts';

@@ -3,7 +3,7 @@ import { OLDEST_PACKAGED } from '../../preflight/versions/coverage.ts';
 import { unique } from '../base/collections.ts';
 import { EXIT, UpgradeError, UsageError } from '../base/errors.ts';
 import type { Plan } from '../model/plan.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains } from '../model/stage.ts';
 import { isBehind, nodeVersionsOf } from '../cluster/node-versions.ts';

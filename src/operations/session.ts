@@ -1,7 +1,7 @@
 import { sh } from '../base/shell.ts';
 import type { Host, HostAddress, Hosts } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { readBackups } from '../state/backups.ts';
 
 /** The connections of one command to a live cluster. */

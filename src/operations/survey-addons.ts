@@ -9,7 +9,7 @@ import { atLeast } from '../cluster/versions.ts';
 import { hasStatus, type Kube } from '../kube/kube.ts';
 import { customKind, objectsOnce, readLiveCopies, unlessForbidden } from '../kube/objects.ts';
 import type { AddonInputs, AddonMove } from '../model/addon.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { routeFor } from '../plan/addons.ts';
 import { withoutIdleHop } from '../plan/skip-minors.ts';

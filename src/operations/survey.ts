@@ -4,7 +4,7 @@ import { collectCluster } from '../collect/cluster.ts';
 import { collectHosts, collectImages } from '../collect/hosts/index.ts';
 import { retrying, type RetryOptions } from '../kube/retry.ts';
 import type { RunRecord } from '../model/run-record.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { withRecordedSettings } from '../plan/recorded-settings.ts';
 import { findUpgradePath, type Request } from '../plan/target.ts';

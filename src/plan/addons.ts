@@ -15,7 +15,7 @@ import { minorNumber, minorOf } from '../cluster/versions.ts';
 import { type AddonMove, describeUnfinished } from '../model/addon.ts';
 import { approvedVersions } from '../model/approval.ts';
 import type { NewObject } from '../model/remedy.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Stage, type StageKind, type Step, stepsOf } from '../model/stage.ts';
 import type { PlannedHop } from './hops.ts';

@@ -2,7 +2,7 @@ import { fastRestartHelper } from '../../playbooks/fast-restart.ts';
 import type { Hop } from '../../playbooks/step.ts';
 import { restartLosesQuorum } from '../cluster/kubeadm/etcd.ts';
 import type { Plan } from '../model/plan.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { type Pace, type Stage, type Step, stepsOf } from '../model/stage.ts';
 
 /** Seconds, rounded from runs in the lab (docs/performance.md). Real downloads and slow pods add to them. */

@@ -8,7 +8,7 @@ import { consentToReplace } from '../forecast/consent.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Plan } from '../model/plan.ts';
 import type { AppliedFix, Remedy } from '../model/remedy.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Stage, stepsOf } from '../model/stage.ts';
 

@@ -14,7 +14,7 @@ import {
 import { nameOf } from '../cluster/objects.ts';
 import { minorNumber, minorOf, oldest } from '../cluster/versions.ts';
 import { forecastDrains } from '../forecast/forecast.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import { canSkipMinor, skippedMinors } from './skip-minors.ts';

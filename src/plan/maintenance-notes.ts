@@ -4,7 +4,7 @@ import { count, listOf } from '../base/words.ts';
 import { runningContainerd } from '../cluster/containerd.ts';
 import { isBehind } from '../cluster/node-versions.ts';
 import { REBOOT_MARK } from '../model/marks.ts';
-import { maintainsNodes } from '../model/settings.ts';
+import { maintainsNodes } from '../settings/with.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
 import type { PlannedWork } from './hops.ts';
 import { maintenanceFrom, RERUN_HOURS } from './maintenance.ts';

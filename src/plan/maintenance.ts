@@ -8,7 +8,7 @@ import { minorOf } from '../cluster/versions.ts';
 import { forecastDrains } from '../forecast/forecast.ts';
 import type { ContainerdFacts, ContainerdMove, Maintenance, MaintenanceFacts } from '../model/maintenance.ts';
 import type { RunRecord } from '../model/run-record.ts';
-import { maintainsNodes } from '../model/settings.ts';
+import { maintainsNodes } from '../settings/with.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { PlannedHop } from './hops.ts';
 

@@ -6,7 +6,7 @@ import { CRI_SOCKET_ANNOTATION } from '../cluster/kubeadm/kubelet.ts';
 import { afterUpgradeNode, configFormat } from '../cluster/kubeadm/project.ts';
 import { isBehind, kubeletIsDue, needsKubeadm, needsUpgrade, type NodeVersions } from '../cluster/node-versions.ts';
 import { atLeast, minorNumber, minorOf } from '../cluster/versions.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { UpgradePath } from './target.ts';
 

@@ -6,7 +6,7 @@ import { UsageError } from '../base/errors.ts';
 import { listOf } from '../base/words.ts';
 import { isBehind } from '../cluster/node-versions.ts';
 import { minorOf } from '../cluster/versions.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import { planHops, type PlannedWork } from './hops.ts';

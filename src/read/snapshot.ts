@@ -1,5 +1,5 @@
 import { UsageError } from '../base/errors.ts';
-import type { Settings } from '../model/settings.ts';
+import type { Settings } from '../settings/index.ts';
 import { SNAPSHOT_FORMAT, type Gap, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../base/words.ts';
 import { displayName } from '../system/decode.ts';

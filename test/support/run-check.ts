@@ -1,7 +1,7 @@
 import { advise } from '../../preflight/advice.ts';
 import type { Check, CheckContext, Draft } from '../../preflight/check.ts';
 import { isControlPlane, isWindows, nameOf } from '../../src/cluster/objects.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../src/settings/index.ts';
 import type { Snapshot } from '../../src/model/snapshot.ts';
 import { nextMinor, parseVersion } from '../../src/cluster/versions.ts';
 import { expectGoodAdvice } from './advice-rules.ts';

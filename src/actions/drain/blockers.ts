@@ -14,7 +14,7 @@ import type { Kube } from '../../kube/kube.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { type Agreed, harmOf, hasConsent } from '../../model/consent.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { nodeIsGone } from './cordon.ts';
 import type { EvictionOptions } from './evict.ts';
 import { readDrainInputs } from './fresh.ts';

@@ -17,7 +17,7 @@ import { retrying } from '../../kube/retry.ts';
 import { waitFor, WaitTimeout, type WatchTarget } from '../../kube/wait.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import type { DrainForecast } from './blockers.ts';
 import { evict, type EvictionOptions, policyVersion } from './evict.ts';
 import { guardedNamespaces, podsOn, readNamespace } from './fresh.ts';

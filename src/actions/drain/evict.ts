@@ -3,7 +3,7 @@ import { keyOf } from '../../cluster/objects.ts';
 import { UpgradeError } from '../../base/errors.ts';
 import { pathOf } from '../../kube/objects.ts';
 import type { Pod } from '../../model/objects/pod.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { atLeast } from '../../cluster/versions.ts';
 
 export interface EvictionOptions {

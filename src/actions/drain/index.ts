@@ -8,7 +8,7 @@ import { workloadRef } from '../../forecast/owners.ts';
 import type { Kube } from '../../kube/kube.ts';
 import { waitFor, WaitTimeout } from '../../kube/wait.ts';
 import type { Pod } from '../../model/objects/pod.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { awaitDrainable } from './blockers.ts';
 import { abandonCordon, cordon } from './cordon.ts';
 import type { EvictionOptions } from './evict.ts';

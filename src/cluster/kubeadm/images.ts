@@ -1,7 +1,7 @@
 import { configMapOf, isControlPlane } from '../objects.ts';
 import { clusterConfiguration, type ClusterConfiguration, type ImageChoice } from './config.ts';
 import type { Node } from '../../model/objects/node.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { atLeast, minorOf } from '../versions.ts';
 import facts from './bundles.json' with { type: 'json' };

@@ -1,5 +1,5 @@
 import { unique } from '../../base/collections.ts';
-import type { KubeadmOptions, Settings } from '../../model/settings.ts';
+import type { KubeadmOptions, Settings } from '../../settings/index.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { atLeast } from '../versions.ts';
 import phases from './phases.json' with { type: 'json' };

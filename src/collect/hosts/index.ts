@@ -9,7 +9,7 @@ import { nameOf } from '../../cluster/objects.ts';
 import { type Host, type HostAddress, HostError, type Hosts } from '../../host/host.ts';
 import type { HostFacts } from '../../model/host-facts.ts';
 import type { Node } from '../../model/objects/node.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import type { Gap, Snapshot } from '../../model/snapshot.ts';
 import { collectPackageFacts } from '../packages/index.ts';
 import { collectMaintenanceFacts } from './maintenance.ts';

@@ -13,7 +13,7 @@ import {
   REMOVED_FEATURES,
 } from '../../model/maintenance.ts';
 import { CONTAINERD_KEPT, REBOOT_MARK } from '../../model/marks.ts';
-import { type Extras, maintainsNodes } from '../../model/settings.ts';
+import { type Extras, maintainsNodes } from '../../settings/with.ts';
 import { withoutCredentials } from '../packages/address.ts';
 import { read } from '../packages/lookup.ts';
 import { valueOf, valuesOf } from './section.ts';

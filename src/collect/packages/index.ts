@@ -9,7 +9,7 @@ import {
   type Program,
   PROGRAMS,
 } from '../../model/package-facts.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { valueOf, valuesOf } from '../hosts/section.ts';
 import { readApt } from './apt.ts';
 import { type Answer, read, type Source } from './lookup.ts';

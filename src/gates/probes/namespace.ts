@@ -2,7 +2,7 @@ import { hasStatus } from '../../kube/kube.ts';
 import type { Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL, PROBE_NAMESPACE } from '../../model/marks.ts';
 import { PROBE_POLICY } from '../../cluster/probe.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 
 /** A fault in the settings, which waiting cannot fix. */
 export class CannotProbe extends Error {}

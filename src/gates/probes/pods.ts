@@ -9,7 +9,7 @@ import { objectsOnce, type Objects } from '../../kube/objects.ts';
 import { PROBE_LABEL, STATE_NAME } from '../../model/marks.ts';
 import type { LivePod } from '../../model/objects/live.ts';
 import type { Node } from '../../model/objects/node.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { prepareNamespace, type ProbeNamespace } from './namespace.ts';
 import { remove, removeLabelled, removeNamespaces } from './remove.ts';
 

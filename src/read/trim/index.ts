@@ -6,7 +6,7 @@ import type { ConfigMap, Resource, ResourceName } from '../../model/objects/cata
 import { KINDS } from '../../model/objects/kinds.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Budget, Workload } from '../../model/objects/workloads.ts';
-import type { Settings } from '../../model/settings.ts';
+import type { Settings } from '../../settings/index.ts';
 import { scrubAnnotations } from './annotations.ts';
 import { isKeptConfigMap, keepData } from './config-maps.ts';
 import { scrubPodSpec } from './pod-spec.ts';

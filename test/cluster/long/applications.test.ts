@@ -7,7 +7,7 @@ import { connect } from '../../../src/kube/connect.ts';
 import type { Kube } from '../../../src/kube/kube.ts';
 import { SURGE_MARK } from '../../../src/model/marks.ts';
 import type { Pod } from '../../../src/model/objects/pod.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/settings/index.ts';
 import { application } from '../../lab/application.ts';
 import { running } from '../../lab/layout.ts';
 import { BUSYBOX_IMAGE, useLab } from '../support/lab.ts';

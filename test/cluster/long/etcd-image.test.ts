@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { backUp } from '../../../playbooks/backup.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { stepsOf } from '../../../src/model/stage.ts';
 import { planSteps } from '../../../src/plan/steps.ts';
 import { readSnapshot } from '../../../src/read/snapshot.ts';

@@ -5,7 +5,7 @@ import { createGates } from '../../../src/gates/index.ts';
 import { connect } from '../../../src/kube/connect.ts';
 import { PROBE_LABEL } from '../../../src/model/marks.ts';
 import { matchesSelector } from '../../../src/cluster/selectors.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { running } from '../../lab/layout.ts';
 import { CNI_DIR, calicoIsReady, clusterRole, installCalicoStandIn, ipPool, restartAgent } from '../calico/index.ts';
 import {

@@ -12,7 +12,7 @@ import type { Kube } from '../../../src/kube/kube.ts';
 import { waitFor } from '../../../src/kube/wait.ts';
 import { keyOf } from '../../../src/cluster/objects.ts';
 import { RESOURCE_NAMES } from '../../../src/model/objects/kinds.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { readSnapshot } from '../../../src/read/snapshot.ts';
 import { running } from '../../lab/layout.ts';

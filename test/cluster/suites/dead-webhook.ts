@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { webhookDeadlock } from '../../../preflight/workloads/webhook-deadlock.ts';
 import { collectCluster } from '../../../src/collect/cluster.ts';
 import { connect } from '../../../src/kube/connect.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { runCheck } from '../../support/run-check.ts';
 import { BUSYBOX_IMAGE, type Lab } from '../support/lab.ts';
 

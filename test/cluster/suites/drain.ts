@@ -7,7 +7,7 @@ import { keyOf } from '../../../src/cluster/objects.ts';
 import { isHealthy } from '../../../src/forecast/budgets.ts';
 import { CORDON_MARK, PENDING_TAINT, UPGRADING_MARK } from '../../../src/model/marks.ts';
 import type { Pod } from '../../../src/model/objects/pod.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/settings/index.ts';
 import { uncordon, clearPending, markPending } from '../../../src/actions/drain/cordon.ts';
 import { drainNode } from '../../../src/actions/drain/index.ts';
 import { workload, type Lab } from '../support/lab.ts';

@@ -6,7 +6,7 @@ import { Packages } from '../../../playbooks/packages.ts';
 import { commandOf, type NodeScript } from '../../../playbooks/step.ts';
 import { packages } from '../../../preflight/packages/packages.ts';
 import { collectPackageFacts } from '../../../src/collect/packages/index.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { sh } from '../../../src/base/shell.ts';
 import { GNUPG_HOME } from '../../lab/build/keys.ts';
 import { $ } from '../../lab/shell.ts';

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { permissions } from '../../../preflight/access/permissions.ts';
 import { removedApis } from '../../../preflight/access/removed-apis.ts';
 import { neededAccess } from '../../../src/collect/access.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { ApiUse } from '../../../src/model/snapshot.ts';
 import { runCheck, snapshot } from '../../support/index.ts';
 

@@ -1,6 +1,6 @@
 import { clusterRunner } from '../../../src/actions/index.ts';
 import type { Plan } from '../../../src/model/plan.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { stepsOf } from '../../../src/model/stage.ts';
 import { withAddons } from '../../../src/operations/survey-addons.ts';
 import { makePlan } from '../../../src/plan/plan.ts';

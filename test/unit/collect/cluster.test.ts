@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { neededAccess } from '../../../src/collect/access.ts';
 import { collectCluster } from '../../../src/collect/cluster.ts';
 import { listResource } from '../../../src/collect/resources.ts';
-import { DEFAULT_SETTINGS as settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS as settings } from '../../../src/settings/index.ts';
 import { budget, configMap, node } from '../../support/index.ts';
 import { standIn, status, type Asked } from '../kube/support.ts';
 

@@ -4,7 +4,7 @@ import { removeExtraPods } from '../../../src/actions/drain/surge.ts';
 import { isExtraPod } from '../../../src/forecast/owners.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { SURGE_MARK } from '../../../src/model/marks.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { budget, deployment, node, pod, replicas } from '../../support/index.ts';
 import { clusterWith, drain, expectInService, fail, onEviction, spent, version } from './support.ts';
 

@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { drainNode } from '../../../src/actions/drain/index.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/settings/index.ts';
 import { budget, node, replicas } from '../../support/index.ts';
 import { DrainedCluster } from './fake-cluster.ts';
 

@@ -6,7 +6,7 @@ import { clusterRunner } from '../../../src/actions/index.ts';
 import { restoreFields, saveFields } from '../../../src/actions/keep-fields.ts';
 import { Stop } from '../../../src/executor/stop.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
-import { DEFAULT_SETTINGS as settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS as settings } from '../../../src/settings/index.ts';
 import { fix, undoFixes } from '../../../src/operations/fix.ts';
 import { Declined } from '../../../src/operations/run-ui.ts';
 import { undoable } from '../../../src/plan/fixes.ts';

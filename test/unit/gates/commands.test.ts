@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { firstGates, nodeGate } from '../../../playbooks/gates.ts';
 import { GATES, type GateId } from '../../../src/model/gate.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { daemonSet, deployment, snapshot } from '../../support/index.ts';
 
 const calico = snapshot({

@@ -3,7 +3,7 @@ import { runGates } from '../../../src/actions/gates.ts';
 import { createGates } from '../../../src/gates/index.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import { CLUSTER_GATES } from '../../../src/model/gate.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { snapshot, VERSION } from '../../support/index.ts';
 import { cluster, failed, finish } from './support.ts';
 

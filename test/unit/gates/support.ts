@@ -2,7 +2,7 @@ import { afterEach, beforeEach, vi } from 'vitest';
 import type { GatesOptions } from '../../../src/gates/context.ts';
 import { createGates } from '../../../src/gates/index.ts';
 import { CLUSTER_GATES, type GateResult } from '../../../src/model/gate.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { snapshot } from '../../support/index.ts';
 import { FakeCluster } from './fake-cluster.ts';
 

@@ -10,7 +10,7 @@ import { collectHosts, collectImages } from '../../../src/collect/hosts/index.ts
 import { hostScript, parseSections, type Section } from '../../../src/collect/hosts/section.ts';
 import { images, judgeLookup, locate } from '../../../src/collect/hosts/sections/images.ts';
 import { HostError, type Host, type Hosts } from '../../../src/host/host.ts';
-import { DEFAULT_SETTINGS as settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS as settings } from '../../../src/settings/index.ts';
 import { sh } from '../../../src/base/shell.ts';
 import { snapshot } from '../../support/index.ts';
 import { cluster, fixture } from './recorded.ts';

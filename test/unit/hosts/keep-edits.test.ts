@@ -4,7 +4,7 @@ import { removedFlags } from '../../../preflight/hosts/flags/removed-flags.ts';
 import { staticPodDrift } from '../../../preflight/hosts/edits/static-pod-drift.ts';
 import { clusterConfiguration, sharedKubeletConfig } from '../../../src/cluster/kubeadm/config.ts';
 import { KEPT_PATCHES, patchFolder } from '../../../src/cluster/kubeadm/options.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { node } from '../../support/index.ts';
 import { cluster, configure, configureKubelets, judge, manifestIn, type Cluster } from './recorded.ts';
 import { patchesOf, remedied } from './remedied.ts';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { pullImages } from '../../../playbooks/images.ts';
 import { stagedBinary } from '../../../playbooks/packages.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { addKubeletFlag, cluster, configure, nodeIn } from './recorded.ts';
 

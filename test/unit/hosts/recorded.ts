@@ -6,7 +6,7 @@ import { parseSections } from '../../../src/collect/hosts/section.ts';
 import type { HostFacts } from '../../../src/model/host-facts.ts';
 import { targetImages } from '../../../src/cluster/kubeadm/images.ts';
 import { parseMapping } from '../../../src/cluster/kubeadm/config.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { controlPlanePods, runCheck, snapshot, type ContextOverrides } from '../../support/index.ts';
 

@@ -4,7 +4,7 @@ import { clockSkew } from '../../../preflight/hosts/clock-skew.ts';
 import { diskSpace } from '../../../preflight/hosts/disk-space.ts';
 import { images } from '../../../preflight/hosts/images.ts';
 import type { ImageLookup } from '../../../src/model/host-facts.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { cluster, configure, configureKubelets, judge } from './recorded.ts';
 
 describe('certificates', () => {

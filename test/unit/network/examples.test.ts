@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { EXAMPLES, readExample } from '../../../src/read/examples.ts';
 import { readSnapshot } from '../../../src/read/snapshot.ts';

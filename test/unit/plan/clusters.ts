@@ -1,4 +1,4 @@
-import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/settings/index.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import type { Request } from '../../../src/plan/target.ts';

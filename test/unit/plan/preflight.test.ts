@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Check, Draft } from '../../../preflight/check.ts';
 import { type PreflightInput, runPreflight } from '../../../preflight/run.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { snapshot } from '../../support/index.ts';
 
 const BLOCKER: Draft = { severity: 'blocker', message: 'No', evidence: [], fix: '', nodes: ['worker'] };

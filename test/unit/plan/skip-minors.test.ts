@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { projectSnapshot } from '../../../src/cluster/kubeadm/project.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { planSteps } from '../../../src/plan/steps.ts';
 import { readExample } from '../../../src/read/examples.ts';
 import { cluster, FRESH, planFor } from './clusters.ts';

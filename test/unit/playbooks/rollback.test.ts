@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { type RestorableNode, rollBack } from '../../../playbooks/rollback.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { stepsOf } from '../../../src/model/stage.ts';
 import { snapshot } from '../../support/index.ts';
 import { cluster, FRESH, planFor } from '../plan/clusters.ts';

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { cidrOverlap } from '../../../preflight/network/cidr-overlap.ts';
 import { Stop } from '../../../src/executor/stop.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { fix, undoFixes } from '../../../src/operations/fix.ts';
 import { Declined } from '../../../src/operations/run-ui.ts';
 import { makePlan } from '../../../src/plan/plan.ts';

@@ -4,7 +4,7 @@ import { fixStage } from '../../../playbooks/fix.ts';
 import { cidrOverlap } from '../../../preflight/network/cidr-overlap.ts';
 import { contains, overlaps, parseCidr } from '../../../src/cluster/ranges/cidr.ts';
 import { occupiedParts } from '../../../src/cluster/ranges/pool-move.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { fixable, planFixes } from '../../../src/plan/fixes.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { trim } from '../../../src/read/trim/index.ts';

@@ -5,7 +5,7 @@ import { runRehearsal } from '../../../src/actions/rehearsal.ts';
 import { HostError, type RunResult } from '../../../src/host/host.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
 import type { Plan } from '../../../src/model/plan.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { render } from '../../../src/report/formats/index.ts';
 import { rehearsalJson, rehearsalReport } from '../../../src/report/rehearsal.ts';
 import { runReport } from '../../../src/report/run.ts';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { Downtime } from '../../../src/model/gate.ts';
 import type { AddressRange } from '../../../src/model/plan.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { readExample } from '../../../src/read/examples.ts';
 import { layOutRanges } from '../../../src/report/ranges.ts';

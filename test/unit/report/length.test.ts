@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { isControlPlane } from '../../../src/cluster/objects.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { readExample } from '../../../src/read/examples.ts';

@@ -4,7 +4,7 @@ import { clusterRunner } from '../../../src/actions/index.ts';
 import type { RunContext } from '../../../src/actions/context.ts';
 import { errorExcerpt } from '../../../src/actions/shell.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import type { ShellAction, Step } from '../../../src/model/stage.ts';
 
 /** Runs one step through the real table of actions, with a stand-in host and gates that know only `control-plane`. */

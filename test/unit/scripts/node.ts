@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { rollBack } from '../../../playbooks/rollback.ts';
 import { script } from '../../../src/base/script.ts';
 import { BACKUPS_DIR } from '../../../src/model/backup.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { type Step, stepsOf } from '../../../src/model/stage.ts';
 import { parseBackup } from '../../../src/cluster/backups.ts';
 import { cluster, planFor } from '../plan/clusters.ts';

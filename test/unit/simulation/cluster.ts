@@ -3,7 +3,7 @@ import { UpgradeError } from '../../../src/base/errors.ts';
 import { Interrupted, Stop } from '../../../src/executor/stop.ts';
 import { ApiError } from '../../../src/kube/kube.ts';
 import type { RunEventBody } from '../../../src/model/events.ts';
-import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../../src/settings/index.ts';
 import { apply } from '../../../src/operations/apply.ts';
 import { keepingHistory } from '../../../src/operations/history.ts';
 import { runWorkerRollback } from '../../../src/operations/rollback-workers.ts';

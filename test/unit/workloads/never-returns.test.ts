@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { runPreflight } from '../../../preflight/run.ts';
 import { workloadChecks } from '../../../preflight/workloads/index.ts';
 import type { Node } from '../../../src/model/objects/node.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { meta, pod, type PodOptions, snapshot } from '../../support/index.ts';
 import { withAdviceRules } from '../../support/advice-rules.ts';
 

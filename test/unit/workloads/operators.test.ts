@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { workloadChecks } from '../../../preflight/workloads/index.ts';
 import { pdbBlockers } from '../../../preflight/workloads/pdb-blockers.ts';
 import { mayJoin } from '../../../src/forecast/window.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { budget, pod, replicas, runCheck, snapshot } from '../../support/index.ts';
 
 const BOTH = ['worker', 'worker2'];

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { runPreflight } from '../../../preflight/run.ts';
 import { workloadChecks } from '../../../preflight/workloads/index.ts';
-import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
 import { budget, deployment, meta, node, pod, replicas, snapshot } from '../../support/index.ts';
 import { withAdviceRules } from '../../support/advice-rules.ts';
 

@@ -54,7 +54,13 @@ const onHost = (node: string, ...guide: string[]): HostChange => ({
 
 it('derives the advice from the changes, once for nodes that are alike', () => {
   const changes = [configEdit({ path: flag('a'), to: '1' }), onHost('a', 'x'), onHost('b', 'x'), onHost('c', 'y')];
-  expect(advise('drift', { remedy: { title: 'Keep it', changes, managedBy: 'Ansible' }, fix: 'Or not.' }, { ignore: {} }).fix.split('\n')).toEqual([
+  expect(
+    advise(
+      'drift',
+      { remedy: { title: 'Keep it', changes, managedBy: 'Ansible' }, fix: 'Or not.' },
+      { ignore: {} },
+    ).fix.split('\n'),
+  ).toEqual([
     'Keep it with `upgrade fix drift`, or by hand:',
     '  kubectl -n kube-system edit configmap kubeadm-config',
     '  # Under ClusterConfiguration, merge in:',
@@ -66,13 +72,17 @@ it('derives the advice from the changes, once for nodes that are alike', () => {
     '  x',
     'and as root on c:',
     '  y',
-    'This is managed by Ansible, which may set it back: make the change there too.',
+    'This is managed by Ansible, which may revert it: make the change there too.',
     'Or not.',
   ]);
 });
 
 it('leaves a change that involves a secret to a person', () => {
-  const { fix, remedy } = advise('drift', { remedy: { title: 'Keep it', changes: [onHost('a', 'echo REDACTED')] }, fix: '' }, { ignore: {} });
+  const { fix, remedy } = advise(
+    'drift',
+    { remedy: { title: 'Keep it', changes: [onHost('a', 'echo REDACTED')] }, fix: '' },
+    { ignore: {} },
+  );
   expect(remedy).toBeUndefined();
   expect(fix).toBe('Keep it, with the real values for REDACTED, as root on a:\n  echo REDACTED');
 });

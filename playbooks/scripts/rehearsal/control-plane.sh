@@ -34,7 +34,7 @@ kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: "${endpoint%:*}", bindPort: ${endpoint##*:}}
 nodeRegistration: {name: "$NODE", criSocket: "unix://$SOCKET"}
 END
-  # Up to 1.22 the patches are a flag, and from v1beta3 they are a field.
+  # The patches are a flag, renamed in 1.22, and from v1beta3 a field.
   patch_flags=()
   if [ -z "$PATCHES" ]; then
     return

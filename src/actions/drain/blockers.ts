@@ -78,7 +78,7 @@ function refusal(node: string, blockers: Blocker[], { drainTimeoutSeconds }: Set
   const checks = unique(blockers.flatMap(({ check }) => check ?? []));
   const message =
     checks.length > 0
-      ? `The drain of ${node} would not finish or would do harm, so it was not begun: ${describe(blockers)}. Run \`upgrade plan\` for the fix (${listOf(checks)}).`
+      ? `The drain of ${node} would not finish or would do harm, so it was not begun: ${describe(blockers)}. Run \`upgrade plan\` to see what to fix or to agree to (${listOf(checks)}).`
       : `The drain of ${node} was not begun within ${duration(drainTimeoutSeconds)}: ${describe(blockers)}. That protects its data, so leave the budget as it is: run again later, or with a longer --drain-timeout.`;
   return new UpgradeError(message, EXIT.blocked);
 }

@@ -1,28 +1,18 @@
-import { copyFile, mkdir, symlink } from 'node:fs/promises';
+import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bundleOf } from '../../lab/container.ts';
-import { cached, REPOSITORY, running } from '../../lab/layout.ts';
-import { $ } from '../../lab/shell.ts';
+import { cached, running } from '../../lab/layout.ts';
 import { expectClusterAt, expectExit, expectNoTraces, statusOf } from '../support/expectations.ts';
 import { type Lab, useLab } from '../support/lab.ts';
 import { etcdRevision, setRepositories } from '../support/mishaps.ts';
-import { start, type Started } from '../support/process.ts';
+import type { Started } from '../support/process.ts';
+import { startRelease } from '../support/releases.ts';
 
 /** The release that wrote version 1 of every format. */
 const FIRST_RELEASE = '6e90864';
 const APPLY = ['apply', '--to', '1.33.4', '--yes', '-o', 'json'];
 const BACKUP = '/var/lib/kubeadm-upgrade/backups/1.33.4';
-
-async function startFirstRelease(lab: Lab, args: string[]): Promise<Started> {
-  const folder = running('first-release');
-  await mkdir(folder);
-  await $`git -C ${REPOSITORY} archive ${FIRST_RELEASE} | tar -x -C ${folder}`;
-  await symlink(join(REPOSITORY, 'node_modules'), join(folder, 'node_modules'));
-  const env = { KUBECONFIG: lab.kubeconfig, XDG_STATE_HOME: running('state') };
-  const command = ['--import', 'tsx', 'src/cli/main.ts', ...args, '--ssh-config', lab.sshConfig];
-  return start(process.execPath, command, { cwd: folder, env });
-}
 
 /** Stops an upgrade when it has backed up and is installing kubeadm, and then writes something that the backup lacks. */
 async function stopAfterBackup(lab: Lab, run: Started): Promise<void> {
@@ -45,7 +35,7 @@ describe('three control planes, one of them with dnf', () => {
   }
 
   test("the first release's record and backup open, and the backup restores", async () => {
-    await stopAfterBackup(lab, await startFirstRelease(lab, APPLY));
+    await stopAfterBackup(lab, await startRelease(FIRST_RELEASE, lab, APPLY));
     const { run, backups } = await statusOf(lab);
     expect(run).toMatchObject({ to: '1.33.4', state: 'stopped' });
     expect(backups.map(({ state }: { state: string }) => state)).toEqual(['ready', 'ready', 'ready']);

@@ -121,7 +121,7 @@ export class Run {
     const beforeStep = async (step: Step, stage: Stage): Promise<void> => {
       await this.#ui.beforeStep(step);
       // A restore replaces our Lease along with everything else, which is no loss of the lock.
-      if (stage.kind === 'restore') await this.#abandonLock();
+      if (stage.kind === 'restore' && step.script) await this.#abandonLock();
       // A rollback must not wait for an API that may be what is broken.
       if (stage.kind !== 'rollback')
         await this.#lock.confirm(API_OUTAGE_SECONDS, (reason) => onProgress(`Confirming the lock: ${reason}`));

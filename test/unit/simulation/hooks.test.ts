@@ -69,6 +69,8 @@ scenario('a rollback does not forget an open pair', THREE, async (cluster, run) 
   cluster.machine('cp2').failing.clear();
   const rollback = await run(ROLLBACK);
   expect([rollback.code, pairsIn(rollback.steps)]).toEqual([0, '']);
+  const { leases, pods } = cluster.api.objects;
+  expect(JSON.stringify([leases, pods])).not.toContain('kubeadm-upgrade');
   expect(pairsIn((await run(APPLY)).steps)).toBe(`-cp2 ${pairs('cp cp2 cp3 cp cp2 cp3 worker')}`);
   await cluster.expectAtRest(NEW);
 });

@@ -5,7 +5,7 @@ import { isBehind, kubeletIsDue, type NodeVersions } from '../src/cluster/node-v
 import { isCordonedByUs } from '../src/cluster/objects.ts';
 import { minorNumber, minorOf, minorsBetween } from '../src/cluster/versions.ts';
 import { limitsOf, usualLimitsOf } from '../src/forecast/relaxed.ts';
-import { MAINTENANCE_ONLY } from '../src/model/marks.ts';
+import { DRAINING_SUFFIX, MAINTENANCE_ONLY } from '../src/model/marks.ts';
 import type { Resources } from '../src/model/objects/catalog.ts';
 import type { Budget } from '../src/model/objects/workloads.ts';
 import { holderOfBackup } from './backup.ts';
@@ -161,13 +161,17 @@ export function finishDrainedNode(hop: Hop, versions: NodeVersions, keepsKubelet
 export function drainAndFinish(hop: Hop, versions: NodeVersions): Task[] {
   const { name } = versions;
   const keepsKubelet = !kubeletIsDue(versions, hop.to);
-  const draining = keepsKubelet ? { ...hop, to: MAINTENANCE_ONLY } : hop;
+  const goingTo = keepsKubelet ? MAINTENANCE_ONLY : hop.to;
+  // A rerun takes the new kubelet on disk as the sign that the drain has ended. One that came by hand is no such sign.
+  const hasKubelet =
+    !keepsKubelet && !isBehind(hop.snapshot.hosts?.[name]?.binaries?.kubelet ?? versions.kubelet, hop.to);
+  const draining = { ...hop, to: hasKubelet ? hop.to + DRAINING_SUFFIX : goingTo };
   return [
     ...hooks(hop, 'beforeDrain', name),
     gatesBeforeDrain(hop, name),
     hop.settings.drain === false ? cordon(hop, name) : drainByHand(hop, name, drain(draining, name)),
     ...hooks(hop, 'afterDrain', name).map(restoringService),
-    ...(hop.maintenance?.has(name) ? [restoringService(markDrained(name, draining.to))] : []),
+    ...(hop.maintenance?.has(name) || hasKubelet ? [restoringService(markDrained(name, goingTo))] : []),
     ...finishDrainedNode(hop, versions, keepsKubelet),
   ];
 }

@@ -1,7 +1,7 @@
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isReady } from '../src/cluster/objects.ts';
 import { parseVersion } from '../src/cluster/versions.ts';
-import { DRAINED_SUFFIX, HOOKS_DUE_MARK } from '../src/model/marks.ts';
+import { DRAINED_SUFFIX, DRAINING_SUFFIX, HOOKS_DUE_MARK } from '../src/model/marks.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { gateBeforeHooks } from './gates.ts';
@@ -26,6 +26,7 @@ export function finishesAt(snapshot: Snapshot, versions: NodeVersions): string |
   const { name, leftAt, kubelet } = versions;
   const version = parseVersion(leftAt);
   if (isDrainedForMaintenance(versions)) return version;
+  if (leftAt?.endsWith(DRAINING_SUFFIX)) return undefined;
   const installed = snapshot.hosts?.[name]?.binaries?.kubelet ?? kubelet;
   return version && !isBehind(installed, version) ? version : undefined;
 }

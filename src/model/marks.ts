@@ -11,7 +11,9 @@ export const CORDON_MARK = `${PREFIX}/cordoned`;
 export const UPGRADING_MARK = `${PREFIX}/upgrading`;
 /** What that annotation holds on a node that is drained for `--with` alone. */
 export const MAINTENANCE_ONLY = 'maintenance';
-/** What is added to its value once the drain has ended, where the work of `--with` follows. */
+/** What is added to its value during the drain, where the new kubelet is installed already. */
+export const DRAINING_SUFFIX = ' draining';
+/** What is added to its value once the drain has ended, on such a node or where the work of `--with` follows. */
 export const DRAINED_SUFFIX = ' drained';
 /** Annotation on an upgraded node until its afterNode hooks have passed. Holds the target version. */
 export const HOOKS_DUE_MARK = `${PREFIX}/hooks-due`;

@@ -1,4 +1,5 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
+import { ApiError } from '../../../src/kube/kube.ts';
 import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
 
 /** As a system update does it: the packages and a restart, and no `kubeadm upgrade`. */
@@ -22,7 +23,7 @@ for (const programs of [['kubelet'], ['kubeadm', 'kubelet']]) {
   }
 }
 
-for (const step of ['install-kubeadm', 'kubeadm', 'gates', 'drain', 'restart-kubelet']) {
+for (const step of ['install-kubeadm', 'kubeadm', 'gates', 'drain', 'drained', 'restart-kubelet', 'node-gate']) {
   scenario(`such a worker is finished after a kill at ${step}`, { workers: 1 }, async (cluster, run) => {
     upgradeByHand(cluster, 'worker');
     await run(APPLY, { [`worker/${step}`]: (running) => running.kill() });
@@ -65,3 +66,24 @@ scenario('a rollback names the kubelet that it cannot take back, and its advice 
   expect((await run(APPLY)).code).toBe(0);
   await cluster.expectAtRest(NEW);
 });
+
+for (const ending of ['kill', 'interrupt']) {
+  for (const isRestarted of [true, false]) {
+    const title = `a new kubelet ${isRestarted ? 'that runs' : 'on disk'} is no sign that a drain has ended: ${ending}`;
+    scenario(title, {}, async (cluster, run) => {
+      await run({ ...APPLY, nodes: ['cp'] });
+      if (isRestarted) upgradeByHand(cluster, 'worker');
+      else cluster.machine('worker').install('kubelet', NEW);
+      const endAtEviction = (running) =>
+        vi.spyOn(cluster.api, 'evict').mockImplementationOnce(() => {
+          running[ending]();
+          throw new ApiError(429, 'It violates a disruption budget.');
+        });
+      expect((await run(APPLY, { 'worker/drain': endAtEviction })).code).not.toBe(0);
+      const { steps } = await run(APPLY);
+      const own = steps.filter((step) => /worker\/(drain|restart-kubelet)$/.test(step));
+      expect(own).toEqual([`${NEW}/worker/drain`, `${NEW}/worker/restart-kubelet`]);
+      await cluster.expectAtRest(NEW);
+    });
+  }
+}

@@ -42,6 +42,13 @@ const gateScopeOf =
   () =>
     Promise.resolve({ snapshot, chosen: path.chosen });
 
+/** After a recovery or an earlier hop, the first gates may not say that the run changed nothing. */
+function afterOtherWork(stage: Stage): Stage {
+  if (stage.kind !== 'first-gates') return stage;
+  const consequence = `the run stops before its work on ${stage.hop}`;
+  return { ...stage, steps: stage.steps.map((step) => ({ ...step, action: { ...step.action, consequence } })) };
+}
+
 /** One run of `upgrade apply`. It plans again from the cluster before each hop, which is also how a rerun resumes. */
 class Apply {
   readonly #session: HostSession;
@@ -239,10 +246,11 @@ class Apply {
   }
 
   async #execute(planned: PlannedRun, stages: readonly Stage[]): Promise<void> {
+    const isFirstWork = !this.#endMeasuring;
     this.#endMeasuring ??= measureDowntime(this.#session.kube);
     const { nodeVersions } = planned.path;
     const workers = nodeVersions.filter((each) => !each.controlPlane).length;
-    await this.#run.execute(stages, {
+    await this.#run.execute(isFirstWork ? stages : stages.map(afterOtherWork), {
       nodes: nodeVersions,
       gateScope: gateScopeOf(planned),
       maxParallel: Math.max(1, windowSize(planned.settings.maxParallel, workers) - this.#run.outOfService.size),

@@ -170,3 +170,17 @@ scenario('one Ctrl-C, at any step, leaves no node out of service', {}, async (_,
     expect(JSON.stringify(cluster.api.objects.nodes), step).not.toMatch(/unschedulable|kubeadm-upgrade/);
   }
 });
+
+for (const hop of [1, 2]) {
+  scenario(
+    `the first gates of hop ${hop} say truly whether the run changed something`,
+    { to: '1.34.3' },
+    async (cluster, run) => {
+      let hops = 0;
+      const { code, message } = await run(APPLY, {
+        'first-gates': () => ++hops === hop && cluster.setAlive('worker', false),
+      });
+      expect([code, message.includes('changed nothing')]).toEqual([4, hop === 1]);
+    },
+  );
+}

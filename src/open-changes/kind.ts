@@ -1,6 +1,7 @@
 import type { Host } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import type { Settings } from '../settings/index.ts';
+import type { RunRecord } from '../model/run-record.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Stage } from '../model/stage.ts';
 import type { OpenChange } from '../model/status.ts';
@@ -14,6 +15,7 @@ export type Moment = 'run-end' | 'upgrade-end' | 'rollback';
 export interface ListContext {
   /** The nodes and kube-system's pods. Empty while the API is down. */
   snapshot: Snapshot;
+  run?: RunRecord;
   /** The `upgrade apply` that finishes what is open, and starts no new upgrade. */
   resume: string;
   /** ` --host ADDRESS` while the API is down, for the commands that a change names. Otherwise empty. */

@@ -1,17 +1,19 @@
+import pLimit from 'p-limit';
 import { allowedKubeletLag } from '../../preflight/versions/coverage.ts';
 import { messageOf } from '../base/errors.ts';
 import { sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { healthProblems } from '../cluster/health.ts';
 import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
-import { type ApiVersions, apiVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
+import { type ApiVersions, apiVersions, type NodeVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { componentVersion, isControlPlane, isCordonedByUs, isReady, kubeletVersion } from '../cluster/objects.ts';
 import { imageVersion, minorNumber } from '../cluster/versions.ts';
 import { runSections } from '../collect/hosts/index.ts';
 import { externalEtcd } from '../collect/hosts/sections/etcd.ts';
+import { binaries } from '../collect/hosts/sections/machine.ts';
 import { listResource } from '../collect/resources.ts';
 import { emptySnapshot, readVersions, requireKubeadm } from '../collect/versions.ts';
-import type { Host } from '../host/host.ts';
+import type { Host, Hosts } from '../host/host.ts';
 import { unlessForbidden } from '../kube/objects.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -23,6 +25,7 @@ import { readFixes } from '../state/fixes.ts';
 import { holderOf, readLease } from '../state/lease.ts';
 import { withoutSecrets } from '../settings/stored.ts';
 import { readRecord } from '../state/record.ts';
+import { HOSTS_AT_ONCE } from './find-backup.ts';
 import { hostFlagOf, planesWithoutApi, type Session } from './session.ts';
 
 const NO_SSH = 'The nodes were not asked for backups, running commands or an unfinished rollback, because of --no-ssh.';
@@ -99,6 +102,16 @@ async function externalEtcdProblems(plane: Host): Promise<string[]> {
   return facts.etcd.members.filter(({ healthy }) => !healthy).map(({ name }) => `etcd is not healthy at ${name}.`);
 }
 
+/** The API does not show that a kubelet which was upgraded by hand still has its old kubeadm and settings. */
+function withInstalled(nodes: readonly NodeVersions[], hosts: Hosts, noting: Noting): Promise<NodeVersions[]> {
+  return pLimit(HOSTS_AT_ONCE).map(nodes, async (each) => {
+    const read = await runSections(hosts.get(each), [binaries]).catch(noting(`The programs on ${each.name}`));
+    return 'facts' in read
+      ? { ...each, kubeadm: read.facts.binaries?.kubeadm, settings: read.facts.kubeletSettings }
+      : each;
+  });
+}
+
 async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<Status> {
   const [snapshot, run, lease, fixes, daemonSets, deployments] = await Promise.all([
     readVersions(kube),
@@ -111,7 +124,9 @@ async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<St
   Object.assign(snapshot.resources, { daemonSets, deployments });
   const nodeVersions = nodeVersionsOf(snapshot);
   const api = apiVersions(snapshot, nodeVersions);
-  const unfinished = api && unfinishedTarget(nodeVersions, api, run);
+  let unfinished = api && unfinishedTarget(nodeVersions, api, run);
+  if (api && hosts && !unfinished && run?.state === 'partial')
+    unfinished = unfinishedTarget(await withInstalled(nodeVersions, hosts, noting), api, run);
   const nodes = nodeStatuses(snapshot);
   const skew = api ? skewBreaches(nodes, api) : [];
 
@@ -123,7 +138,7 @@ async function readWithApi({ kube, hosts }: Session, noting: Noting): Promise<St
     .flatMap((each) => hosts?.get(each) ?? []);
   const resume = sh`upgrade apply --to ${unfinished ?? api?.newest ?? 'VERSION'}`;
   const [{ changes, unread }, etcd] = await Promise.all([
-    listOpenChanges({ kube, hosts: [...reached, ...workers] }, { snapshot, resume, hostFlag: '' }),
+    listOpenChanges({ kube, hosts: [...reached, ...workers] }, { snapshot, run, resume, hostFlag: '' }),
     reached[0] && hasExternalEtcd(snapshot) ? externalEtcdProblems(reached[0]).catch(noting('The external etcd')) : [],
   ]);
   return {

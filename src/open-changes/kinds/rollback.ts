@@ -1,23 +1,37 @@
 import { UpgradeError } from '../../base/errors.ts';
+import { script } from '../../base/script.ts';
 import type { Host } from '../../host/host.ts';
+import type { StoredBackup } from '../../model/backup.ts';
+import type { RunRecord } from '../../model/run-record.ts';
 import { readBackups, stateOf } from '../../state/backups.ts';
 import type { ChangeKind } from '../kind.ts';
 
-const isUnfinished = async (host: Host, signal?: AbortSignal): Promise<boolean> =>
-  (await readBackups(host, signal)).some((backup) => stateOf(backup) === 'rollback-unfinished');
+const isHalfRestored = (backup: StoredBackup): boolean => stateOf(backup) === 'rollback-unfinished';
+
+/** Also before the control plane is stopped, and after it has started again. `apply` can continue from those. */
+async function isOpen(host: Host, run: RunRecord | undefined): Promise<boolean> {
+  const backups = await readBackups(host);
+  const [last] = backups;
+  if (!last || backups.some(isHalfRestored)) return last !== undefined;
+  // The restored etcd holds the record of the undone run, until the rollback's last step deletes it.
+  if (stateOf(last) === 'rolled-back') return run?.state === 'running' && run.startedAt < last.takenAt;
+  if (!last.marks.includes('kubelet-restored')) return false;
+  const hasOldPrograms = script('rollback/done', { BACKUP: last.path, PART: 'programs' });
+  return (await host.run(hasOldPrograms, { timeoutSeconds: 60 })).code === 0;
+}
 
 export const rollback: ChangeKind = {
   id: 'rollback',
   title: 'an unfinished rollback',
   keptIn: 'node',
-  async list(host, { hostFlag }) {
-    if (!(await isUnfinished(host))) return [];
+  async list(host, { run, hostFlag }) {
+    if (!(await isOpen(host, run))) return [];
     const description = `A rollback is unfinished on ${host.node}.`;
     return [{ objects: [`Node/${host.node}`], description, finish: `upgrade rollback${hostFlag}` }];
   },
   // It replaces etcd's data, so no other command may finish it.
   async finish(host, { signal, hostFlag }) {
-    if (!(await isUnfinished(host, signal))) return;
+    if (!(await readBackups(host, signal)).some(isHalfRestored)) return;
     throw new UpgradeError(
       `A rollback is unfinished on ${host.node}; finish it first with: upgrade rollback${hostFlag}`,
     );

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { sleep } from './machine.ts';
 import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
 import { readStatus } from '../../../src/operations/status.ts';
 import { render } from '../../../src/report/formats/index.ts';
@@ -112,4 +113,39 @@ scenario('with the API down, status finds the rollback on every control plane', 
       .sort(),
   ).toEqual(['Node/cp', 'Node/cp2', 'Node/cp3']);
   expect(text).toMatch(/upgrade rollback --host cp\n$/);
+});
+
+scenario('status agrees with apply on a worker whose kubelet was upgraded by hand', {}, async (cluster, run) => {
+  const worker = cluster.machine('worker');
+  worker.install('kubelet', NEW);
+  worker.restartKubelet();
+  expect((await run({ ...APPLY, nodes: ['cp', 'worker2'] })).message).toContain(`Still to reach ${NEW}: worker.`);
+  expect((await statusOf(cluster)).unfinished).toBe(NEW);
+  worker.install('kubeadm', NEW);
+  worker.configure(33);
+  worker.restartKubelet();
+  expect((await statusOf(cluster)).text).toContain('✔ No upgrade is under way');
+});
+
+for (const step of ['cp/stopped', 'forget-run']) {
+  for (const ending of ['kill', 'interrupt']) {
+    scenario(`status names a rollback that ends at ${step}: ${ending}`, { planes: 3 }, async (cluster, run) => {
+      await run(APPLY);
+      await run(ROLLBACK, { [step]: (running) => running[ending]() });
+      await sleep(120);
+      expect((await statusOf(cluster)).text).toMatch(/rollback is unfinished[^]*upgrade rollback\n$/);
+      expect((await run(ROLLBACK)).code).toBe(0);
+      expect((await statusOf(cluster)).text).toContain(`✔ No upgrade is under way: 5 nodes on ${OLD}.`);
+    });
+  }
+}
+
+scenario('status names no rollback that a later apply has overtaken', {}, async (cluster, run) => {
+  await run(APPLY);
+  await run(ROLLBACK, { 'cp/kubelet-restored': ({ interrupt }) => interrupt() });
+  await run(APPLY);
+  expect((await statusOf(cluster)).kinds).toEqual([]);
+  await run(ROLLBACK);
+  await run(APPLY, { 'first-gates': ({ interrupt }) => interrupt() });
+  expect((await statusOf(cluster)).kinds).toEqual([]);
 });

@@ -60,6 +60,8 @@ function imagesInUse({ resources: { pods = [] } }: Snapshot): string {
 /** The part of a node's backup that does not get out of date. */
 interface Copies {
   values: ScriptValues;
+  /** For the tests of whether a backup is taken. */
+  state: ScriptValues;
   doneWhen: ScriptCall;
   /** Brings the installed packages, where the node has any. */
   fetch: Task[];
@@ -74,7 +76,9 @@ function copiesOf({ snapshot, from, to, settings }: Hop, { name, kubelet, contro
     PROGRAMS: packages.programs,
     IMAGES: controlPlane ? imagesInUse(snapshot) : '',
   };
-  const doneWhen = { name: 'backup/has-copies', values: { ...sources, HAS_PACKAGES: keep !== undefined } };
+  const HAS_OLD_KUBELET = !controlPlane && isBehind(snapshot.hosts?.[name]?.binaries?.kubelet ?? to, to);
+  const state = { BACKUP: sources.BACKUP, PROGRAMS: sources.PROGRAMS, HAS_OLD_KUBELET };
+  const doneWhen = { name: 'backup/has-copies', values: { ...sources, ...state, HAS_PACKAGES: keep !== undefined } };
   const SOCKET = containerdSocket(snapshot.hosts?.[name]?.criSocket);
   const fetch =
     keep &&
@@ -88,7 +92,7 @@ function copiesOf({ snapshot, from, to, settings }: Hop, { name, kubelet, contro
       doneWhen,
       optional: true,
     });
-  return { values: { ...sources, KEPT: KEPT_PACKAGES, SOCKET }, doneWhen, fetch: fetch ? [fetch] : [] };
+  return { values: { ...sources, KEPT: KEPT_PACKAGES, SOCKET }, state, doneWhen, fetch: fetch ? [fetch] : [] };
 }
 
 /** For `stage`. The snapshot and the settings wait for the run itself. */
@@ -110,14 +114,14 @@ export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
 }
 
 function backUpNode(hop: Hop, node: NodeVersions, what: string, own: NodeScript, RETAKE = false): Task[] {
-  const { values, fetch } = copiesOf(hop, node);
+  const { values, state, fetch } = copiesOf(hop, node);
   const backup = onNode(node.name, {
     name: 'backup',
     title: `Back up ${what} on ${node.name}`,
     why: 'This is what upgrade rollback returns to. Once a component has moved, a rerun never replaces it.',
     ...own,
     script: { name: own.script.name, values: { ...values, KEEP: hop.settings.keepBackups, ...own.script.values } },
-    doneWhen: { name: 'backup/taken', values: { BACKUP: values.BACKUP, RETAKE } },
+    doneWhen: { name: 'backup/taken', values: { ...state, RETAKE } },
     timeoutSeconds: 30 * MINUTES,
   });
   return [...fetch, backup];
@@ -153,14 +157,16 @@ function copySnapshot({ to }: Hop, from: string, { name: node, apiServer }: Node
   };
 }
 
-function saveCopy(node: string, path: string, folder: string): Task {
+/** It is `optional` where the node has moved and has no backup, since that may be impossible to rebuild. */
+function saveCopy(node: string, path: string, folder: string, optional: boolean): Task {
   return {
     name: 'save-copy',
     node,
     title: `Keep an encrypted copy of the backup of ${node}`,
     why: "A backup on the node alone is lost with the node's disk. It holds every Secret, so it is encrypted before it is written.",
     ...typed(sh`ssh ${node} sudo tar -c ${path} | age --passphrase >${`${folder}/${node}.tar.age`}`),
-    action: { type: 'save-copy', path, folder },
+    ifItFails: optional ? `Keep any earlier copy of the backup of ${node}: a rollback may need it.` : undefined,
+    action: { type: 'save-copy', path, folder, optional },
   };
 }
 
@@ -210,12 +216,15 @@ function backUpControlPlanes(hop: Hop): Task[] {
     );
   });
   const source = holder ?? taker;
-  const others = planes.filter((plane) => plane !== source && (manifest.etcd === 'stacked' || hasMoved(plane)));
+  const hasSnapshot = snapshotTaker(hop) !== undefined;
+  const others = planes.filter((plane) => plane !== source && (hasSnapshot || hasMoved(plane)));
+  const hasLostBackup = (plane: NodeVersions): boolean =>
+    hasMoved(plane) && !snapshot.hosts?.[plane.name]?.backups?.[to];
   const { backupCopy } = settings;
   return [
     ...backups,
     ...(source ? others.map((plane) => copySnapshot(hop, source.name, plane)) : []),
-    ...(backupCopy ? planes.map((plane) => saveCopy(plane.name, backupDir(to), backupCopy)) : []),
+    ...(backupCopy ? planes.map((plane) => saveCopy(plane.name, backupDir(to), backupCopy, hasLostBackup(plane))) : []),
   ];
 }
 

@@ -49,12 +49,7 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
   reboot: runReboot,
   annotate: ({ key, value }, { kube, node }) => annotate(kube, node, key, value),
   steer: ({ nodes }, { kube }) => markPending(kube, nodes),
-  copy: ({ from, path, optional }, { host, node, step, emit }) =>
-    shareBackup(host(from), host(node), path).catch((error: unknown): StepResult => {
-      if (!optional) throw error;
-      emit({ type: 'notice', level: 'warning', message: lines(messageOf(error), step.ifItFails) });
-      return 'done';
-    }),
+  copy: ({ from, path }, { host, node }) => shareBackup(host(from), host(node), path),
   'rebuild-backup': ({ from, path }, { host, node }) => rebuildBackup(host(from), host(node), path),
   'save-copy': async ({ folder, path }, { host, node, kube, passphrase, signal }) =>
     saveCopy(host(node), path, { folder, server: kube.server, passphrase: await passphrase(), signal }),
@@ -79,8 +74,14 @@ async function runAction(step: Step, context: RunContext): Promise<StepResult> {
     const handler = ACTIONS[action.type] as Handler<Action>;
     return (await handler(action, { ...context, step, node, onOutput, onWait })) ?? 'done';
   } catch (error) {
+    const isOptional = 'optional' in action && action.optional;
+    // For a shell step, an error is a lost connection, which ends the run.
+    if (isOptional && action.type !== 'shell') {
+      context.emit({ type: 'notice', level: 'warning', message: lines(messageOf(error), ifItFails) });
+      return 'done';
+    }
     // An optional step's advice is for a run that continues.
-    const advice = 'optional' in action && action.optional ? undefined : ifItFails;
+    const advice = isOptional ? undefined : ifItFails;
     if (error instanceof Error && error !== context.signal.reason) error.message = lines(error.message, advice);
     throw error;
   }

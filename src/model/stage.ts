@@ -63,7 +63,7 @@ export type Action =
   /** `path` is a backup's folder, on the step's node and on `from`. */
   | { type: 'copy'; from: string; path: string; optional?: boolean }
   | { type: 'rebuild-backup'; from: string; path: string }
-  | { type: 'save-copy'; path: string; folder: string }
+  | { type: 'save-copy'; path: string; folder: string; optional?: boolean }
   | { type: 'load-copy'; folder: string }
   | { type: 'save-fields'; object: ObjectRef; paths: FieldPath[] }
   | { type: 'restore-fields'; object: ObjectRef }

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { containerdSocket } from '../../playbooks/backup.ts';
 import type { RestorableNode } from '../../playbooks/rollback.ts';
-import { isDefined, unique } from '../base/collections.ts';
+import { groupBy, isDefined, unique } from '../base/collections.ts';
 import { messageOf, UpgradeError } from '../base/errors.ts';
 import { script } from '../base/script.ts';
 import { lines } from '../base/shell.ts';
@@ -128,11 +128,16 @@ async function partOn(host: Host, node: BackedUpNode, to: string, allCopies: rea
   return { node, running, backup, copy: copy.folder, snapshot: copy.files['etcd.db'] };
 }
 
-/** The undamaged parts with the oldest API server. Any other that disagrees with them was taken after its node had moved. */
+/**
+ * The undamaged parts with the oldest API server. Any other that disagrees with them was taken after its node had moved.
+ * A copied snapshot is not in SHA256SUMS, so one that differs from that of most control planes counts as damaged.
+ */
 function bestParts(parts: readonly Part[]): Part[] {
   const usable = parts.filter(({ problem }) => !problem);
   const from = oldest(usable.flatMap(({ backup }) => backup?.manifest?.from ?? []));
-  return usable.filter(({ backup }) => backup?.manifest?.from === from);
+  const best = usable.filter(({ backup }) => backup?.manifest?.from === from);
+  const alike = [...groupBy(best, ({ snapshot }) => snapshot).values()];
+  return alike.find((some) => some[0]?.snapshot && some.length > parts.length / 2) ?? best;
 }
 
 function refusal(to: string, lacking: readonly Part[], advice: string): UpgradeError {

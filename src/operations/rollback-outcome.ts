@@ -6,6 +6,8 @@ import { lines, sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isBehind, type NodeVersions, versionsByNode } from '../cluster/node-versions.ts';
 import { imageVersion, minorNumber, minorOf, oldest } from '../cluster/versions.ts';
+import { backupDir } from '../model/backup.ts';
+import { readBackups } from '../state/backups.ts';
 import { type FoundBackup, HOSTS_AT_ONCE, movedComponents, readRunning, type Running } from './find-backup.ts';
 import type { HostSession } from './session.ts';
 
@@ -82,6 +84,21 @@ function leftOver(workers: ReadonlyMap<string, Failure>, version: string, before
   ];
 }
 
+/** Those that were backed up before the hop to `to`, with a kubelet that may run under `version`. */
+async function holdersAmong(
+  { hosts }: HostSession,
+  workers: readonly NodeVersions[],
+  to: string,
+  version: string,
+): Promise<string[]> {
+  const holders = await pLimit(HOSTS_AT_ONCE).map(workers, async (worker) => {
+    const backups = await readBackups(hosts.get(worker)).catch(() => []);
+    const { kubelet = to } = backups.find(({ path }) => path === backupDir(to)) ?? {};
+    return minorNumber(kubelet) <= minorNumber(version) ? [worker.name] : [];
+  });
+  return holders.flat();
+}
+
 /** `before` is what the API showed before the rollback, if it answered. */
 export async function readOutcome(
   session: HostSession,
@@ -108,18 +125,30 @@ export async function readOutcome(
   );
   const ahead = others.filter(([, kubelet]) => minorNumber(kubelet) > minorNumber(version)).map(([name]) => name);
   const notRestored = ahead.filter((name) => !nodes.some((node) => node.name === name));
+  const withOwnBackup = await holdersAmong(
+    session,
+    joined.filter(({ name }) => ahead.includes(name)),
+    manifest.to,
+    version,
+  );
+  const byHand = ahead.filter((name) => !withOwnBackup.includes(name));
   const left = new Map([...[...unreachable].map(([name, reason]): [string, Failure] => [name, { reason }]), ...failed]);
   const goesForward = mixed.length > 0 || ahead.length > 0;
   const level = goesForward ? manifest.to : version;
   const notes = [
     ...mixed,
     ...(others.length > 0 ? [`The kubelet is ${versionsByNode(others)}.`] : []),
-    ...(ahead.length > 0 ? [`A kubelet may not be newer than an API server. ${installByHand(ahead, version)}`] : []),
+    joined.length > 0 &&
+      `${listOf(joined.map(({ name }) => name))} joined after the backup. Where the Node is missing now, restart the kubelet, and set its labels and taints again.`,
+    ahead.length > 0 && 'A kubelet may not be newer than an API server.',
+    byHand.length > 0 && installByHand(byHand, version),
+    withOwnBackup.length > 0 &&
+      `To take ${listOf(withOwnBackup)} back:\n  ${sh`upgrade rollback --node ${withOwnBackup.join()}`}`,
     ...(goesForward || others.some(([, kubelet]) => isBehind(kubelet, minorOf(version)))
       ? [`${ahead.length > 0 ? 'Or, to' : 'To'} bring every node to ${level}:`, sh`  upgrade apply --to ${level}`]
       : []),
     ...leftOver(left, version, before),
-  ];
+  ].filter(Boolean);
   const headline =
     mixed.length > 0
       ? 'The backup is restored. It was taken during an upgrade, so the versions differ.'

@@ -80,9 +80,10 @@ export async function shareBackup(source: Host, target: Host, path: string): Pro
   const snapshot = `${path}/etcd.db`;
   const own = (await readBackups(target)).find((backup) => backup.path === path && stateOf(backup) === 'ready');
   if (own?.manifest) {
-    if (own.manifest.etcd === 'external') return 'already-done';
+    const sum = await checksum(source, snapshot);
+    if (!sum && own.manifest.etcd === 'external') return 'already-done';
     if (!own.hasSnapshot) return copyFile(source, snapshot, target, snapshot).then(() => 'done');
-    if ((await checksum(source, snapshot)) === (await checksum(target, snapshot))) return 'already-done';
+    if (sum === (await checksum(target, snapshot))) return 'already-done';
     const { from = own.manifest.to } = (await listingOf(source, path)).backup.manifest ?? {};
     if (isBehind(own.manifest.from, from)) {
       throw new UpgradeError(

@@ -1,7 +1,7 @@
 # Whether the backup needs no new snapshot. While nothing has moved, each run
 # takes one, so that a run of days ago does not decide how much a rollback loses.
 set -euo pipefail
-: "${BACKUP:?}" "${RETAKE:?}"
+: "${BACKUP:?}" "${PROGRAMS:?}" "${RETAKE:?}" "${HAS_OLD_KUBELET:?}"
 source lib/backup-state.sh
 source lib/manifests.sh
 
@@ -13,6 +13,7 @@ has_same_image() {
 }
 
 is_taken
+if is_outdated; then exit 1; fi
 if $RETAKE; then
   # A kubeadm that failed at the API server has left the new etcd: keep the backup.
   has_same_image kube-apiserver

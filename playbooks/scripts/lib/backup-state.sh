@@ -14,3 +14,14 @@ copies_are_current() {
 is_taken() {
   [[ -e $BACKUP/SHA256SUMS && ! -e $BACKUP/rolled-back ]]
 }
+
+backup_has_this_kubelet() {
+  [[ " ${PROGRAMS[*]} " =~ \ kubelet=([^\ ]+) ]] &&
+    cmp -s "${BASH_REMATCH[1]}" "$BACKUP/program-kubelet"
+}
+
+# On a worker that has not made this hop, another kubelet means that another
+# upgrade has come after the backup. Format 1 has no programs to compare.
+is_outdated() {
+  $HAS_OLD_KUBELET && [ -e "$BACKUP/program-kubelet" ] && ! backup_has_this_kubelet
+}

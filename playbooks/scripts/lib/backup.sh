@@ -17,11 +17,6 @@ link_copies() {
   known_sums+=$'\n'
 }
 
-backup_has_this_kubelet() {
-  [[ " ${PROGRAMS[*]} " =~ \ kubelet=([^\ ]+) ]] &&
-    cmp -s "${BASH_REMATCH[1]}" "$BACKUP/program-kubelet"
-}
-
 # A backup that is taken again keeps its copies, since the new kubeadm may be
 # installed by now. Another kubelet means that an upgrade has come in between.
 take_copies() {

@@ -232,3 +232,13 @@ test('the plan says beforehand what a rollback could not undo', () => {
     expect.stringContaining('The old images of cp cannot be saved'),
   ]);
 });
+
+test.each([true, false])(
+  'a snapshot of an external etcd goes to every control plane: etcdctl is %s',
+  (externalEtcdctl) => {
+    const input = cluster(FRESH_HA, { config: 'etcd: {external: {endpoints: [https://192.0.2.90:2379]}}' });
+    input.hosts = { cp2: { address: 'cp2', externalEtcdctl } };
+    const copies = namesOf(planFor(input, { to }).steps).filter((name) => name.endsWith('copy-snapshot'));
+    expect(copies).toEqual(externalEtcdctl ? ['cp1/copy-snapshot', 'cp3/copy-snapshot'] : []);
+  },
+);

@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { backupDir } from '../../../src/model/backup.ts';
 import { APPLY, NEW, OLD, ROLLBACK, scenario } from './scenario.ts';
 
@@ -128,4 +128,46 @@ scenario('a control plane that joined after the backup stops a rollback', THREE,
     backups.get(BACKUP).manifest = JSON.stringify({ ...manifest, nodes });
   }
   expect(await run(ROLLBACK)).toMatchObject({ code: 1, steps: [], message: expect.stringMatching(/^cp3 joined/) });
+});
+
+for (const name of ['cp', 'cp2']) {
+  scenario(`a snapshot that differs only on ${name} is replaced by that of the others`, THREE, async (cluster, run) => {
+    await cluster.write('before');
+    await run(APPLY);
+    cluster.machine(name).backups.get(BACKUP).snapshot = 'damaged';
+    await expectWholeRollback(cluster, run);
+  });
+}
+
+scenario('a backup that cannot be rebuilt does not stop a run with --backup-copy', THREE, async (cluster, run) => {
+  await loseBackup(cluster, run, 'cp');
+  cluster.machine('cp').keptManifests = [];
+  cluster.settings.backupCopy = '/no/such/folder';
+  vi.stubEnv('UPGRADE_BACKUP_PASSPHRASE', 'secret');
+  const { notices, steps } = await run(APPLY, { 'cp/save-copy': ({ interrupt }) => setTimeout(interrupt, 10) });
+  vi.unstubAllEnvs();
+  expect(steps.at(-1)).toBe(`${NEW}/cp/save-copy`);
+  expect(notices.at(-1)).toMatch(/cp has no backup[^]*Keep any earlier copy/);
+});
+
+scenario("a worker's backup from before another upgrade is taken again", {}, async (cluster, run) => {
+  await run(APPLY, { 'cp/backup': ({ interrupt }) => setTimeout(interrupt, 3500) });
+  expect(cluster.machine('worker').backups.has(BACKUP)).toBe(true);
+  await run({ ...APPLY, to: '1.32.5' });
+  await run(APPLY);
+  expect((await run({ ...ROLLBACK, nodes: ['worker'] })).message).toBe('worker is back at 1.32.5.');
+  expect((await run(ROLLBACK)).message).toBe('The cluster is back at 1.32.5.');
+});
+
+scenario('a worker that joined after the backup is advised to use its own, if it has one', {}, async (cluster, run) => {
+  await run(APPLY);
+  const backup = cluster.machine('cp').backups.get(BACKUP);
+  const manifest = JSON.parse(backup.manifest);
+  backup.manifest = JSON.stringify({ ...manifest, nodes: manifest.nodes.filter(({ controlPlane }) => controlPlane) });
+  cluster.machine('worker').backups.clear();
+  const { message } = await run(ROLLBACK);
+
+  expect(message).toContain('worker and worker2 joined after the backup');
+  expect(message).toMatch(/No backup can take worker back[^]*upgrade rollback --node worker2\n/);
+  expect((await run({ ...ROLLBACK, nodes: ['worker2'] })).message).toBe(`worker2 is back at ${OLD}.`);
 });

@@ -86,6 +86,17 @@ describe.runIf(ON_LINUX)('a model does what its script does', { timeout: 300_000
     });
   });
 
+  onTwin("as a worker's kubelet changes after its backup", 'worker', async (twin) => {
+    const snapshot = cluster({ cp: `${NEW}/${NEW}`, worker: OLD });
+    snapshot.hosts = { worker: { address: 'worker', binaries: { kubelet: OLD } } };
+    const backup = named(planFor(snapshot, { to: NEW }).steps, /backup/);
+    await twin.perform(backup);
+    expect(await twin.test(backup[0].action.doneWhen)).toBe(true);
+    twin.node.write('usr/bin/kubelet', program('kubelet', '1.32.5'));
+    twin.machine.programs.kubelet = '1.32.5';
+    expect(await twin.test(backup[0].action.doneWhen)).toBe(false);
+  });
+
   onTwin('as a backup is copied and rebuilt', 'cp', async (twin) => {
     const { node, machine } = twin;
     await twin.perform(named(node.upgradeSteps(), /backup/));

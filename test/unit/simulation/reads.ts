@@ -8,6 +8,11 @@ export function takenBackup({ backups }: Machine, path: string) {
   return backup?.marks.has('rolled-back') ? undefined : backup;
 }
 
+function currentBackup(machine: Machine, { BACKUP, HAS_OLD_KUBELET }) {
+  const backup = takenBackup(machine, BACKUP);
+  return HAS_OLD_KUBELET === 'true' && backup?.programs.kubelet !== machine.programs.kubelet ? undefined : backup;
+}
+
 const SOURCE = '/etc/apt/sources.list.d/kubernetes.list';
 const REPOSITORY = 'https://pkgs.k8s.io/core:/stable:/v1.32/deb';
 const RELEASES = ['1.32.3', '1.32.5', '1.33.4', '1.34.3'];
@@ -92,9 +97,9 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'rehearsal/run': (_, { VERSIONS }) => VERSIONS.map((hop) => `rehearsal\tseconds\t${hop}\t\t1`).join('\n'),
   'upgrade/kubelet-log': ({ failing, programs }) => failing.get(`kubelet ${programs.kubelet}`) ?? '',
 
-  'backup/has-copies': (machine, { BACKUP }) => takenBackup(machine, BACKUP) !== undefined,
-  'backup/taken'(machine, { BACKUP, RETAKE }) {
-    const backup = takenBackup(machine, BACKUP);
+  'backup/has-copies': (machine, values) => currentBackup(machine, values) !== undefined,
+  'backup/taken'(machine, { RETAKE, ...values }) {
+    const backup = currentBackup(machine, values);
     if (!backup || RETAKE === 'false') return backup !== undefined;
     const isSame = (name: string) => imageOf(name, backup.manifests![name]) === imageOf(name, machine.manifests![name]);
     return backup.manifests !== undefined && isSame('kube-apiserver') && !isSame('etcd');

@@ -1,9 +1,10 @@
 import { PassThrough } from 'node:stream';
-import { UpgradeError } from '../base/errors.ts';
+import { messageOf, UpgradeError } from '../base/errors.ts';
 import { script, type ScriptValues } from '../base/script.ts';
+import { lines } from '../base/shell.ts';
 import { parseBackup } from '../cluster/backups.ts';
 import { isBehind } from '../cluster/node-versions.ts';
-import type { Host } from '../host/host.ts';
+import { type Host, HostError } from '../host/host.ts';
 import { lastWords } from '../host/root-failures.ts';
 import { BACKUPS_DIR, ROLLBACK_MARKS, type StoredBackup } from '../model/backup.ts';
 import type { StepResult } from '../model/stage.ts';
@@ -91,6 +92,10 @@ export async function shareBackup(source: Host, target: Host, path: string): Pro
       );
     }
   }
+  await ask(source, 'rollback/verify', { BACKUP: path }).catch((error: unknown) => {
+    const advice = `Keep those on the other control planes. If one of them passes "sha256sum --check SHA256SUMS", move ${path} on ${source.node} to another folder, and run this again to rebuild it.`;
+    throw error instanceof HostError ? error : new UpgradeError(lines(messageOf(error), advice));
+  });
   await rebuildBackup(source, target, path);
   return 'done';
 }

@@ -171,3 +171,19 @@ scenario('a worker that joined after the backup is advised to use its own, if it
   expect(message).toMatch(/No backup can take worker back[^]*upgrade rollback --node worker2\n/);
   expect((await run({ ...ROLLBACK, nodes: ['worker2'] })).message).toBe(`worker2 is back at ${OLD}.`);
 });
+
+scenario('a damaged backup replaces no other, and the advice on it works', THREE, async (cluster, run) => {
+  await cluster.write('before');
+  await run({ ...APPLY, nodes: ['cp'] });
+  const { backups, failing } = cluster.machine('cp');
+  backups.get(BACKUP).snapshot = 'damaged';
+  failing.set('rollback/verify', 'etcd.db: FAILED');
+  expect((await run(APPLY)).message).toMatch(
+    /^The backup on cp cannot be used: etcd.db: FAILED\nKeep those on the other/,
+  );
+  expect(held(cluster).slice(1)).toEqual(Array(2).fill([OLD, 'snapshot-0']));
+
+  for (const each of [backups, failing]) each.clear();
+  expect((await run(APPLY)).code).toBe(0);
+  await expectWholeRollback(cluster, run);
+});

@@ -7,6 +7,7 @@ import { listOf } from '../base/words.ts';
 import { isBehind, type NodeVersions, versionsByNode } from '../cluster/node-versions.ts';
 import { imageVersion, minorNumber, minorOf, oldest } from '../cluster/versions.ts';
 import { backupDir } from '../model/backup.ts';
+import { HOOKS_DUE_MARK } from '../model/marks.ts';
 import { readBackups } from '../state/backups.ts';
 import { type FoundBackup, HOSTS_AT_ONCE, movedComponents, readRunning, type Running } from './find-backup.ts';
 import type { HostSession } from './session.ts';
@@ -61,6 +62,13 @@ async function readBack(
     }
   });
   return read.filter(isDefined);
+}
+
+/** A beforeNode hook may have taken these nodes out of a load balancer. */
+export function hooksStillDue(nodes: readonly NodeVersions[] = []): string | undefined {
+  const due = nodes.filter(({ node }) => node.metadata.annotations?.[HOOKS_DUE_MARK]).map(({ name }) => name);
+  if (due.length === 0) return undefined;
+  return `The afterNode hooks must still run for ${listOf(due)}. A rollback runs none; the next apply runs them first.`;
 }
 
 const installByHand = (names: readonly string[], version: string): string =>
@@ -155,7 +163,7 @@ export async function readOutcome(
       : `The ${notes.length > 0 ? 'control plane' : 'cluster'} is back at ${version}.`;
   return {
     version,
-    message: lines(headline, ...notes),
+    message: lines(headline, ...notes, hooksStillDue(before)),
     leftOut: [...left.keys(), ...notRestored],
     hasFailed: failed.size > 0 || notRestored.some((name) => !joined.some((each) => each.name === name)),
   };

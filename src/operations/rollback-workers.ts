@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { type RestorableWorker, rollBackWorkers } from '../../playbooks/rollback.ts';
 import { allowedKubeletLag } from '../../preflight/versions/coverage.ts';
 import { UpgradeError, UsageError } from '../base/errors.ts';
+import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { apiVersions, type NodeVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
 import { minorNumber, parseVersion } from '../cluster/versions.ts';
@@ -17,6 +18,7 @@ import { rollbackPlan } from '../plan/rollback.ts';
 import { readBackups } from '../state/backups.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { HOSTS_AT_ONCE, readRunning, refuseIfMovedOn, restorable } from './find-backup.ts';
+import { hooksStillDue } from './rollback-outcome.ts';
 import type { RunUi } from './run-ui.ts';
 import { Run } from './run.ts';
 import type { HostSession } from './session.ts';
@@ -93,6 +95,7 @@ export function runWorkerRollback(session: HostSession, names: readonly string[]
       if (running !== kubelet)
         throw new UpgradeError(`The kubelet on ${name} runs ${running ?? 'nothing'}, not ${kubelet}.`);
     }
-    return `${listOf(workers.map(({ name, kubelet }) => `${name} is back at ${kubelet}`))}.`;
+    const back = listOf(workers.map(({ name, kubelet }) => `${name} is back at ${kubelet}`));
+    return lines(`${back}.`, hooksStillDue(workers.map(({ now }) => now)));
   });
 }

@@ -95,3 +95,13 @@ scenario("the plan's drains relax the budget too, for whoever runs them by hand"
     `kubectl -n default patch pdb web --type merge -p '{"spec":{"minAvailable":${floor},"maxUnavailable":null}}'`;
   expect(commands).toEqual([patch(1), expect.stringMatching(/^kubectl drain worker/), patch(2)]);
 });
+
+scenario("the drain of a worker's rollback relaxes the budget, and puts it back", {}, async (cluster, run) => {
+  const web = fixed(cluster);
+  await run({ ...APPLY, nodes: ['cp', 'worker'] });
+  cluster.api.objects.pods.find(({ metadata }) => metadata.labels.app === 'web').spec.nodeName = 'worker';
+  const floors: number[] = [];
+  web.onEviction = () => floors.push(web.floor());
+  const { code, message } = await run({ ...ROLLBACK, nodes: ['worker'] });
+  expect([code, floors[0], web.floor()], message).toEqual([0, 1, 2]);
+});

@@ -94,3 +94,16 @@ scenario('one Ctrl-C, at any step of a control plane, leaves no pair open', THRE
     expect(JSON.stringify(cluster.api.objects.nodes), step).not.toMatch(/unschedulable|kubeadm-upgrade/);
   }
 });
+
+for (const nodes of [undefined, ['worker']]) {
+  scenario(
+    `a rollback of ${nodes ?? 'the cluster'} names the pair that it leaves open`,
+    { hooks },
+    async (cluster, run) => {
+      cluster.machine('worker').failing.set(`kubelet ${NEW}`, 'It broke.');
+      await run(APPLY);
+      const { code, message } = await run({ ...ROLLBACK, nodes });
+      expect([code, message]).toEqual([0, expect.stringContaining('The afterNode hooks must still run for worker.')]);
+    },
+  );
+}

@@ -1,22 +1,21 @@
-import { z } from 'zod';
-import { metadata, stringMap } from './meta.ts';
+import type { z } from 'zod';
+import { metadata, type ObjectOf } from './meta.ts';
 import * as network from './network.ts';
 import { node } from './node.ts';
 import { pod } from './pod.ts';
 import { role, roleBinding } from './rbac.ts';
+import { schemaOf, stringMap } from './shape.ts';
 import * as workloads from './workloads.ts';
 
-/** Only the ConfigMaps of kubeadm, the add-ons and the CNI are kept. */
-const configMap = z.object({ metadata, data: stringMap.optional() });
-
-/** Every list that a Snapshot can hold, with the schema of its items. */
-export const SCHEMAS = {
+/** Every list that a Snapshot can hold, with the shape of its items. Each item also has its metadata. */
+const SHAPES = {
   nodes: node,
   pods: pod,
-  namespaces: workloads.namespace,
+  namespaces: {},
   services: workloads.service,
   endpointSlices: workloads.endpointSlice,
-  configMaps: configMap,
+  /** Only those of kubeadm, the add-ons and the CNI are kept. */
+  configMaps: { data: stringMap },
   persistentVolumes: workloads.persistentVolume,
   budgets: workloads.budget,
   deployments: workloads.workload,
@@ -26,13 +25,13 @@ export const SCHEMAS = {
   resourceQuotas: workloads.resourceQuota,
   limitRanges: workloads.limitRange,
   csiNodes: workloads.csiNode,
-  validatingWebhooks: workloads.webhookConfiguration,
-  mutatingWebhooks: workloads.webhookConfiguration,
+  validatingWebhooks: { webhooks: [workloads.webhook] },
+  mutatingWebhooks: { webhooks: [workloads.webhook] },
   roles: role,
   clusterRoles: role,
   roleBindings: roleBinding,
   clusterRoleBindings: roleBinding,
-  crds: z.object({ metadata }),
+  crds: {},
   ipPools: network.ipPool,
   bgpPeers: network.bgpPeer,
   bgpConfigurations: network.bgpConfiguration,
@@ -43,7 +42,11 @@ export const SCHEMAS = {
   ciliumNodes: network.ciliumNode,
 };
 
-export type ResourceName = keyof typeof SCHEMAS;
-export type Resource<Name extends ResourceName> = z.infer<(typeof SCHEMAS)[Name]>;
+export type ResourceName = keyof typeof SHAPES;
+export type Resource<Name extends ResourceName> = ObjectOf<(typeof SHAPES)[Name]>;
 export type Resources = { [Name in ResourceName]?: Resource<Name>[] };
-export type ConfigMap = z.infer<typeof configMap>;
+export type ConfigMap = Resource<'configMaps'>;
+
+export const SCHEMAS = Object.fromEntries(
+  Object.entries(SHAPES).map(([name, shape]) => [name, schemaOf({ 'metadata!': metadata, ...shape })]),
+) as Record<ResourceName, z.ZodType>;

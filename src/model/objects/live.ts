@@ -1,14 +1,8 @@
 /** Objects as the API sends them. A Snapshot keeps only some of their fields. */
 import type * as k8s from '@kubernetes/client-node';
 import type { Resource, ResourceName } from './catalog.ts';
+import type { Json } from './shape.ts';
 import type { Workload } from './workloads.ts';
-
-/** The client library turns times into dates, and we keep them as text. */
-type Json<Value> = Value extends Date
-  ? string
-  : Value extends object
-    ? { [Key in keyof Value]: Json<Value[Key]> }
-    : Value;
 
 export type LiveMetadata = Json<k8s.V1ObjectMeta> & { name: string };
 type Live<Model> = Omit<Json<Model>, 'metadata'> & { metadata: LiveMetadata };

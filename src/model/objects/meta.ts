@@ -1,58 +1,46 @@
-import { z } from 'zod';
+import type * as k8s from '@kubernetes/client-node';
+import { boolean, type Kept, number, type Shape, stringMap, text } from './shape.ts';
 
-// These schemas do three jobs: they type the objects, validate them, and drop every field that no check reads.
+export const metadata = {
+  'name!': text,
+  namespace: text,
+  uid: text,
+  generation: number,
+  creationTimestamp: text,
+  deletionTimestamp: text,
+  finalizers: [text],
+  labels: stringMap,
+  annotations: stringMap,
+  ownerReferences: [{ apiVersion: text, 'kind!': text, 'name!': text, uid: text, controller: boolean }],
+} satisfies Shape<k8s.V1ObjectMeta>;
 
-export const text = z.string();
-export const stringMap = z.record(text, text);
-export const intOrString = z.union([z.number(), text]);
+export const condition = {
+  'type!': text,
+  'status!': text,
+  reason: text,
+  message: text,
+  lastHeartbeatTime: text,
+  lastTransitionTime: text,
+} satisfies Shape<k8s.V1NodeCondition>;
 
-const ownerReference = z.object({
-  apiVersion: text.optional(),
-  kind: text,
-  name: text,
-  uid: text.optional(),
-  controller: z.boolean().optional(),
-});
+const requirement = { 'key!': text, 'operator!': text, values: [text] } satisfies Shape<k8s.V1LabelSelectorRequirement>;
 
-export const metadata = z.object({
-  name: text,
-  namespace: text.optional(),
-  uid: text.optional(),
-  generation: z.number().optional(),
-  creationTimestamp: text.optional(),
-  deletionTimestamp: text.optional(),
-  finalizers: z.array(text).optional(),
-  labels: stringMap.optional(),
-  annotations: stringMap.optional(),
-  ownerReferences: z.array(ownerReference).optional(),
-});
+export const labelSelector = {
+  matchLabels: stringMap,
+  matchExpressions: [requirement],
+} satisfies Shape<k8s.V1LabelSelector>;
 
-export const condition = z.object({
-  type: text,
-  status: text,
-  reason: text.optional(),
-  message: text.optional(),
-  lastHeartbeatTime: text.optional(),
-  lastTransitionTime: text.optional(),
-});
+export const nodeSelectorTerm = {
+  matchExpressions: [requirement],
+  matchFields: [requirement],
+} satisfies Shape<k8s.V1NodeSelectorTerm>;
 
-export const requirement = z.object({ key: text, operator: text, values: z.array(text).optional() });
+/** An object of this shape, with its metadata. */
+export type ObjectOf<Of> = { metadata: Metadata } & Kept<Of>;
 
-export const labelSelector = z.object({
-  matchLabels: stringMap.optional(),
-  matchExpressions: z.array(requirement).optional(),
-});
-
-export const nodeSelectorTerm = z.object({
-  matchExpressions: z.array(requirement).optional(),
-  matchFields: z.array(requirement).optional(),
-});
-
-export const nodeSelector = z.object({ nodeSelectorTerms: z.array(nodeSelectorTerm) });
-
-export type Metadata = z.infer<typeof metadata>;
-export type OwnerReference = z.infer<typeof ownerReference>;
-export type Condition = z.infer<typeof condition>;
-export type Requirement = z.infer<typeof requirement>;
-export type LabelSelector = z.infer<typeof labelSelector>;
-export type NodeSelectorTerm = z.infer<typeof nodeSelectorTerm>;
+export type Metadata = Kept<typeof metadata>;
+export type OwnerReference = Kept<(typeof metadata.ownerReferences)[0]>;
+export type Condition = Kept<typeof condition>;
+export type Requirement = Kept<typeof requirement>;
+export type LabelSelector = Kept<typeof labelSelector>;
+export type NodeSelectorTerm = Kept<typeof nodeSelectorTerm>;

@@ -1,41 +1,27 @@
-import { z } from 'zod';
-import { condition, metadata, stringMap, text } from './meta.ts';
+import type * as k8s from '@kubernetes/client-node';
+import { condition, type ObjectOf } from './meta.ts';
+import { boolean, type Kept, type Shape, stringMap, text } from './shape.ts';
 
-const taint = z.object({ key: text, value: text.optional(), effect: text });
+const taint = { 'key!': text, value: text, 'effect!': text } satisfies Shape<k8s.V1Taint>;
 
-export const node = z.object({
-  metadata,
-  spec: z
-    .object({
-      unschedulable: z.boolean(),
-      podCIDR: text,
-      podCIDRs: z.array(text),
-      providerID: text,
-      taints: z.array(taint),
-    })
-    .partial()
-    .optional(),
-  status: z
-    .object({
-      addresses: z.array(z.object({ type: text, address: text })),
-      allocatable: stringMap,
-      conditions: z.array(condition),
-      nodeInfo: z
-        .object({
-          kubeletVersion: text,
-          containerRuntimeVersion: text,
-          operatingSystem: text,
-          architecture: text,
-          osImage: text,
-          kernelVersion: text,
-          machineID: text,
-          bootID: text,
-        })
-        .partial(),
-    })
-    .partial()
-    .optional(),
-});
+export const node = {
+  spec: { unschedulable: boolean, podCIDR: text, podCIDRs: [text], providerID: text, taints: [taint] },
+  status: {
+    addresses: [{ 'type!': text, 'address!': text }],
+    allocatable: stringMap,
+    conditions: [condition],
+    nodeInfo: {
+      kubeletVersion: text,
+      containerRuntimeVersion: text,
+      operatingSystem: text,
+      architecture: text,
+      osImage: text,
+      kernelVersion: text,
+      machineID: text,
+      bootID: text,
+    },
+  },
+} satisfies Shape<k8s.V1Node>;
 
-export type Node = z.infer<typeof node>;
-export type Taint = z.infer<typeof taint>;
+export type Node = ObjectOf<typeof node>;
+export type Taint = Kept<typeof taint>;

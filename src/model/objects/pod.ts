@@ -1,91 +1,55 @@
-import { z } from 'zod';
-import {
-  condition,
-  intOrString,
-  labelSelector,
-  metadata,
-  nodeSelector,
-  nodeSelectorTerm,
-  stringMap,
-  text,
-} from './meta.ts';
+import type * as k8s from '@kubernetes/client-node';
+import { condition, labelSelector, nodeSelectorTerm, type ObjectOf } from './meta.ts';
+import { boolean, intOrString, type Kept, number, type Shape, stringMap, text } from './shape.ts';
 
-const envVar = z.object({
-  name: text,
+const envVar = {
+  'name!': text,
   /** Kept only where a check reads it. */
-  value: text.optional(),
-  valueFrom: z
-    .object({
-      fieldRef: z.object({ fieldPath: text }),
-      configMapKeyRef: z.object({ name: text.optional(), key: text }),
-    })
-    .partial()
-    .optional(),
-});
+  value: text,
+  valueFrom: { fieldRef: { 'fieldPath!': text }, configMapKeyRef: { name: text, 'key!': text } },
+} satisfies Shape<k8s.V1EnvVar>;
 
-const probe = z
-  .object({
-    exec: z.object({ command: z.array(text).optional() }),
-    httpGet: z.object({ path: text, port: intOrString }).partial(),
-  })
-  .partial();
+const probe = { exec: { command: [text] }, httpGet: { path: text, port: intOrString } } satisfies Shape<k8s.V1Probe>;
+const resources = { requests: stringMap, limits: stringMap } satisfies Shape<k8s.V1ResourceRequirements>;
+const toleration = { key: text, operator: text, value: text, effect: text } satisfies Shape<k8s.V1Toleration>;
 
-const resources = z.object({ requests: stringMap, limits: stringMap }).partial();
-
-const container = z.object({
-  name: text,
-  image: text.optional(),
+const container = {
+  'name!': text,
+  image: text,
   /** `command`, `args` and `env` are kept only for the control plane, the add-ons and the CNI. */
-  command: z.array(text).optional(),
-  args: z.array(text).optional(),
-  env: z.array(envVar).optional(),
-  /** These six are kept only for the CNI, but for the mounts of host paths and claims. */
-  imagePullPolicy: text.optional(),
-  envFrom: z.array(z.object({ configMapRef: z.object({ name: text.optional() }).optional() })).optional(),
-  volumeMounts: z.array(z.object({ name: text, mountPath: text, readOnly: z.boolean().optional() })).optional(),
-  securityContext: z.object({ privileged: z.boolean().optional() }).optional(),
-  readinessProbe: probe.optional(),
-  livenessProbe: probe.optional(),
+  command: [text],
+  args: [text],
+  env: [envVar],
+  /** These six are kept only for the CNI, except for the mounts of host paths and claims. */
+  imagePullPolicy: text,
+  envFrom: [{ configMapRef: { name: text } }],
+  volumeMounts: [{ 'name!': text, 'mountPath!': text, readOnly: boolean }],
+  securityContext: { privileged: boolean },
+  readinessProbe: probe,
+  livenessProbe: probe,
 
-  restartPolicy: text.optional(),
-  resources: resources.optional(),
-  ports: z.array(z.object({ hostPort: z.number(), protocol: text }).partial()).optional(),
-});
+  restartPolicy: text,
+  resources,
+  ports: [{ hostPort: number, protocol: text }],
+} satisfies Shape<k8s.V1Container>;
 
-const toleration = z.object({ key: text, operator: text, value: text, effect: text }).partial();
+const podAffinityTerm = {
+  'topologyKey!': text,
+  labelSelector,
+  namespaces: [text],
+  namespaceSelector: labelSelector,
+} satisfies Shape<k8s.V1PodAffinityTerm>;
 
-const podAffinityTerm = z.object({
-  topologyKey: text,
-  labelSelector: labelSelector.optional(),
-  namespaces: z.array(text).optional(),
-  namespaceSelector: labelSelector.optional(),
-});
-
-const podAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: z.array(podAffinityTerm).optional() });
-
-const affinity = z
-  .object({
-    nodeAffinity: z
-      .object({
-        requiredDuringSchedulingIgnoredDuringExecution: nodeSelector,
-        preferredDuringSchedulingIgnoredDuringExecution: z.array(z.object({ preference: nodeSelectorTerm })),
-      })
-      .partial(),
-    podAffinity,
-    podAntiAffinity: podAffinity,
-  })
-  .partial();
-
-const spreadConstraint = z.object({
-  maxSkew: z.number(),
-  topologyKey: text,
-  whenUnsatisfiable: text.optional(),
-  labelSelector: labelSelector.optional(),
-  matchLabelKeys: z.array(text).optional(),
-  minDomains: z.number().optional(),
-  nodeAffinityPolicy: text.optional(),
-  nodeTaintsPolicy: text.optional(),
-});
+const spreadConstraint = {
+  'maxSkew!': number,
+  'topologyKey!': text,
+  whenUnsatisfiable: text,
+  labelSelector,
+  matchLabelKeys: [text],
+  minDomains: number,
+  nodeAffinityPolicy: text,
+  nodeTaintsPolicy: text,
+} satisfies Shape<k8s.V1TopologySpreadConstraint>;
 
 /** The types of volume whose plugins Kubernetes has dropped. */
 export const IN_TREE_VOLUMES = [
@@ -104,78 +68,75 @@ export const IN_TREE_VOLUMES = [
   'scaleIO',
   'storageos',
   'vsphereVolume',
-] as const;
+] as const satisfies (keyof k8s.V1Volume)[];
 export type InTreeVolume = (typeof IN_TREE_VOLUMES)[number];
 
 /** Only the type is kept, and none of its settings. */
-const present: z.ZodOptional<z.ZodType<object>> = z.object({}).optional();
-export const inTreeVolumes = Object.fromEntries(IN_TREE_VOLUMES.map((type) => [type, present])) as Record<
+export const inTreeVolumes = Object.fromEntries(IN_TREE_VOLUMES.map((type) => [type, {}])) as Record<
   InTreeVolume,
-  typeof present
+  object
 >;
 
-const volume = z.object({
-  name: text,
+const volume = {
+  'name!': text,
   ...inTreeVolumes,
-  emptyDir: z.object({ medium: text.optional() }).optional(),
-  configMap: z.object({ name: text.optional() }).optional(),
-  hostPath: z.object({ path: text, type: text.optional() }).optional(),
-  persistentVolumeClaim: z.object({ claimName: text, readOnly: z.boolean().optional() }).optional(),
-});
+  emptyDir: { medium: text },
+  configMap: { name: text },
+  hostPath: { 'path!': text, type: text },
+  persistentVolumeClaim: { 'claimName!': text, readOnly: boolean },
+} satisfies Shape<k8s.V1Volume>;
 
-export const podSpec = z
-  .object({
-    nodeName: text,
-    serviceAccountName: text,
-    hostNetwork: z.boolean(),
-    priority: z.number(),
-    priorityClassName: text,
-    terminationGracePeriodSeconds: z.number(),
-    activeDeadlineSeconds: z.number(),
-    overhead: stringMap,
-    resources,
-    nodeSelector: stringMap,
-    affinity,
-    topologySpreadConstraints: z.array(spreadConstraint),
-    tolerations: z.array(toleration),
-    containers: z.array(container),
-    initContainers: z.array(container),
-    volumes: z.array(volume),
-  })
-  .partial();
+export const podSpec = {
+  nodeName: text,
+  serviceAccountName: text,
+  hostNetwork: boolean,
+  priority: number,
+  priorityClassName: text,
+  terminationGracePeriodSeconds: number,
+  activeDeadlineSeconds: number,
+  overhead: stringMap,
+  resources,
+  nodeSelector: stringMap,
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: { 'nodeSelectorTerms!': [nodeSelectorTerm] },
+      preferredDuringSchedulingIgnoredDuringExecution: [{ 'preference!': nodeSelectorTerm }],
+    },
+    podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [podAffinityTerm] },
+    podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [podAffinityTerm] },
+  },
+  topologySpreadConstraints: [spreadConstraint],
+  tolerations: [toleration],
+  containers: [container],
+  initContainers: [container],
+  volumes: [volume],
+} satisfies Shape<k8s.V1PodSpec>;
 
-const containerStatus = z.object({
-  name: text,
-  ready: z.boolean().optional(),
-  restartCount: z.number().optional(),
-  state: z
-    .object({
-      waiting: z.object({ reason: text, message: text }).partial(),
-      running: z.object({ startedAt: text }).partial(),
-      terminated: z.object({ reason: text, exitCode: z.number() }).partial(),
-    })
-    .partial()
-    .optional(),
-});
+const containerStatus = {
+  'name!': text,
+  ready: boolean,
+  restartCount: number,
+  state: {
+    waiting: { reason: text, message: text },
+    running: { startedAt: text },
+    terminated: { reason: text, exitCode: number },
+  },
+} satisfies Shape<k8s.V1ContainerStatus>;
 
-export const pod = z.object({
-  metadata,
-  spec: podSpec.optional(),
-  status: z
-    .object({
-      phase: text,
-      podIP: text,
-      conditions: z.array(condition),
-      containerStatuses: z.array(containerStatus),
-      initContainerStatuses: z.array(containerStatus),
-    })
-    .partial()
-    .optional(),
-});
+export const pod = {
+  spec: podSpec,
+  status: {
+    phase: text,
+    podIP: text,
+    conditions: [condition],
+    containerStatuses: [containerStatus],
+    initContainerStatuses: [containerStatus],
+  },
+} satisfies Shape<k8s.V1Pod>;
 
-export type Pod = z.infer<typeof pod>;
-export type PodSpec = z.infer<typeof podSpec>;
-export type Container = z.infer<typeof container>;
-export type Toleration = z.infer<typeof toleration>;
-export type SpreadConstraint = z.infer<typeof spreadConstraint>;
-export type PodAffinityTerm = z.infer<typeof podAffinityTerm>;
+export type Pod = ObjectOf<typeof pod>;
+export type PodSpec = Kept<typeof podSpec>;
+export type Container = Kept<typeof container>;
+export type Toleration = Kept<typeof toleration>;
+export type SpreadConstraint = Kept<typeof spreadConstraint>;
+export type PodAffinityTerm = Kept<typeof podAffinityTerm>;

@@ -1,26 +1,19 @@
-import { z } from 'zod';
-import { labelSelector, metadata, text } from './meta.ts';
-
-const names = z.array(text);
-
-const policyRule = z
-  .object({ verbs: names, apiGroups: names, resources: names, resourceNames: names, nonResourceURLs: names })
-  .partial();
+import type * as k8s from '@kubernetes/client-node';
+import { labelSelector, type ObjectOf } from './meta.ts';
+import { type Kept, type Shape, text } from './shape.ts';
 
 /** A Role or a ClusterRole. */
-export const role = z.object({
-  metadata,
-  rules: z.array(policyRule).optional(),
-  aggregationRule: z.object({ clusterRoleSelectors: z.array(labelSelector).optional() }).optional(),
-});
+export const role = {
+  rules: [{ verbs: [text], apiGroups: [text], resources: [text], resourceNames: [text], nonResourceURLs: [text] }],
+  aggregationRule: { clusterRoleSelectors: [labelSelector] },
+} satisfies Shape<k8s.V1ClusterRole>;
 
 /** A RoleBinding or a ClusterRoleBinding. */
-export const roleBinding = z.object({
-  metadata,
-  roleRef: z.object({ kind: text, name: text }),
-  subjects: z.array(z.object({ kind: text, name: text, namespace: text.optional() })).optional(),
-});
+export const roleBinding = {
+  'roleRef!': { 'kind!': text, 'name!': text },
+  subjects: [{ 'kind!': text, 'name!': text, namespace: text }],
+} satisfies Shape<k8s.V1RoleBinding>;
 
-export type PolicyRule = z.infer<typeof policyRule>;
-export type Role = z.infer<typeof role>;
-export type RoleBinding = z.infer<typeof roleBinding>;
+export type PolicyRule = Kept<(typeof role.rules)[0]>;
+export type Role = ObjectOf<typeof role>;
+export type RoleBinding = ObjectOf<typeof roleBinding>;

@@ -1,169 +1,111 @@
-import { z } from 'zod';
-import { condition, intOrString, labelSelector, metadata, nodeSelector, stringMap, text } from './meta.ts';
+import type * as k8s from '@kubernetes/client-node';
+import { condition, labelSelector, nodeSelectorTerm, type ObjectOf } from './meta.ts';
 import { inTreeVolumes, podSpec } from './pod.ts';
-
-const count = z.number();
+import { boolean, intOrString, type Kept, number, type Shape, stringMap, text } from './shape.ts';
 
 /** A Deployment, StatefulSet or DaemonSet. */
-export const workload = z.object({
-  metadata,
-  /** For CoreDNS and kube-proxy, the fields that this schema drops: see `addonFields`. */
-  otherFields: stringMap.optional(),
-  spec: z
-    .object({
-      replicas: count,
-      selector: labelSelector,
-      strategy: z.object({ type: text, rollingUpdate: z.object({ maxSurge: intOrString.optional() }) }).partial(),
-      template: z.object({ metadata: z.object({ labels: stringMap.optional() }), spec: podSpec }).partial(),
-    })
-    .partial()
-    .optional(),
-  status: z
-    .object({
-      observedGeneration: count,
-      replicas: count,
-      updatedReplicas: count,
-      readyReplicas: count,
-      availableReplicas: count,
-      desiredNumberScheduled: count,
-      updatedNumberScheduled: count,
-      numberReady: count,
-      numberAvailable: count,
-      conditions: z.array(condition),
-    })
-    .partial()
-    .optional(),
-});
+export const workload = {
+  /** For CoreDNS and kube-proxy, the fields that this shape drops: see `addonFields`. */
+  otherFields: stringMap,
+  spec: {
+    replicas: number,
+    selector: labelSelector,
+    strategy: { type: text, rollingUpdate: { maxSurge: intOrString } },
+    template: { metadata: { labels: stringMap }, spec: podSpec },
+  },
+  status: {
+    observedGeneration: number,
+    replicas: number,
+    updatedReplicas: number,
+    readyReplicas: number,
+    availableReplicas: number,
+    desiredNumberScheduled: number,
+    updatedNumberScheduled: number,
+    numberReady: number,
+    numberAvailable: number,
+    conditions: [condition],
+  },
+} satisfies Shape<k8s.V1Deployment & k8s.V1DaemonSet & { otherFields: Record<string, string> }>;
 
-export const budget = z.object({
-  metadata,
-  spec: z
-    .object({
-      selector: labelSelector,
-      minAvailable: intOrString,
-      maxUnavailable: intOrString,
-      unhealthyPodEvictionPolicy: text,
-    })
-    .partial()
-    .optional(),
-  status: z
-    .object({
-      observedGeneration: count,
-      expectedPods: count,
-      desiredHealthy: count,
-      currentHealthy: count,
-      disruptionsAllowed: count,
-      disruptedPods: stringMap,
-      conditions: z.array(condition),
-    })
-    .partial()
-    .optional(),
-});
+export const budget = {
+  spec: {
+    selector: labelSelector,
+    minAvailable: intOrString,
+    maxUnavailable: intOrString,
+    unhealthyPodEvictionPolicy: text,
+  },
+  status: {
+    observedGeneration: number,
+    expectedPods: number,
+    desiredHealthy: number,
+    currentHealthy: number,
+    disruptionsAllowed: number,
+    disruptedPods: stringMap,
+    conditions: [condition],
+  },
+} satisfies Shape<k8s.V1PodDisruptionBudget>;
 
-export const persistentVolume = z.object({
-  metadata,
-  spec: z
-    .object({
-      claimRef: z.object({ namespace: text, name: text }).partial(),
-      nodeAffinity: z.object({ required: nodeSelector.optional() }),
-      accessModes: z.array(text),
-      hostPath: z.object({ path: text }),
-      local: z.object({ path: text }),
-      csi: z.object({ driver: text }),
-      ...inTreeVolumes,
-    })
-    .partial()
-    .optional(),
-});
+export const persistentVolume = {
+  spec: {
+    claimRef: { namespace: text, name: text },
+    nodeAffinity: { required: { 'nodeSelectorTerms!': [nodeSelectorTerm] } },
+    accessModes: [text],
+    hostPath: { 'path!': text },
+    local: { 'path!': text },
+    csi: { 'driver!': text },
+    ...inTreeVolumes,
+  },
+} satisfies Shape<k8s.V1PersistentVolume>;
 
-const failureRule = z.object({
-  action: text,
-  onPodConditions: z.array(z.object({ type: text, status: text.optional() })).optional(),
-});
+export const job = {
+  spec: {
+    backoffLimit: number,
+    backoffLimitPerIndex: number,
+    podFailurePolicy: { rules: [{ 'action!': text, onPodConditions: [{ 'type!': text, status: text }] }] },
+  },
+  status: { failed: number },
+} satisfies Shape<k8s.V1Job>;
 
-export const job = z.object({
-  metadata,
-  spec: z
-    .object({
-      backoffLimit: count,
-      backoffLimitPerIndex: count,
-      podFailurePolicy: z.object({ rules: z.array(failureRule).optional() }),
-    })
-    .partial()
-    .optional(),
-  status: z.object({ failed: count.optional() }).optional(),
-});
+export const resourceQuota = {
+  spec: {
+    scopes: [text],
+    scopeSelector: { matchExpressions: [{ 'scopeName!': text, 'operator!': text, values: [text] }] },
+  },
+  status: { hard: stringMap, used: stringMap },
+} satisfies Shape<k8s.V1ResourceQuota>;
 
-export const resourceQuota = z.object({
-  metadata,
-  spec: z
-    .object({
-      scopes: z.array(text),
-      scopeSelector: z.object({
-        matchExpressions: z
-          .array(z.object({ scopeName: text, operator: text, values: z.array(text).optional() }))
-          .optional(),
-      }),
-    })
-    .partial()
-    .optional(),
-  status: z.object({ hard: stringMap, used: stringMap }).partial().optional(),
-});
+export const limitRange = {
+  spec: { limits: [{ type: text, default: stringMap, defaultRequest: stringMap }] },
+} satisfies Shape<k8s.V1LimitRange>;
 
-const limit = z.object({ type: text, default: stringMap, defaultRequest: stringMap }).partial();
-export const limitRange = z.object({ metadata, spec: z.object({ limits: z.array(limit).optional() }).optional() });
+export const csiNode = {
+  spec: { drivers: [{ 'name!': text, allocatable: { count: number } }] },
+} satisfies Shape<k8s.V1CSINode>;
 
-const csiDriver = z.object({ name: text, allocatable: z.object({ count: count.optional() }).optional() });
-export const csiNode = z.object({ metadata, spec: z.object({ drivers: z.array(csiDriver).optional() }).optional() });
+export const service = {
+  spec: { type: text, clusterIP: text, clusterIPs: [text], selector: stringMap },
+} satisfies Shape<k8s.V1Service>;
 
-export const namespace = z.object({ metadata });
+export const endpointSlice = {
+  endpoints: [
+    { nodeName: text, conditions: { ready: boolean }, targetRef: { kind: text, name: text, namespace: text } },
+  ],
+} satisfies Shape<k8s.V1EndpointSlice>;
 
-export const service = z.object({
-  metadata,
-  spec: z
-    .object({ type: text, clusterIP: text, clusterIPs: z.array(text), selector: stringMap })
-    .partial()
-    .optional(),
-});
+export const webhook = {
+  'name!': text,
+  failurePolicy: text,
+  clientConfig: { service: { 'namespace!': text, 'name!': text } },
+  namespaceSelector: labelSelector,
+  objectSelector: labelSelector,
+  matchConditions: [{ 'name!': text }],
+  rules: [{ operations: [text], apiGroups: [text], resources: [text], scope: text }],
+} satisfies Shape<k8s.V1ValidatingWebhook>;
 
-export const endpointSlice = z.object({
-  metadata,
-  endpoints: z
-    .array(
-      z.object({
-        nodeName: text.optional(),
-        conditions: z.object({ ready: z.boolean().optional() }).optional(),
-        targetRef: z.object({ kind: text, name: text, namespace: text }).partial().optional(),
-      }),
-    )
-    .optional(),
-});
-
-const webhook = z.object({
-  name: text,
-  failurePolicy: text.optional(),
-  clientConfig: z.object({ service: z.object({ namespace: text, name: text }).optional() }).optional(),
-  namespaceSelector: labelSelector.optional(),
-  objectSelector: labelSelector.optional(),
-  matchConditions: z.array(z.object({ name: text })).optional(),
-  rules: z
-    .array(
-      z
-        .object({ operations: z.array(text), apiGroups: z.array(text), resources: z.array(text), scope: text })
-        .partial(),
-    )
-    .optional(),
-});
-
-export const webhookConfiguration = z.object({ metadata, webhooks: z.array(webhook).optional() });
-
-export type Workload = z.infer<typeof workload>;
-export type Budget = z.infer<typeof budget>;
-export type PersistentVolume = z.infer<typeof persistentVolume>;
-export type Job = z.infer<typeof job>;
-export type ResourceQuota = z.infer<typeof resourceQuota>;
-export type Namespace = z.infer<typeof namespace>;
-export type Service = z.infer<typeof service>;
-export type EndpointSlice = z.infer<typeof endpointSlice>;
-export type Webhook = z.infer<typeof webhook>;
-export type WebhookConfiguration = z.infer<typeof webhookConfiguration>;
+export type Workload = ObjectOf<typeof workload>;
+export type Budget = ObjectOf<typeof budget>;
+export type PersistentVolume = ObjectOf<typeof persistentVolume>;
+export type Job = ObjectOf<typeof job>;
+export type ResourceQuota = ObjectOf<typeof resourceQuota>;
+export type EndpointSlice = ObjectOf<typeof endpointSlice>;
+export type Webhook = Kept<typeof webhook>;

@@ -3,7 +3,10 @@ import { createReadStream, existsSync, readdirSync, readFileSync, writeFileSync 
 import { createServer } from 'node:http';
 import { afterAll, expect, test } from 'vitest';
 import { stagedBinary } from '../../../playbooks/packages.ts';
-import { cached, GATEWAY_ADDRESS, running } from '../../lab/layout.ts';
+import { addressOf, cached, GATEWAY_ADDRESS, running } from '../../lab/layout.ts';
+import { IN_LAB, podRangeOf } from '../../lab/network.ts';
+import { $ } from '../../lab/shell.ts';
+import { nodesOf, standingTopology } from '../../lab/topology.ts';
 import { useLab } from '../support/lab.ts';
 
 const lab = useLab({ planes: 1, workers: 0, version: '1.32.2', managers: { cp: 'binary' } });
@@ -36,10 +39,14 @@ afterAll(() => void server.close());
 
 test('a password reaches its server and nothing else, and a stopped run asks for it again', async () => {
   await once(server.listen(0, GATEWAY_ADDRESS), 'listening');
+  // The lab does not masquerade, so the gateway needs a route back to the pods.
+  const [cp] = nodesOf(standingTopology());
+  await $`${IN_LAB} ip route replace ${podRangeOf(cp)} via ${addressOf(cp.octet)}`;
   const site = `http://ann:${PASSWORD}@${GATEWAY_ADDRESS}:${server.address().port}`;
   const binaries = ['--binaries', `${site}/${TOKEN}`];
   const config = {
     rehearsal: false,
+    gateTimeout: '45s',
     gates: [{ name: 'site', http: `${site}/healthz` }],
     hooks: { beforeNode: [{ on: 'node', run: `API_TOKEN=${SECRET}-hook; echo "$API_TOKEN"; exit 1` }] },
   };
@@ -65,7 +72,7 @@ test('a password reaches its server and nothing else, and a stopped run asks for
   expect.soft(await run(3, 'apply', 'approved.json')).toMatch(/place\s+of\s+REDACTED/);
 
   expect.soft(await run(1, 'apply', 'approved.json', ...binaries, '--report', 'run.md')).toContain('Hook beforeNode');
-  expect.soft(await lab.ssh('cp', `${stagedBinary('1.32.3', 'kubelet')} --version`)).toContain('v1.32.3');
+  expect.soft(await lab.ssh('cp', `${stagedBinary('1.32.3', 'kubelet')} --version || true`)).toContain('v1.32.3');
   await run(0, 'report', '-o', 'html');
 
   const state = readdirSync(running('state'), { recursive: true, withFileTypes: true }).filter((each) => each.isFile());

@@ -17,9 +17,10 @@ import { type Hop, MINUTES, onNode, skippedBy, stage, type Task } from './step.t
 function tryKubelet({ snapshot, to }: Hop, node: string, owner = node): Task {
   const host = snapshot.hosts?.[owner];
   const args = host && kubeletFlagsAfter(host, to).kubeletArgs;
-  // A hidden value is text, and may be empty. Its flag is still tried, since the new kubelet may lack it.
+  // A flag with a hidden value is still tried, since the new kubelet may lack it. A map takes an empty value, and
+  // every other type takes 0.
   const flags = parseFlags(args ?? []).flatMap(({ name, value, words }) =>
-    value?.includes(REDACTED) ? `--${name}=` : words,
+    value?.includes(REDACTED) ? `--${name}=${value.includes('=') || name === 'manifest-url-header' ? '' : 0}` : words,
   );
   const values = {
     KUBELET: stagedBinary(to, 'kubelet'),

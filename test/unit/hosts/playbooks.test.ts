@@ -54,6 +54,11 @@ test("the kubelet gets the node's flags as they are, with hidden values empty", 
   expect(words.slice(-3)).toEqual(["--node-labels=a=$(b) 'c'", '--manifest-url-header=', '--version']);
 });
 
+test('the kubelet gets 0 for a hidden value, since it refuses an empty number', () => {
+  const state = addKubeletFlag(cluster(), 'worker', '--eviction-max-pod-grace-period=REDACTED-0123456789ab');
+  expect(commandOf(state, 'worker/rehearse-kubelet')).toContain('--eviction-max-pod-grace-period=0');
+});
+
 test('the diff reaches the log without secrets', () => {
   const state = cluster();
   const command = commandOf(state, 'cp/rehearse-manifests');

@@ -2,23 +2,24 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { digestOf } from '../base/digest.ts';
-import { possibleFiles } from '../cluster/called-files.ts';
+import { type PossibleFile, possibleFiles } from '../cluster/called-files.ts';
 import type { Settings } from '../settings/index.ts';
 
 const LARGEST_SCRIPT_BYTES = 2 ** 20;
 
 /** Other files are left out, since a hook may write them. collect/hook-files.sh has the same rule. */
-async function readScript(path: string): Promise<string | undefined> {
+async function readScript({ path, isScript }: PossibleFile): Promise<string | undefined> {
   const file = await stat(path).catch(() => undefined);
   if (!file?.isFile() || file.size > LARGEST_SCRIPT_BYTES) return undefined;
   const text = await readFile(path, 'utf8').catch(() => '');
-  return text.startsWith('#!') || /\.(sh|bash|py)$/.test(path) ? text : undefined;
+  return isScript || text.startsWith('#!') ? text : undefined;
 }
 
 async function filesCalledBy(script: string, folders: string[], seen = new Set<string>()): Promise<[string, string][]> {
   const found: [string, string][] = [];
-  for (const [word, path] of possibleFiles(script, folders)) {
-    const text = seen.has(path) ? undefined : await readScript(path);
+  for (const file of possibleFiles(script, folders)) {
+    const { word, path } = file;
+    const text = seen.has(path) ? undefined : await readScript(file);
     if (text === undefined) continue;
     seen.add(path);
     found.push([word, digestOf(text)], ...(await filesCalledBy(text, [...folders, dirname(path)], seen)));

@@ -1,9 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { writeApproval } from '../../../src/cli/approval-file.ts';
 import { resolveInvocation } from '../../../src/cli/invocation.ts';
+import { hookFiles } from '../../../src/collect/hosts/sections/machine.ts';
 import { approvalOf } from '../../../src/plan/approval/save.ts';
 import { makePlan } from '../../../src/plan/plan.ts';
 import { renderMarkdown } from '../../../src/report/formats/markdown.ts';
@@ -151,6 +153,28 @@ describe('format 2', () => {
       expect(await refused()).toContain('hook beforeDrain 1: not as approved');
     },
   );
+
+  it.each(['ansible-playbook -i hosts task.yml', 'date && sudo /usr/bin/ruby -w "$HERE/task.yml"', 'date; . task.yml'])(
+    'covers a file with any name that a hook runs with: %s',
+    async (line) => {
+      const files = { 'notify.sh': `${line} >>sent.yml\nfind . sent.yml`, 'task.yml': 'old' };
+      const { write, refused } = await approve({ files });
+      write('sent.yml', 'worker');
+      expect(await refused()).toBe('');
+      write('task.yml', 'new');
+      expect(await refused()).toContain('hook beforeDrain 1: not as approved');
+    },
+  );
+
+  it('covers such a file on a node too', () => {
+    const folder = mkdtempSync(join(tmpdir(), 'approval-'));
+    const [section] = hookFiles({ beforeDrain: [{ on: 'node', run: `cd ${folder}\nperl task >log` }] });
+    const readAfterWriting = (name: string) => {
+      writeFileSync(join(folder, name), name);
+      return execFileSync('bash', ['-c', section.script], { encoding: 'utf8' });
+    };
+    expect([readAfterWriting('log'), readAfterWriting('task')]).toEqual(['', expect.stringMatching(/\/task\n$/)]);
+  });
 
   it.each([
     [

@@ -214,6 +214,7 @@ export function hookFiles(hooks: Settings['hooks'] = {}): Section[] {
   const files = scripts.flatMap((each) => possibleFiles(each, ['/usr/local/bin', '/usr/local/sbin', '/root']));
   if (files.length === 0) return [];
   const parse: Section['parse'] = (output) => ({ hookFilesDigest: digestOf(output) });
-  const PATHS = unique(files.map(([, path]) => path));
-  return [{ name: "the hooks' scripts", script: script('collect/hook-files', { PATHS }), parse }];
+  const PATHS = unique(files.map(({ path }) => path));
+  const SCRIPTS = files.flatMap(({ path, isScript }) => (isScript ? path : [])).join(' ');
+  return [{ name: "the hooks' scripts", script: script('collect/hook-files', { PATHS, SCRIPTS }), parse }];
 }

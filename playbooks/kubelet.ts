@@ -4,7 +4,7 @@ import { checkIgnoredBy } from '../src/cluster/ignore.ts';
 import { isBehind, kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { isCordonedByUs } from '../src/cluster/objects.ts';
 import { minorNumber, minorOf, minorsBetween } from '../src/cluster/versions.ts';
-import { limitsOf, usualLimitsOf } from '../src/forecast/relaxed.ts';
+import { limitsOf, relaxedAmong, usualLimitsOf } from '../src/forecast/relaxed.ts';
 import { DRAINING_SUFFIX, MAINTENANCE_ONLY } from '../src/model/marks.ts';
 import type { Resources } from '../src/model/objects/catalog.ts';
 import type { Budget } from '../src/model/objects/workloads.ts';
@@ -19,8 +19,8 @@ import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
 import { type Hop, onNode, restoringService, type Task, typed } from './step.ts';
 
 /** Relaxes each budget that has a fix before a drain by hand, and puts it back afterwards. */
-function relaxingBudgets({ budgets = [] }: Resources, drain: string): string {
-  const relaxed = budgets.filter(usualLimitsOf).filter((budget) => usualLimitsOf(budget) !== limitsOf(budget));
+function relaxingBudgets({ budgets }: Resources, drain: string): string {
+  const relaxed = relaxedAmong(budgets);
   const patch = ({ metadata: { namespace = 'default', name } }: Budget, limits = ''): string =>
     sh`kubectl -n ${namespace} patch pdb ${name} --type merge -p ${limits}`;
   return lines(
@@ -49,7 +49,7 @@ export function drain(hop: Pick<Hop, 'snapshot' | 'settings' | 'to' | 'moves'>, 
       snapshot.resources,
       `${command} --timeout=${duration(settings.drainTimeoutSeconds)}${skip}`,
     ),
-    guide: [command],
+    guide: relaxingBudgets(snapshot.resources, command).split('\n'),
     action: { type: 'drain', version: to },
     moves: moves.get(node),
   };

@@ -28,6 +28,10 @@ export const limitsOf = ({ spec }: Budget): string =>
 /** Undefined unless this budget has a temporary fix. */
 export const usualLimitsOf = ({ metadata }: Budget): string | undefined => metadata.annotations?.[USUAL_LIMITS];
 
+/** Those of a forecast's budgets that a drain may relax. */
+export const relaxedAmong = (budgets: readonly Budget[] = []): Budget[] =>
+  budgets.filter((budget) => usualLimitsOf(budget) && usualLimitsOf(budget) !== limitsOf(budget));
+
 /** The budget as a drain will have it, with the fixes that relax it. */
 export function asInDrain(budget: Budget, fixes: readonly AppliedFix[]): Budget {
   const own = fixesOf(budget, fixes);

@@ -50,7 +50,7 @@ function planOf(purpose: Plan['purpose'], from: string, to: string, stages: Stag
 function noteOn({ check, message, remedy: { price, managedBy, temporary } }: Fixable): string {
   const managed = managedBy && `It is managed by ${managedBy}, which may set it back: make the change there too.`;
   const parts = [
-    `Mends ${check}: ${message}.`,
+    `Fixes ${check}: ${message}.`,
     price,
     temporary && 'Nothing changes now: a drain that needs it makes the change, and takes it back.',
     managed,

@@ -5,9 +5,10 @@ import { groupBy, unique } from '../base/collections.ts';
 import { duration, listOf } from '../base/words.ts';
 import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
-import { internalIp, isControlPlane } from '../cluster/objects.ts';
+import { internalIp, isControlPlane, keyOf } from '../cluster/objects.ts';
 import { isBehind, needsKubeadm } from '../cluster/node-versions.ts';
 import { minorNumber, minorOf } from '../cluster/versions.ts';
+import { relaxedAmong } from '../forecast/relaxed.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
@@ -136,6 +137,9 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
     notes.push(
       `Kubelets may be older than the control plane, so ${listOf(skipping, 3)} will skip minors, to be drained less often; --every-minor turns that off.`,
     );
+  if (stepsOf(stages).some(({ action }) => action.type === 'drain'))
+    for (const budget of relaxedAmong(snapshot.resources.budgets))
+      notes.push(`A drain that needs it relaxes the budget ${keyOf(budget)}, as \`fix\` allowed, and puts it back.`);
   if (settings.skipGates.length > 0) notes.push(`Gates skipped with --skip-gate: ${settings.skipGates.join(', ')}.`);
   return [
     ...notes,

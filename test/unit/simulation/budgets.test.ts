@@ -83,17 +83,20 @@ scenario('drains that run together share a budget', { workers: 4, maxParallel: 3
   await cluster.expectAtRest(NEW);
 });
 
-scenario("the plan's drains relax the budget too, for whoever runs them by hand", {}, async (cluster) => {
+scenario('the plan names the budget, and its drains relax it too when run by hand', {}, async (cluster) => {
   fixed(cluster);
-  let commands;
+  let shown;
   const running = cluster.start(APPLY, ({ plan }) => {
-    commands ??= plan?.steps.find(({ id }) => id.endsWith('worker/drain')).command.split('\n');
+    shown ??= plan;
     if (plan) running.kill();
   });
   await running.ended;
   const patch = (floor: number) =>
     `kubectl -n default patch pdb web --type merge -p '{"spec":{"minAvailable":${floor},"maxUnavailable":null}}'`;
-  expect(commands).toEqual([patch(1), expect.stringMatching(/^kubectl drain worker/), patch(2)]);
+  const { command, guide } = shown.steps.find(({ id }) => id.endsWith('worker/drain'));
+  const commands = [patch(1), expect.stringMatching(/^kubectl drain worker/), patch(2)];
+  expect([command.split('\n'), guide]).toEqual([commands, commands]);
+  expect(shown.notes).toContainEqual(expect.stringContaining('relaxes the budget default/web'));
 });
 
 scenario("the drain of a worker's rollback relaxes the budget, and puts it back", {}, async (cluster, run) => {

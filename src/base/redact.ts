@@ -3,11 +3,13 @@ export const REDACTED = 'REDACTED';
 
 export const SECRET_IS_MISSING = `its password or token is never stored or printed. Give the URL again, with the real text in place of ${REDACTED}`;
 
-const SECRET_WORD = /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)(pass|pwd|psk)(-|$)|\w-key(-data)?$/;
+const SECRET_WORD =
+  /passw(or)?d|passphrase|secret|token|credential|apikey|(^|-)(pass|pwd|psk)(-|$)|(?<!by)pass$|\w-key(-data)?$/;
 /** Names that only describe a secret: where it is kept, or how long it lasts. */
-const ABOUT_A_SECRET = /(file|path|dir|name|namespace|ref|ttl|expiration|mode|(topology|label|taint|public|pub)-key)$/;
+const ABOUT_A_SECRET =
+  /(file|path|dir|name|namespace|ref|ttl|expiration|mode|stdin|(topology|label|taint|public|pub)-key)$/;
 /** Switches, empty values and placeholders. */
-const NO_CONTENT = /^((true|false)(,[\w=,]*)?|null|\{\}|\[\]|__[A-Z_]+__;?|\$\(\w+\))?$/;
+const NO_CONTENT = /^((true|false)(,[\w=,]*)?|True|False|TRUE|FALSE|null|\{\}|\[\]|__[A-Z_]+__;?|\$\(\w+\))?$/;
 /** Base64 can begin with a slash too, but has capitals and no dot. */
 const PATH = /^((\/[a-z0-9._-]+){2,}|\/[\w./-]+\.\w+)$/;
 

@@ -16,14 +16,19 @@ const mac = (text: string, length: number): string =>
 const KEY_ID = mac('', 4);
 const HIDDEN = new RegExp(`${REDACTED}(?:-([\\da-f]{4})[\\da-f]{8})?`, 'g');
 
-const digest = (value: string): string =>
-  withoutDigests(value) === REDACTED ? value : `${REDACTED}-${KEY_ID}${mac(value, 8)}`;
+function digest(value: string): string {
+  if (withoutDigests(value) === REDACTED) return value;
+  // An earlier release has hidden a part, so a digest would differ from that of the real value.
+  return value.includes(REDACTED) ? REDACTED : `${REDACTED}-${KEY_ID}${mac(value, 8)}`;
+}
 
 export const withoutDigests = (text: string): string => text.replace(HIDDEN, REDACTED);
 
 /** Hidden values count as equal, unless their digests have one key and so can show a difference. */
 export function isSameValue(left: string | undefined, right: string | undefined): boolean {
   if (left === right || left === undefined || right === undefined) return left === right;
+  // A snapshot of an earlier release has the value itself.
+  if (digest(left) === right || digest(right) === left) return true;
   const keys = new Set([...`${left} ${right}`.matchAll(HIDDEN)].map(([, key]) => key));
   return keys.size > 1 && withoutDigests(left) === withoutDigests(right);
 }

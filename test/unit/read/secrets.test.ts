@@ -60,6 +60,12 @@ describe("a user's script", () => {
     'sshpass -p swordfish ssh lb',
     'mysql -h db -pswordfish -e "flush logs"',
     'docker login -u me -p swordfish',
+    'curl -fsSu admin:swordfish https://lb.test/drain',
+    'curl admin:swordfish@lb.test/drain',
+    'curl -d "{\\"password\\": \\"swordfish\\"}" lb.test',
+    'echo swordfish | docker login -u me --password-stdin',
+    "echo 'swordfish' | sudo -S systemctl reload haproxy",
+    'DBPASS=swordfish ./flush.sh',
     './notify.sh swordfish7',
     'export X=a_swordfish7-b; ./notify.sh',
     'curl https://hooks.test/services/T0A/swordfishAbCdEfGhIjKl',
@@ -73,6 +79,8 @@ describe("a user's script", () => {
     `curl -H 'Content-Type: application/json' -H "Authorization: Bearer $TOKEN" lb.test`,
     'TOKEN=$(cat /run/token); API_KEY="${KEY:?}" curl "https://me:$PASSWORD@lb.test/?token=$TOKEN"',
     'ssh lb1 disable "$UPGRADE_NODE" && sleep 120s',
+    'echo "$TOKEN" | docker login --password-stdin && BYPASS=cache scp me@lb.test:list .',
+    'ctr images pull registry.test/web:v1@sha256:abc && curl "me:$PASSWORD@lb.test"',
     'kubectl -n shop wait --for=condition=Ready node/worker2 --timeout=1800s',
     'curl -u "admin:$PASSWORD" -H "X-Auth: $TOKEN" https://lb.test/v1beta1 | python3 -m json.tool',
   ])('%j is shown whole', (script) => {
@@ -92,6 +100,8 @@ describe('what a snapshot keeps', () => {
     '--quota-backend-bytes=8589934592',
     '--audit-policy-file=/etc/K8s/Audit',
     '--of-a-later-release=true',
+    '--fail-swap-on=False',
+    '--use-service-account-credentials=TRUE',
     '--of-a-later-release=1m30s',
     '--of-a-later-release=10.0.0.0/8,fd00::/64',
   ])('%s is harmless', (flag) => {
@@ -123,6 +133,14 @@ describe('what a snapshot keeps', () => {
     const [one, other] = ['a', 'b'].map((password) => keepValue('etcd-servers', `https://me:${password}@etcd:2379`));
     expect(one).toMatch(/^https:\/\/REDACTED-\w{12}@etcd:2379$/);
     expect([isSameValue(one, other), keepValue('etcd-servers', one)]).toEqual([false, one]);
+  });
+
+  test("an earlier release's snapshot, which has no digests, agrees with a new reading of the same values", () => {
+    const url = (login: string) => keepValue('etcd-servers', `https://${login}@etcd:2379`);
+    expect(isSameValue(url('REDACTED'), url('me:swordfish'))).toBe(true);
+    const hidden = keepValue('site', 'north');
+    expect([isSameValue('north', hidden), isSameValue(hidden, 'north')]).toEqual([true, true]);
+    expect(isSameValue('south', hidden)).toBe(false);
   });
 
   test('comments, unknown keys and text that does not parse keep nothing', () => {

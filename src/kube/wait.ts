@@ -23,8 +23,8 @@ export class WaitTimeout extends UpgradeError {
   readonly reason: string;
   readonly seconds: number;
 
-  constructor(reason: string, seconds: number) {
-    super(`Gave up after ${duration(seconds)}: ${reason}`);
+  constructor(reason: string, seconds: number, cause?: unknown) {
+    super(`Gave up after ${duration(seconds)}: ${reason}`, undefined, { cause });
     this.reason = reason;
     this.seconds = seconds;
   }
@@ -42,6 +42,7 @@ export async function waitFor(poll: () => Promise<string | undefined>, options: 
   const policy = createRetryPolicy();
   const finished = new AbortController();
   setMaxListeners(0, finished.signal);
+  let lastError: unknown;
   let alarm = new AbortController();
   const wake = (): void => alarm.abort();
 
@@ -49,6 +50,7 @@ export async function waitFor(poll: () => Promise<string | undefined>, options: 
     try {
       const reason = await poll();
       policy.reset();
+      lastError = undefined;
       if (options.restartsOnProgress && reason !== undefined && !seen.has(reason)) {
         seen.add(reason);
         deadline = Date.now() + seconds * 1000;
@@ -56,6 +58,7 @@ export async function waitFor(poll: () => Promise<string | undefined>, options: 
       return reason;
     } catch (error) {
       if (!policy.isRetryable(error)) throw error;
+      lastError = error;
       return messageOf(error);
     }
   }
@@ -69,7 +72,7 @@ export async function waitFor(poll: () => Promise<string | undefined>, options: 
       const reason = await pollOrRetry();
       if (reason === undefined) return;
       signal?.throwIfAborted();
-      if (Date.now() >= deadline) throw new WaitTimeout(reason, seconds);
+      if (Date.now() >= deadline) throw new WaitTimeout(reason, seconds, lastError);
       if (previous === undefined) wakeOn.forEach((target) => void keepWatching(target, wake, finished.signal));
       if (reason !== previous) onWait?.(reason);
       previous = reason;

@@ -98,7 +98,7 @@ export function undoOpenChanges(moment: Moment, places: Places, context: UndoCon
     (kind, place) => (kind.undoAt?.includes(moment) ? kind.undo?.(place, context) : undefined),
     ({ title }, error) => {
       if (moment !== 'run-end') throw error;
-      context.warn(`Could not undo ${title}; the next run will. ${messageOf(error)}`);
+      context.couldNot(`undo ${title}`, error);
     },
   );
 }

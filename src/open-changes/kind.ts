@@ -33,6 +33,8 @@ export interface UndoContext {
   seconds: number;
   onWait: (reason: string) => void;
   warn: (message: string) => void;
+  /** Takes the failures at the end of a run. */
+  couldNot: (what: string, error: unknown) => void;
   /** For an undo that the user should see as steps. `stagesAt` is given the cluster's version. */
   runStages: (stagesAt: (version: string) => Stage[]) => Promise<void>;
 }

@@ -10,6 +10,8 @@ import type { Host, HostAddress } from '../host/host.ts';
 import type { Kube } from '../kube/kube.ts';
 import { mirroring } from '../kube/mirror.ts';
 import { RETRY_SECONDS } from '../kube/objects.ts';
+import { isTransient } from '../kube/retry.ts';
+import { WaitTimeout } from '../kube/wait.ts';
 import type { Consent } from '../model/consent.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Stage, Step } from '../model/stage.ts';
@@ -47,6 +49,7 @@ export class Run {
   /** The hosts that this run's steps have used. */
   readonly #hosts = new Set<Host>();
   #holdsLock = false;
+  #saidApiIsDown = false;
   #gates?: Gates;
   #passphrase?: string;
 
@@ -154,6 +157,7 @@ export class Run {
         seconds: moment === 'run-end' ? atRunEnd : RETRY_SECONDS,
         onWait: (reason) => onProgress(`Waiting: ${reason}`),
         warn: (message) => warn(this.#ui, message),
+        couldNot: (what, error) => this.#couldNot(what, error),
         runStages: async (stagesAt) => {
           const snapshot = await readVersions(kube);
           const nodes = nodeVersionsOf(snapshot);
@@ -174,7 +178,17 @@ export class Run {
     try {
       await action();
     } catch (error) {
-      warn(this.#ui, `Could not ${what}; the next run will. ${messageOf(error)}`);
+      this.#couldNot(what, error);
     }
+  }
+
+  /** Without the API, nothing shows whether there was anything to undo. */
+  #couldNot(what: string, error: unknown): void {
+    if (!isTransient(error instanceof WaitTimeout ? error.cause : error))
+      return warn(this.#ui, `Could not ${what}; the next run will. ${messageOf(error)}`);
+    const advice = 'When it does, "upgrade status" lists anything that is left.';
+    if (!this.#saidApiIsDown)
+      warn(this.#ui, `This run could not clean up, because the API does not answer. ${advice} ${messageOf(error)}`);
+    this.#saidApiIsDown = true;
   }
 }

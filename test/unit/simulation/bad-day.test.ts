@@ -184,3 +184,15 @@ for (const hop of [1, 2]) {
     },
   );
 }
+
+scenario('with the API down, a run says once that it could not clean up', {}, async (cluster, run) => {
+  const { notices } = await run(APPLY, {
+    'worker/install-kubeadm': ({ interrupt }) => {
+      cluster.machine('cp').started = false;
+      interrupt();
+    },
+  });
+  expect(notices.filter((notice) => /could not/i.test(notice))).toEqual([
+    expect.stringMatching(/^This run could not clean up, because the API does not answer.*upgrade status/),
+  ]);
+});

@@ -149,3 +149,16 @@ scenario('status names no rollback that a later apply has overtaken', {}, async 
   await run(APPLY, { 'first-gates': ({ interrupt }) => interrupt() });
   expect((await statusOf(cluster)).kinds).toEqual([]);
 });
+
+scenario('status names a rollback that is killed before its first mark', {}, async (cluster, run) => {
+  await run(APPLY);
+  await run(ROLLBACK, { 'cp/packages': ({ kill }) => setTimeout(kill, 1000) });
+  await sleep(120);
+  expect([cluster.machine('cp').programs.kubelet, ...cluster.machine('cp').backups.values()]).toMatchObject([
+    OLD,
+    { marks: new Set() },
+  ]);
+  expect((await statusOf(cluster)).text).toMatch(/rollback is unfinished[^]*upgrade rollback\n$/);
+  expect((await run(ROLLBACK)).code).toBe(0);
+  expect((await statusOf(cluster)).kinds).toEqual([]);
+});

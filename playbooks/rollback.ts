@@ -43,7 +43,7 @@ function part({ backup }: RestorableNode, name: string, values: ScriptValues, do
 
 function loadCopy({ name, backup }: RestorableNode, folder: string): Task[] {
   const BACKUP = backup.path;
-  const why = 'Its own backup is lost or damaged.';
+  const why = 'Its own backup is lost, damaged or from during the upgrade.';
   const values = { BACKUP, TAKEN_AT: backup.takenAt, MARKS: ROLLBACK_MARKS };
   return [
     onNode(name, {
@@ -209,29 +209,19 @@ function startControlPlane(node: RestorableNode): Task {
   return { ...task, restarts: 'control-plane' };
 }
 
-function forgetRun(planes: readonly RestorableNode[]): Task {
+/** The backup does not know that a beforeNode hook has run, perhaps to take a node out of a load balancer. */
+function forgetRun(planes: readonly RestorableNode[], hooksDue: string[], version: string): Task {
   return {
     name: 'forget-run',
     title: 'Clear the lock and the record of the undone run',
     why: 'The restored etcd still holds them, from the moment of the backup.',
     ifItFails: 'The backup is in place on every control plane, and a rerun does not restore it twice.',
-    ...typed(sh`kubectl -n kube-system delete --ignore-not-found lease/${STATE_NAME} configmap/${STATE_NAME}`),
-    action: { type: 'forget-run', controlPlanes: planes.map(({ name }) => name) },
+    ...typed(
+      ...hooksDue.map((name) => sh`kubectl annotate --overwrite node ${name} ${`${HOOKS_DUE_MARK}=${version}`}`),
+      sh`kubectl -n kube-system delete --ignore-not-found lease/${STATE_NAME} configmap/${STATE_NAME}`,
+    ),
+    action: { type: 'forget-run', controlPlanes: planes.map(({ name }) => name), hooksDue, version },
   };
-}
-
-/** The backup does not know that a beforeNode hook has run, perhaps to take the node out of a load balancer. */
-function keepHooksDue({ name, node }: NodeVersions, version: string): Task[] {
-  if (!node.metadata.annotations?.[HOOKS_DUE_MARK]) return [];
-  const task: Task = {
-    name: 'hooks-due',
-    node: name,
-    title: `Record that the afterNode hooks of ${name} must still run`,
-    why: 'A rollback runs no hooks. status lists these, and the next apply runs them first.',
-    ...typed(sh`kubectl annotate --overwrite node ${name} ${`${HOOKS_DUE_MARK}=${version}`}`),
-    action: { type: 'annotate', key: HOOKS_DUE_MARK, value: version },
-  };
-  return [restoringService(task)];
 }
 
 /** The whole order of a rollback. The control planes wait for no worker, and no worker can stop them. */
@@ -239,7 +229,7 @@ export function rollBack(
   manifest: BackupManifest,
   nodes: readonly RestorableNode[],
   setting: Setting,
-  inApi: readonly NodeVersions[] = [],
+  hooksDue: string[] = [],
 ): Stage[] {
   const stacked = manifest.etcd === 'stacked';
   const planes = nodes.filter((node) => node.controlPlane);
@@ -253,8 +243,6 @@ export function rollBack(
     ...members.map(swapData),
     ...planes.map(startControlPlane),
   ].map(restoringService);
-  const known = inApi.filter(({ name }) => manifest.nodes.some((each) => each.name === name));
-  const marks = known.flatMap((each) => keepHooksDue(each, manifest.from));
   return [
     ...stage(
       { ...common, name: 'verify', title: "Verify the control planes' backups" },
@@ -278,8 +266,7 @@ export function rollBack(
     ),
     ...stage({ ...restore, name: 'restore', title: 'Restore the control plane' }, [
       ...swap,
-      forgetRun(planes),
-      ...marks,
+      forgetRun(planes, hooksDue, manifest.from),
     ]),
     ...stage({ ...common, name: 'last-gates', title: 'Run the gates', pace: 'serial' }, [lastGates(setting)]),
   ];

@@ -3,7 +3,7 @@ import { kubeletIsDue, type NodeVersions } from '../src/cluster/node-versions.ts
 import { PENDING_TAINT } from '../src/model/marks.ts';
 import type { Stage } from '../src/model/stage.ts';
 import { soak } from './gates.ts';
-import { afterNodeHooks, beforeNodeHooks } from './hooks.ts';
+import { afterNodeHooks, beforeNodeHooks, markHooksDue } from './hooks.ts';
 import { configureForSkippedMinors, configureKubelet, installKubeadm, workarounds } from './kubeadm.ts';
 import { drainAndFinish, takingOut } from './kubelet.ts';
 import { type Hop, stage, type Task } from './step.ts';
@@ -33,17 +33,31 @@ const runKubeadm = (hop: Hop, node: string): Task[] => [
   configureKubelet(hop, node, false),
 ];
 
+/** This turn keeps the kubelet, so its hooks get that version as UPGRADE_TO. */
+function configureWorker(hop: Hop, { name, kubelet = hop.from }: NodeVersions): Task[] {
+  const tasks = configureForSkippedMinors(hop, name);
+  if (tasks.length === 0) return [];
+  const [turn, names] = [
+    { ...hop, to: kubelet },
+    { before: '-settings', after: '-settings' },
+  ];
+  const hasMark = Boolean(hop.settings.hooks.beforeNode?.length);
+  const mark = hasMark ? [] : markHooksDue(turn, name).map((task) => ({ ...task, name: 'hooks-begun-settings' }));
+  return [...mark, ...beforeNodeHooks(turn, name, names), ...tasks, ...afterNodeHooks(turn, name, names)];
+}
+
 /** kubeadm supports no cluster that is newer than itself, so this comes before the control plane leaves its minor. */
 export function configureWorkers(hop: Hop): Stage[] {
+  const { beforeNode = [], afterNode = [] } = hop.settings.hooks;
   return stage(
     {
       name: 'skipped-minors',
       title: "Update the workers' settings for the minor that their kubelets skip",
       kind: 'kubelets',
       hop: hop.to,
-      pace: 'together',
+      pace: beforeNode.length + afterNode.length > 0 ? 'window' : 'together',
     },
-    hop.nodeVersions.flatMap(({ name }) => configureForSkippedMinors(hop, name)),
+    hop.nodeVersions.flatMap((versions) => configureWorker(hop, versions)),
   );
 }
 

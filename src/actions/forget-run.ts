@@ -5,15 +5,22 @@ import { lines } from '../base/shell.ts';
 import type { Host } from '../host/host.ts';
 import { objectsOnce } from '../kube/objects.ts';
 import { isTransient, retrying } from '../kube/retry.ts';
+import { HOOKS_DUE_MARK } from '../model/marks.ts';
+import type { Action } from '../model/stage.ts';
 import { LEASE } from '../state/lease.ts';
 import { deleteRecord } from '../state/record.ts';
 import type { StepContext } from './context.ts';
+import { annotate } from './drain/cordon.ts';
 
 /** A large etcd takes minutes to start. */
 const START_SECONDS = 6 * 60;
 
-async function clearMarks({ kube, undoAfterRollback }: StepContext): Promise<void> {
+type ForgetRun = Extract<Action, { type: 'forget-run' }>;
+
+async function clearMarks({ hooksDue, version }: ForgetRun, { kube, undoAfterRollback }: StepContext): Promise<void> {
   await objectsOnce(kube).delete(LEASE);
+  // Before the record is deleted, since `status` calls the rollback unfinished only until then.
+  for (const name of hooksDue) await annotate(kube, name, HOOKS_DUE_MARK, version);
   await deleteRecord(kube);
   await undoAfterRollback();
 }
@@ -27,15 +34,15 @@ async function whyDown(host: Host): Promise<string | undefined> {
 }
 
 /** Waits for the restored API, and removes what the undone run had written before its backup. */
-export async function forgetRun({ controlPlanes }: { controlPlanes: string[] }, context: StepContext): Promise<void> {
+export async function forgetRun(action: ForgetRun, context: StepContext): Promise<void> {
   const { host, signal, onWait, takeLock } = context;
   try {
-    await retrying(() => clearMarks(context), { seconds: START_SECONDS, signal, onWait });
+    await retrying(() => clearMarks(action, context), { seconds: START_SECONDS, signal, onWait });
   } catch (cause) {
     signal.throwIfAborted();
     // Exit 2, as for a missing kubeconfig, would say that nothing was changed.
     if (!isTransient(cause)) throw new UpgradeError(messageOf(cause), undefined, { cause });
-    const reasons = await Promise.all(controlPlanes.map((name) => whyDown(host(name))));
+    const reasons = await Promise.all(action.controlPlanes.map((name) => whyDown(host(name))));
     throw new UpgradeError(lines(messageOf(cause), ...reasons), undefined, { cause });
   }
   await takeLock();

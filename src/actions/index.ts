@@ -3,10 +3,12 @@ import { messageOf } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
 import type { StepRunner } from '../executor/execute.ts';
 import { mayJoin } from '../forecast/window.ts';
+import { HOOKS_DUE_MARK } from '../model/marks.ts';
 import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
 import { rebuildBackup, shareBackup } from '../state/backups.ts';
 import { recordFix } from '../state/fixes.ts';
+import { writeHooksDue } from '../state/hooks-due.ts';
 import { runAddonPart } from './addon/index.ts';
 import { makeChange, undoChange } from './changes.ts';
 import type { RunContext, StepContext } from './context.ts';
@@ -47,7 +49,10 @@ const ACTIONS: { [Each in Action as Each['type']]: Handler<Each> } = {
     outOfService.delete(node);
   },
   reboot: runReboot,
-  annotate: ({ key, value }, { kube, node }) => annotate(kube, node, key, value),
+  async annotate({ key, value }, { kube, host, node }) {
+    await annotate(kube, node, key, value);
+    if (key === HOOKS_DUE_MARK) await writeHooksDue(host(node), value);
+  },
   steer: ({ nodes }, { kube }) => markPending(kube, nodes),
   copy: ({ from, path }, { host, node }) => shareBackup(host(from), host(node), path),
   'rebuild-backup': ({ from, path }, { host, node }) => rebuildBackup(host(from), host(node), path),

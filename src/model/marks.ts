@@ -31,6 +31,8 @@ export const STATE_NAME = PREFIX;
 export const BASELINE_NAME = `${PREFIX}-workloads`;
 /** On each host: staged packages, backups and the output of detached commands. */
 export const HOST_STATE_DIR = `/var/lib/${PREFIX}`;
+/** On a host: a copy of its `HOOKS_DUE_MARK`, or empty. A rollback replaces the annotation, and may not get to read it. */
+export const HOOKS_DUE_FILE = `${HOST_STATE_DIR}/hooks-due-v1`;
 /** On a host: the ID of the last boot that `--with reboot` ended, and the time in seconds. */
 export const REBOOT_MARK = `${HOST_STATE_DIR}/reboot-v1`;
 /** On a host: containerd's configuration while its package is replaced. Afterwards the folder's name ends in `.last`. */

@@ -72,7 +72,7 @@ export type Action =
   | { type: 'change'; id: string; change: CreateChange | EditChange }
   | PoolAction
   | { type: 'undo'; id: string; change: RecordedChange }
-  | { type: 'forget-run'; controlPlanes: string[] };
+  | { type: 'forget-run'; controlPlanes: string[]; hooksDue: string[]; version: string };
 
 export type StepResult = 'done' | 'already-done';
 

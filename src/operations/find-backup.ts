@@ -17,6 +17,7 @@ import { type BackedUpNode, backupDir, type BackupManifest, type StoredBackup } 
 import type { PackageFacts } from '../model/package-facts.ts';
 import { type BackupCopy, findCopies } from '../state/backup-copy.ts';
 import { checksum, newestFirst, readBackups, stateOf } from '../state/backups.ts';
+import { hasHooksDue } from '../state/hooks-due.ts';
 import type { HostSession } from './session.ts';
 
 export const HOSTS_AT_ONCE = 16;
@@ -32,6 +33,8 @@ export interface FoundBackup {
   hasMoved: boolean;
   /** The workers that could not be read, with the reason. They keep whatever kubelet they have. */
   unreachable: Map<string, string>;
+  /** The nodes whose own disks say that their afterNode hooks must still run. */
+  hooksDue: string[];
 }
 
 /** What a host itself shows, whatever the API and the marks say. */
@@ -110,6 +113,10 @@ async function problemOf(host: Host, backup: StoredBackup | undefined): Promise<
 const ownBackups = (host: Host, copies: readonly BackupCopy[]): Promise<StoredBackup[]> =>
   copies.length > 0 ? readBackups(host).catch(() => []) : readBackups(host);
 
+function fromCopy({ node, running, backup: own }: Part, { backup, folder, files }: BackupCopy): Part {
+  return { node, running, backup: { ...backup, marks: own?.marks ?? [] }, copy: folder, snapshot: files['etcd.db'] };
+}
+
 async function partOn(host: Host, node: BackedUpNode, to: string, allCopies: readonly BackupCopy[]): Promise<Part> {
   const path = backupDir(to);
   const copies = allCopies.filter((copy) => copy.node === node.name && copy.backup.path === path);
@@ -124,8 +131,27 @@ async function partOn(host: Host, node: BackedUpNode, to: string, allCopies: rea
   const problem = await problemOf(host, own);
   const copy = problem && copies.find(({ backup }) => !own?.manifest || backup.takenAt === own.takenAt);
   if (!copy) return { node, running, backup: own, problem, snapshot: await checksum(host, `${path}/etcd.db`) };
-  const backup = { ...copy.backup, marks: own?.marks ?? [] };
-  return { node, running, backup, copy: copy.folder, snapshot: copy.files['etcd.db'] };
+  return fromCopy({ node, running, backup: own }, copy);
+}
+
+/** Backups that were all lost are taken again during the upgrade. The copies from before it are then used instead. */
+function preferEarlierCopies(parts: Part[], copies: readonly BackupCopy[], to: string): Part[] {
+  const own = parts.filter(({ problem, copy }) => !problem && !copy);
+  const ofHop = copies.filter(({ backup }) => backup.path === backupDir(to));
+  const isEarlier = ({ node, backup }: BackupCopy): boolean =>
+    own.some((part) => part.node.name === node && isBehind(backup.manifest?.from, part.backup?.manifest?.from ?? to));
+  const snapshots = unique(own.map(({ snapshot }) => snapshot));
+  // Several snapshots are what a rollback leaves if it stops while it loads these copies.
+  const chosen =
+    snapshots.length > 1 ? ofHop.findLast(({ files }) => snapshots.includes(files['etcd.db'])) : ofHop.find(isEarlier);
+  const snapshot = chosen?.files['etcd.db'];
+  if (!snapshot || parts.some(({ backup }) => backup && stateOf(backup) !== 'ready')) return parts;
+  const earlier = parts.map((part) => {
+    if (!part.problem && part.snapshot === snapshot) return part;
+    const copy = ofHop.find(({ node, files }) => node === part.node.name && files['etcd.db'] === snapshot);
+    return copy && fromCopy(part, copy);
+  });
+  return earlier.every(isDefined) ? earlier : parts;
 }
 
 /**
@@ -227,10 +253,8 @@ export async function findBackup(
   const copies = await copiesOf(session, entry);
   const last = await lastManifest(session, entry, planes, copies);
   const members = last.nodes.filter(({ controlPlane }) => controlPlane);
-  const parts = completeParts(
-    last,
-    await Promise.all(members.map((node) => partOn(hosts.get(node), node, last.to, copies))),
-  );
+  const found = await Promise.all(members.map((node) => partOn(hosts.get(node), node, last.to, copies)));
+  const parts = completeParts(last, preferEarlierCopies(found, copies, last.to));
 
   const unreachable = new Map<string, string>();
   const nodes = await pLimit(HOSTS_AT_ONCE).map(last.nodes, async (node) => {
@@ -244,6 +268,8 @@ export async function findBackup(
       return undefined;
     }
   });
+  const reached = last.nodes.filter(({ name }) => !unreachable.has(name));
+  const isDue = await pLimit(HOSTS_AT_ONCE).map(reached, (node) => hasHooksDue(hosts.get(node)));
   const backups = parts.flatMap(({ backup }) => backup ?? []);
   return {
     manifest: { ...last, from: oldest(backups.flatMap(({ manifest }) => manifest?.from ?? [])) ?? last.from },
@@ -252,5 +278,6 @@ export async function findBackup(
     nodes: nodes.filter(isDefined),
     hasMoved: parts.some(({ backup, running }) => backup && differsFrom(backup, running)),
     unreachable,
+    hooksDue: reached.filter((_, index) => isDue[index]).map(({ name }) => name),
   };
 }

@@ -1,6 +1,6 @@
 /** What a rollback says at its end. Every version in it is read from the node that it is said of. */
 import pLimit from 'p-limit';
-import { isDefined } from '../base/collections.ts';
+import { isDefined, unique } from '../base/collections.ts';
 import { messageOf, UpgradeError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
@@ -64,9 +64,11 @@ async function readBack(
   return read.filter(isDefined);
 }
 
+export const markedHooksDue = (nodes: readonly NodeVersions[] = []): string[] =>
+  nodes.filter(({ node }) => node.metadata.annotations?.[HOOKS_DUE_MARK]).map(({ name }) => name);
+
 /** A beforeNode hook may have taken these nodes out of a load balancer. */
-export function hooksStillDue(nodes: readonly NodeVersions[] = []): string | undefined {
-  const due = nodes.filter(({ node }) => node.metadata.annotations?.[HOOKS_DUE_MARK]).map(({ name }) => name);
+export function hooksStillDue(due: readonly string[]): string | undefined {
   if (due.length === 0) return undefined;
   return `The afterNode hooks must still run for ${listOf(due)}. A rollback runs none; the next apply runs them first.`;
 }
@@ -163,7 +165,7 @@ export async function readOutcome(
       : `The ${notes.length > 0 ? 'control plane' : 'cluster'} is back at ${version}.`;
   return {
     version,
-    message: lines(headline, ...notes, hooksStillDue(before)),
+    message: lines(headline, ...notes, hooksStillDue(unique([...found.hooksDue, ...markedHooksDue(before)]))),
     leftOut: [...left.keys(), ...notRestored],
     hasFailed: failed.size > 0 || notRestored.some((name) => !joined.some((each) => each.name === name)),
   };

@@ -18,7 +18,7 @@ import { rollbackPlan } from '../plan/rollback.ts';
 import { readBackups } from '../state/backups.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { HOSTS_AT_ONCE, readRunning, refuseIfMovedOn, restorable } from './find-backup.ts';
-import { hooksStillDue } from './rollback-outcome.ts';
+import { hooksStillDue, markedHooksDue } from './rollback-outcome.ts';
 import type { RunUi } from './run-ui.ts';
 import { Run } from './run.ts';
 import type { HostSession } from './session.ts';
@@ -96,6 +96,6 @@ export function runWorkerRollback(session: HostSession, names: readonly string[]
         throw new UpgradeError(`The kubelet on ${name} runs ${running ?? 'nothing'}, not ${kubelet}.`);
     }
     const back = listOf(workers.map(({ name, kubelet }) => `${name} is back at ${kubelet}`));
-    return lines(`${back}.`, hooksStillDue(workers.map(({ now }) => now)));
+    return lines(`${back}.`, hooksStillDue(markedHooksDue(workers.map(({ now }) => now))));
   });
 }

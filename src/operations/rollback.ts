@@ -1,4 +1,5 @@
 import { replacedDir, rollBack } from '../../playbooks/rollback.ts';
+import { unique } from '../base/collections.ts';
 import { EXIT, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
 import { duration, listOf } from '../base/words.ts';
@@ -12,10 +13,11 @@ import { ApiError } from '../kube/kube.ts';
 import { retrying } from '../kube/retry.ts';
 import type { Plan } from '../model/plan.ts';
 import { rollbackPlan } from '../plan/rollback.ts';
+import { writeHooksDue } from '../state/hooks-due.ts';
 import { writeJournal } from '../state/journal.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { findBackup, type FoundBackup } from './find-backup.ts';
-import { type Failure, readOutcome } from './rollback-outcome.ts';
+import { type Failure, markedHooksDue, readOutcome } from './rollback-outcome.ts';
 import { type RunUi, warn } from './run-ui.ts';
 import { Run, type StageOptions } from './run.ts';
 import type { HostSession } from './session.ts';
@@ -77,7 +79,7 @@ function notesOn(found: FoundBackup, joined: string[], restored: boolean): strin
     ...nodes.flatMap(({ name, rebuiltFrom }) =>
       rebuiltFrom ? `${name}: the backup there cannot be used, so it is rebuilt from the one on ${rebuiltFrom}.` : [],
     ),
-    ...about(copied, 'the backup there is lost or damaged, so the copy takes its place.'),
+    ...about(copied, 'the backup there is lost, damaged or from during the upgrade, so the copy takes its place.'),
     ...about([...unreachable.keys()], 'cannot be reached, so the kubelet there stays as it is for now.'),
     ...about(joined, `joined after the backup. A kubelet newer than ${manifest.from} must be moved back by hand.`),
   ];
@@ -106,7 +108,9 @@ export async function planRollback(session: HostSession): Promise<RollbackPlan> 
     );
   }
   const restored = nodes.every(({ controlPlane, backup }) => !controlPlane || backup.marks.includes('rolled-back'));
-  const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings }, inApi);
+  const marked = markedHooksDue(inApi).filter((name) => !joined.includes(name));
+  const hooksDue = unique([...found.hooksDue, ...marked]);
+  const stages = rollBack(manifest, nodes, { snapshot: emptySnapshot(), settings: session.settings }, hooksDue);
   const plan: Plan = {
     ...rollbackPlan(manifest.to, manifest.from, nodes, stages),
     complete: unreachable.size === 0,
@@ -144,6 +148,9 @@ async function restore(session: HostSession, planned: RollbackPlan, ui: RunUi, r
       return { snapshot, chosen: new Set(found.nodes.map(({ name }) => name)) };
     },
   };
+  // Earlier releases kept this mark in etcd alone, where a rerun after the restore would not find it.
+  for (const node of found.nodes.filter(({ name }) => markedHooksDue(inApi).includes(name)))
+    await writeHooksDue(session.hosts.get(node), plan.to);
   const restored = plan.stages.findLastIndex(({ kind }) => kind === 'restore') + 1;
   await run.execute(plan.stages.slice(0, restored), options);
   const { version, message, leftOut, hasFailed } = await readOutcome(session, found, failed, inApi);

@@ -34,10 +34,19 @@ scenario('a canary ends its pair', THREE, async (cluster, run) => {
   await cluster.expectAtRest(NEW);
 });
 
-scenario('a worker that skips a minor has one pair', { ...THREE, to: '1.34.3' }, async (_, run) => {
-  const planes = 'cp cp2 cp3 cp cp2 cp3';
-  expect(pairsIn((await run(APPLY)).steps)).toBe(pairs(`${planes} ${planes} worker`));
-});
+for (const first of [[], ['cp']]) {
+  const title = `a skipped minor's kubeadm has its own pair${first.length > 0 ? ', in the hop of the drain too' : ''}`;
+  scenario(title, { hooks, to: '1.34.3' }, async (cluster, run) => {
+    if (first.length > 0) await run({ ...APPLY, nodes: first });
+    const { steps } = await run(APPLY);
+    const planes = first.length > 0 ? ['', ''] : ['cp ', 'cp '];
+    expect(pairsIn(steps)).toBe(pairs(planes.map((plane) => `${plane}worker worker2`).join(' ')));
+    const at = steps.indexOf('1.34.3/worker/kubeadm-1.33');
+    expect(pairsIn(steps.slice(at - 1, at + 2))).toBe(pairs('worker'));
+    expect(new Set(steps).size).toBe(steps.length);
+    await cluster.expectAtRest('1.34.3');
+  });
+}
 
 scenario('maintenance has one pair a node', { ...THREE, to: OLD, with: { reboot: 'always' } }, async (_, run) => {
   expect(pairsIn((await run(APPLY)).steps)).toBe(pairs('cp cp2 cp3 worker'));
@@ -107,3 +116,35 @@ for (const nodes of [undefined, ['worker']]) {
     },
   );
 }
+
+const ENDINGS = {
+  'that starts with the API down': async (cluster) => {
+    for (const member of cluster.members) member.started = false;
+  },
+  'after Ctrl-C in the restore': (_, run) => run(ROLLBACK, { 'cp2/data-restored': ({ interrupt }) => interrupt() }),
+  'after a kill in the restore': (_, run) => run(ROLLBACK, { 'cp2/data-restored': ({ kill }) => kill() }),
+  'after a kill, with the mark in the API alone': (cluster, run) => {
+    cluster.machine('worker').uploads.clear();
+    return run(ROLLBACK, { 'forget-run': ({ kill }) => kill() });
+  },
+};
+for (const [title, prepare] of Object.entries(ENDINGS)) {
+  scenario(`a rollback ${title} keeps the open pair, and no other`, THREE, async (cluster, run) => {
+    cluster.machine('worker').failing.set('upgrade/restart-kubelet', 'It broke.');
+    await run(APPLY);
+    cluster.machine('worker').failing.clear();
+    await prepare(cluster, run);
+    await sleep(120);
+    const { code, message } = await run(ROLLBACK);
+    expect([code, message]).toEqual([0, expect.stringContaining('The afterNode hooks must still run for worker.')]);
+    expect(pairsIn((await run(APPLY)).steps)).toMatch(/^-worker \+cp /);
+    expect((await run(ROLLBACK)).message).toBe(`The cluster is back at ${OLD}.`);
+  });
+}
+
+scenario('afterRun does not run after a stop', { hooks: { afterRun: hook } }, async (cluster, run) => {
+  await run(APPLY, { 'worker/drain': ({ interrupt }) => interrupt() });
+  expect(cluster.machine('cp').hooks).toEqual([]);
+  await run(APPLY);
+  expect(cluster.machine('cp').hooks).toEqual(['afterRun']);
+});

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { SCRIPT_NAMES, scriptText } from '../../../src/base/script.ts';
 import { type Host, HostError, type RunResult } from '../../../src/host/host.ts';
+import { HOOKS_DUE_FILE } from '../../../src/model/marks.ts';
 import type { SimulatedCluster } from './cluster.ts';
 import { Os } from './os.ts';
 import { READS } from './reads.ts';
@@ -122,6 +123,7 @@ export class Machine {
 
   /** A backup's snapshot is its name. Each of its other files describes the whole backup. */
   read(file: string): string | undefined {
+    if (file === HOOKS_DUE_FILE) return this.uploads.get(file);
     const backup = this.backups.get(dirname(file));
     return file.endsWith('/etcd.db') ? backup?.snapshot : JSON.stringify(backup);
   }

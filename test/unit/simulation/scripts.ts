@@ -128,8 +128,8 @@ export const SCRIPTS: Record<string, Script> = {
     if (backups.has(dirname(FILE))) backups.get(dirname(FILE))!.snapshot = content;
     else uploads.set(FILE, content);
   },
-  *'backup/expect-copy'({ uploads }) {
-    uploads.clear();
+  *'backup/expect-copy'({ uploads }, { BACKUP }) {
+    for (const path of uploads.keys()) if (path.startsWith(BACKUP)) uploads.delete(path);
     yield 0.1;
   },
   *'backup/rebuild'(machine, { BACKUP }) {

@@ -124,6 +124,16 @@ function uncomparedFacts({ nodeFacts }: Approval, { nodes }: Plan): string[] {
   return names ? [`The approved plan was made without reading the patches or the hooks' scripts on ${names}.`] : [];
 }
 
+/** A plan that is made from a snapshot reads no manifests. */
+function uncomparedManifests(approval: Approval, { steps }: Plan): string[] {
+  const unread = new Set(approval.steps.flatMap(({ id, installs }) => (installs?.digest ? [] : id)));
+  return steps.flatMap(({ id, installs }) =>
+    installs?.digest && unread.has(id)
+      ? `The approved plan was made without reading the manifests of ${installs.name} ${installs.version}.`
+      : [],
+  );
+}
+
 /** `settings` include those that an unfinished upgrade began with. */
 export function compareWithApproval(
   approval: Approval,
@@ -153,7 +163,7 @@ export function compareWithApproval(
       ...(approval.scripts === scriptsDigest()
         ? []
         : ['Another release of this tool saved the plan, so the scripts differ.']),
-      ...(isOld ? [] : uncomparedFacts(approval, plan)),
+      ...(isOld ? [] : [...uncomparedFacts(approval, plan), ...uncomparedManifests(approval, plan)]),
       ...(isOld ? ['A plan in format 1 does not record its notes and findings, so all of them follow.'] : []),
       ...plan.notes.filter((note) => !reviewed.has(note)),
     ],

@@ -133,6 +133,7 @@ it('plans the same steps offline, says what it did not compare, and holds a run 
   site.settings.calicoManifests = releasesFolder(OLD, NEW, '3.31.9');
   const approved = await site.plan({ approval });
   expect(approved.steps.map(({ id }) => id)).toEqual(offline.steps.map(({ id }) => id));
+  expect(approved.comparison!.accepted).toEqual([expect.stringContaining(`reading the manifests of calico ${NEW}`)]);
   expect(unapprovedSteps(approval, (await site.plan()).stages)).toContainEqual(expect.stringContaining('3.31.9'));
 });
 

@@ -1,7 +1,7 @@
 import type { ScriptCall, ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
 import { clusterConfiguration, type ClusterConfiguration } from '../src/cluster/kubeadm/config.ts';
-import { hasExternalEtcd } from '../src/cluster/kubeadm/etcd.ts';
+import { etcdDataDir, hasExternalEtcd } from '../src/cluster/kubeadm/etcd.ts';
 import { socketPath } from '../src/cluster/kubeadm/kubelet.ts';
 import { isBehind, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { BACKUP_FORMAT, BACKUP_MIB, backupDir, type BackupManifest, COPIES_DIR } from '../src/model/backup.ts';
@@ -43,7 +43,7 @@ function snapshotByHand(snapshot: Snapshot, node: string): string[] {
   const config = clusterConfiguration(snapshot);
   const save = (file: string): string => sh`etcdctl snapshot save ${file} ${etcdFlags(config)}`;
   if (hasExternalEtcd(snapshot)) return [save('etcd.db')];
-  const file = `${config?.etcd?.local?.dataDir || '/var/lib/etcd'}/etcd.db`;
+  const file = `${etcdDataDir(config ?? {})}/etcd.db`;
   const inPod = sh`kubectl --kubeconfig=/etc/kubernetes/admin.conf -n kube-system exec ${`etcd-${node}`} --`;
   return [`${inPod} ${save(file)} && ${sh`mv ${file} .`}`];
 }

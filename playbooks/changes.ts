@@ -1,6 +1,6 @@
 import { lines } from '../src/base/shell.ts';
 import { commandsFor, pathText } from '../src/cluster/changes.ts';
-import { isControlPlane, kubeletVersion, nameOf } from '../src/cluster/objects.ts';
+import { isControlPlane, kubeletVersion, nodeNamed } from '../src/cluster/objects.ts';
 import type { CreateChange, EditChange } from '../src/model/remedy.ts';
 import { nodeGate } from './gates.ts';
 import { type Hop, restoringService, type Task, typed } from './step.ts';
@@ -22,7 +22,7 @@ export function changeTask(id: string, change: CreateChange | EditChange): Pick<
 
 /** No other node is changed until this one has passed its gate. */
 export function gateAfter(setting: Setting, node: string, name: string): Task[] {
-  const found = setting.snapshot.resources.nodes?.find((each) => nameOf(each) === node);
+  const found = nodeNamed(setting.snapshot, node);
   const version = found && kubeletVersion(found);
   if (!found || !version) return [];
   const gate = nodeGate(setting, node, version, isControlPlane(found));

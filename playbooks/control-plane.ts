@@ -1,4 +1,4 @@
-import { clusterConfiguration } from '../src/cluster/kubeadm/config.ts';
+import { addonWorkload, clusterConfiguration } from '../src/cluster/kubeadm/config.ts';
 import { inChosenOrder, isBehind, kubeletsToMove, type NodeVersions } from '../src/cluster/node-versions.ts';
 import { imageVersion, parseVersion } from '../src/cluster/versions.ts';
 import type { Stage } from '../src/model/stage.ts';
@@ -22,9 +22,7 @@ function addonsWereMissed(hop: Hop): boolean {
   if (skipPhases?.some((phase) => phase.startsWith('addon'))) return false;
   if (clusterConfiguration(snapshot)?.proxy?.disabled) return false;
   if (nodeVersions.some((each) => each.controlPlane && isBehind(each.components, to))) return false;
-  const proxy = snapshot.resources.daemonSets?.find(
-    ({ metadata }) => metadata.namespace === 'kube-system' && metadata.name === 'kube-proxy',
-  );
+  const proxy = addonWorkload(snapshot, 'kube-proxy');
   const version = imageVersion(proxy?.spec?.template?.spec?.containers?.[0]?.image);
   return version !== undefined && isBehind(version, to);
 }

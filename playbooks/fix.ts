@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digestOf } from '../src/base/digest.ts';
 import { listOf } from '../src/base/words.ts';
 import { lines, sh } from '../src/base/shell.ts';
 import { commandsFor, inverseOf, refText } from '../src/cluster/changes.ts';
@@ -26,7 +26,7 @@ export function recordOf(
   { check, objects, remedy: { title, temporary, changes } }: Fixable,
   appliedAt: string,
 ): AppliedFix {
-  const id = `${check}-${createHash('sha256').update(JSON.stringify(changes)).digest('hex').slice(0, 8)}`;
+  const id = `${check}-${digestOf(changes).slice(0, 8)}`;
   const recorded = changes.map((each) =>
     each.type === 'host' ? { type: each.type, node: each.node, files: each.files } : each,
   );

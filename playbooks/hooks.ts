@@ -24,7 +24,7 @@ export function hooks({ settings, nodeVersions, from, to }: Hop, point: HookPoin
 }
 
 /** What ends the names of a pair's steps, where a node has two pairs in one hop. */
-export interface PairNames {
+interface PairNames {
   before?: string;
   after?: string;
 }

@@ -1,12 +1,11 @@
 import type { ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
-import { nameOf } from '../src/cluster/objects.ts';
+import { nodeNamed } from '../src/cluster/objects.ts';
 import { isUrl, releaseFolder } from '../src/cluster/packages/binaries.ts';
 import { guessPackageManager, IGNORE_PINS } from '../src/cluster/packages/tools.ts';
 import { repositoryFor, stockRepository, switchExpression } from '../src/cluster/packages/repositories.ts';
 import { compareVersions, minorOf } from '../src/cluster/versions.ts';
 import { HOST_STATE_DIR } from '../src/model/marks.ts';
-import type { Node } from '../src/model/objects/node.ts';
 import { type PackageFacts, type Program, PROGRAMS, type Repository } from '../src/model/package-facts.ts';
 import type { Settings } from '../src/settings/index.ts';
 import type { Snapshot } from '../src/model/snapshot.ts';
@@ -21,15 +20,11 @@ const PREVIOUS = `${HOST_STATE_DIR}/previous`;
 
 export const stagedBinary = (version: string, name: Program): string => `${STAGING_DIR}/${version}/usr/bin/${name}`;
 
-const nodesByName = new WeakMap<Snapshot, Map<string, Node>>();
-
 /** Without facts from the host, kubernetes.io's set-up is assumed. */
 export function packageFactsOf(snapshot: Snapshot, node: string): PackageFacts {
   const read = snapshot.hosts?.[node]?.packages;
   if (read) return read;
-  const nodes = nodesByName.get(snapshot) ?? new Map(snapshot.resources.nodes?.map((each) => [nameOf(each), each]));
-  nodesByName.set(snapshot, nodes);
-  return { manager: guessPackageManager(nodes.get(node)), available: {} };
+  return { manager: guessPackageManager(nodeNamed(snapshot, node)), available: {} };
 }
 
 /** The scripts that bring one node's programs to one version. */

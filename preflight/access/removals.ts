@@ -1,4 +1,5 @@
 import facts from './removals.json' with { type: 'json' };
+import { pluralOf } from '../../src/model/objects/kinds.ts';
 
 /** One kind in one API version that the API server stops serving. */
 export interface Removal {
@@ -22,7 +23,3 @@ export const REMOVALS_COVER = facts.newestCovered;
 export const REMOVALS: Removal[] = facts.removals.flatMap(({ kinds, ...removal }) =>
   kinds.map((kind) => ({ ...removal, kind, resource: pluralOf(kind) })),
 );
-
-function pluralOf(kind: string): string {
-  return `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
-}

@@ -24,9 +24,9 @@ import {
   nodesByName,
   nodesToMove,
   planesToMove,
+  STOPS,
 } from './support.ts';
 
-const STOPS = { severity: 'blocker', onlyStopsNodes: true } as const;
 const NO_KUBELET = 'The new kubelet would not start, and the node would stay drained.';
 
 function containerd(context: CheckContext, nodes: Node[]): Draft[] {

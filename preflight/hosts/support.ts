@@ -1,4 +1,4 @@
-import { componentVersion, isControlPlane, nameOf } from '../../src/cluster/objects.ts';
+import { byName, componentVersion, isControlPlane, KUBE_COMPONENTS, nameOf } from '../../src/cluster/objects.ts';
 import { groupBy, unique } from '../../src/base/collections.ts';
 import type { HostFacts } from '../../src/model/host-facts.ts';
 import { isBareMinor, upgradesAddon } from '../../src/cluster/kubeadm/images.ts';
@@ -54,7 +54,7 @@ export const knownNodes = ({ snapshot, chosen }: CheckContext): string[] =>
   unique([...chosen, ...Object.keys(snapshot.hosts ?? {})]);
 
 export function nodesByName({ snapshot }: CheckContext): Map<string, Node> {
-  return new Map(snapshot.resources.nodes?.map((node) => [nameOf(node), node]));
+  return byName(snapshot.resources.nodes);
 }
 
 export function controlPlanes({ snapshot }: CheckContext): string[] {
@@ -71,9 +71,8 @@ export function planesToMove(context: CheckContext): string[] {
   const snapshot = { ...context.snapshot, resources: { pods } };
   const hasArrived = (version: string | undefined): boolean =>
     version !== undefined && (isBareMinor(to) ? minorOf(version) : version) === to;
-  const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
   return controlPlanes(context).filter((node) =>
-    components.some((component) => !hasArrived(componentVersion(snapshot, node, component))),
+    KUBE_COMPONENTS.some((component) => !hasArrived(componentVersion(snapshot, node, component))),
   );
 }
 

@@ -1,6 +1,7 @@
 import { groupBy } from '../../src/base/collections.ts';
 import { agentPods, type Cni, isNetworkUninitialised } from '../../src/cluster/cni/agent.ts';
 import { conditionOf, isReady, isWindows, nameOf } from '../../src/cluster/objects.ts';
+import { statusesOf } from '../../src/cluster/pod-state.ts';
 import { isMidUpgrade } from '../../src/forecast/node-rules.ts';
 import type { HostFacts } from '../../src/model/host-facts.ts';
 import type { Node } from '../../src/model/objects/node.ts';
@@ -27,13 +28,6 @@ export function configProblem({ cniConfigs }: HostFacts): string | undefined {
   if (!first) return '/etc/cni/net.d holds no CNI config';
   return first.problem && `${first.file}: ${first.problem}`;
 }
-
-type ContainerStatuses = NonNullable<Required<Pod>['status']['containerStatuses']>;
-
-const statusesOf = ({ status }: Pod): ContainerStatuses => [
-  ...(status?.initContainerStatuses ?? []),
-  ...(status?.containerStatuses ?? []),
-];
 
 export const isYoung = ({ takenAt }: Snapshot, { metadata }: Node | Pod): boolean =>
   Date.parse(takenAt) - Date.parse(metadata.creationTimestamp ?? '') < GRACE_SECONDS * 1000;

@@ -1,7 +1,7 @@
 import { isDefined } from '../../src/base/collections.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count } from '../../src/base/words.ts';
-import { type Cni, CNI_TITLES, type CniName, findCni } from '../../src/cluster/cni/agent.ts';
+import { type Cni, CNI_CONTROLLERS, CNI_TITLES, type CniName, findCni } from '../../src/cluster/cni/agent.ts';
 import { calicoInstallation } from '../../src/cluster/cni/settings.ts';
 import { conditionOf, isCordonedByUs, isReady, keyOf, nameOf, refOf } from '../../src/cluster/objects.ts';
 import { contains, parseCidrs } from '../../src/cluster/ranges/cidr.ts';
@@ -128,7 +128,6 @@ const PLUGINS: Record<CniName, string> = {
   cilium: 'cilium-cni',
   flannel: 'flannel',
 };
-const CONTROLLERS = ['calico-kube-controllers', 'calico-typha', 'cilium-operator'];
 
 /** A leftover file that sorts first wins over the CNI's own. Multus comes first on purpose. */
 function shadowingConfig({ cniConfigs = [] }: HostFacts, cni: Cni | undefined): string | undefined {
@@ -164,7 +163,7 @@ function unavailableControllers({ resources }: Snapshot, { agent }: Cni): Draft 
   if (resources.nodes?.some(isCordonedByUs)) return undefined;
   const { namespace = 'kube-system' } = agent.metadata;
   const down = (resources.deployments ?? [])
-    .filter(({ metadata }) => CONTROLLERS.includes(metadata.name) && metadata.namespace === namespace)
+    .filter(({ metadata }) => CNI_CONTROLLERS.includes(metadata.name) && metadata.namespace === namespace)
     .filter(({ spec, status }) => spec?.replicas !== 0 && status && !status.availableReplicas);
   if (down.length === 0) return undefined;
   return {

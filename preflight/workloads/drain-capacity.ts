@@ -129,7 +129,7 @@ export const drainCapacity: Check = {
   run(context) {
     // Not in `uses`, or every snapshot of an earlier release would count as incomplete.
     for (const { input, reason } of context.snapshot.gaps)
-      if (/resourceQuotas|csiNodes/.test(input)) context.missing(reason);
+      if (input === 'resourceQuotas' || input === 'csiNodes') context.missing(reason);
     const autoscaler = autoscalerOf(context.snapshot.resources);
     const stalls = stuckByBudget(context).filter(([first]) => first.obstacle.cause === 'no-room');
     const refusedByQuota = new Set(fatesWhere(context, ({ overQuota }) => overQuota).map(({ pod }) => pod));

@@ -9,6 +9,7 @@ import {
   isCordonedByUs,
   isReady,
   isWindows,
+  KUBE_COMPONENTS,
   kubeletVersion,
   nameOf,
 } from '../../src/cluster/objects.ts';
@@ -32,8 +33,6 @@ function aboutNodes(
   return nodes.length > 0 ? [{ ...wording(nodes), ...seen, onlyStopsNodes: true }] : [];
 }
 
-const ALWAYS: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-
 /** Control planes whose static pods do not show in the API. It blocks once the host confirms that the manifest is there. */
 function missingMirrors(nodes: Node[], { snapshot, missing }: CheckContext): Draft[] {
   const system = snapshot.resources.pods?.filter(({ metadata }) => metadata.namespace === 'kube-system');
@@ -46,7 +45,9 @@ function missingMirrors(nodes: Node[], { snapshot, missing }: CheckContext): Dra
     snapshot.hosts?.[nameOf(node)]?.staticPodImages;
   function absentOn(node: Node): Component[] {
     const manifests = manifestsOf(node);
-    const expected = manifests ? [...ALWAYS, 'etcd' as const].filter((each) => each in manifests) : ALWAYS;
+    const expected = manifests
+      ? [...KUBE_COMPONENTS, 'etcd' as const].filter((each) => each in manifests)
+      : KUBE_COMPONENTS;
     return expected.filter(
       (each) => !componentPods(system ?? [], each).some((pod) => pod.spec?.nodeName === nameOf(node)),
     );

@@ -11,7 +11,7 @@ export interface Ends {
   to: string;
 }
 
-export interface RouteRequest {
+interface RouteRequest {
   running: string;
   hops: readonly Ends[];
   offered: readonly string[];

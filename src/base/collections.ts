@@ -12,3 +12,6 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
 export const unique = <Item>(items: Iterable<Item>): Item[] => [...new Set(items)];
 
 export const isDefined = <Item>(item: Item | undefined): item is Item => item !== undefined;
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -12,7 +12,7 @@ export interface Format<Value> {
 }
 
 /** A stored record is damaged, or too new for this release. */
-export class UnreadableRecord extends UpgradeError {}
+class UnreadableRecord extends UpgradeError {}
 
 export function damagedRecord(where: string, problem: string, ifDamaged: string): UnreadableRecord {
   return new UnreadableRecord(

@@ -2,21 +2,9 @@ import { quote } from 'shlex';
 
 export { quote };
 
-/** Shell text that is already safe, and so enters a script unquoted. */
-export class Raw {
-  readonly text: string;
-
-  constructor(text: string) {
-    this.text = text;
-  }
-}
-
-export const raw = (text: string): Raw => new Raw(text);
-
-type Word = string | number | Raw | readonly string[];
+type Word = string | number | readonly string[];
 
 function render(word: Word): string {
-  if (word instanceof Raw) return word.text;
   return typeof word === 'object' ? word.map(quote).join(' ') : quote(String(word));
 }
 

@@ -20,3 +20,6 @@ export function duration(seconds: number): string {
 
 /** `13:05:00 UTC`. */
 export const clockTime = (milliseconds: number): string => `${new Date(milliseconds).toISOString().slice(11, 19)} UTC`;
+
+export const shortened = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most)}…` : text;

@@ -2,7 +2,7 @@ import { type Command, Help, type Option } from 'commander';
 import { isDefined, unique } from '../base/collections.ts';
 import { lines, sh } from '../base/shell.ts';
 
-export type Shell = 'bash' | 'zsh' | 'fish';
+type Shell = 'bash' | 'zsh' | 'fish';
 
 const flagsOf = (option: Option): string[] => [option.short, option.long].filter(isDefined);
 const takesPath = (text: string): boolean => /\b(file|path|dir)\b/.test(text);

@@ -4,17 +4,15 @@ import { findCni } from './cni/agent.ts';
 import { addonWorkload } from './kubeadm/config.ts';
 import { hasExternalEtcd } from './kubeadm/etcd.ts';
 import { nodeVersionsOf } from './node-versions.ts';
-import { type Component, componentPods, isReady, nameOf } from './objects.ts';
+import { componentPods, isReady, nameOf, STATIC_PODS } from './objects.ts';
 import { isServing, nodeOf } from './pod-state.ts';
-
-const COMPONENTS: Component[] = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 const about = (nodes: string[], say: (names: string) => string): string[] =>
   nodes.length > 0 ? [say(listOf(nodes))] : [];
 
 function controlPlaneProblems(snapshot: Snapshot): string[] {
   const planes = nodeVersionsOf(snapshot).filter(({ controlPlane }) => controlPlane);
-  return COMPONENTS.filter((component) => component !== 'etcd' || !hasExternalEtcd(snapshot)).flatMap((component) => {
+  return STATIC_PODS.filter((component) => component !== 'etcd' || !hasExternalEtcd(snapshot)).flatMap((component) => {
     const pods = componentPods(snapshot.resources.pods ?? [], component);
     const missing = planes.map(({ name }) => name).filter((name) => !pods.map(nodeOf).includes(name));
     return [

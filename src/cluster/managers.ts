@@ -30,7 +30,8 @@ interface HelmRelease {
 /** Undefined too if a GitOps controller runs Helm, since the change must then be made there. */
 export function helmReleaseOf(metadata: Metadata): HelmRelease | undefined {
   const [name, namespace] = ['name', 'namespace'].map((key) => metadata.annotations?.[`meta.helm.sh/release-${key}`]);
-  if (!name || managedBy(metadata) !== `the Helm release ${name}`) return undefined;
+  const mark = MANAGER_KEYS.find((key) => metadata.annotations?.[key] ?? metadata.labels?.[key]);
+  if (!name || metadata.ownerReferences?.length || mark !== 'meta.helm.sh/release-name') return undefined;
   return { name, namespace: namespace ?? metadata.namespace ?? 'default' };
 }
 

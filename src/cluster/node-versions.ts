@@ -4,6 +4,7 @@ import {
   internalIp,
   isControlPlane,
   isWindows,
+  KUBE_COMPONENTS,
   kubeletVersion,
   nameOf,
   zoneOf,
@@ -16,8 +17,6 @@ import type { Node } from '../model/objects/node.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { atLeast, imageVersion, minorNumber, newest, oldest, parseVersion } from './versions.ts';
-
-const VERSIONED_COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
 /** How far one node has got. */
 export interface NodeVersions {
@@ -50,7 +49,7 @@ export function nodeVersionsOf(snapshot: Snapshot): NodeVersions[] {
   const systemPods = (snapshot.resources.pods ?? []).filter((pod) => pod.metadata.namespace === 'kube-system');
   const mirrored = (component: Component): Map<string | undefined, string | undefined> =>
     new Map(componentPods(systemPods, component).map((pod) => [pod.spec?.nodeName, pod.spec?.containers?.[0]?.image]));
-  const images = VERSIONED_COMPONENTS.map((component) => ({ component, byNode: mirrored(component) }));
+  const images = KUBE_COMPONENTS.map((component) => ({ component, byNode: mirrored(component) }));
 
   const nodeVersions = orderWorkers((snapshot.resources.nodes ?? []).filter((node) => !isWindows(node))).map((node) => {
     const { name, annotations } = node.metadata;
@@ -93,7 +92,7 @@ export function apiVersions(snapshot: Snapshot, nodeVersions: readonly NodeVersi
     nodeVersions.map((each) => each.apiServer),
     [parseVersion(snapshot.serverVersion)],
     // On a broken control plane, a manifest may be what is missing.
-    ...VERSIONED_COMPONENTS.map((component) => hosts.map((host) => imageVersion(host.staticPodImages?.[component]))),
+    ...KUBE_COMPONENTS.map((component) => hosts.map((host) => imageVersion(host.staticPodImages?.[component]))),
     [newest(nodeVersions.map((each) => each.kubelet).filter(isDefined))],
     [newest(hosts.map((host) => host.binaries?.kubelet).filter(isDefined))],
   ];
@@ -134,7 +133,7 @@ export function otherVersions(snapshot: Snapshot, target: string): string[] {
     some.map(({ spec }) => [spec?.nodeName, imageVersion(spec?.containers?.[0]?.image)]);
   const parts = {
     'The kubelet': nodes.map((node) => [nameOf(node), kubeletVersion(node)]),
-    ...Object.fromEntries(VERSIONED_COMPONENTS.map((name) => [name, versionsOf(componentPods(systemPods, name))])),
+    ...Object.fromEntries(KUBE_COMPONENTS.map((name) => [name, versionsOf(componentPods(systemPods, name))])),
     'kube-proxy': versionsOf(systemPods.filter(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-proxy')),
   };
   return Object.entries(parts).flatMap(([part, all]) => {

@@ -53,7 +53,10 @@ export function configMapOf(snapshot: Snapshot, name: string, namespace = 'kube-
   );
 }
 
-export type Component = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'etcd';
+/** The components of the control plane that have Kubernetes' own version. */
+export const KUBE_COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+export const STATIC_PODS = ['etcd', ...KUBE_COMPONENTS] as const;
+export type Component = (typeof STATIC_PODS)[number];
 
 /** The mirror pods of one control-plane component. */
 export function componentPods<Each extends Pod>(pods: readonly Each[], component: Component): Each[] {
@@ -74,3 +77,15 @@ export function zoneOf({ metadata: { labels } }: Node): string {
 
 export const clusterIdOf = ({ resources }: Snapshot): string | undefined =>
   resources.namespaces?.find((namespace) => nameOf(namespace) === 'kube-system')?.metadata.uid;
+
+export const byName = (nodes: readonly Node[] = []): Map<string, Node> =>
+  new Map(nodes.map((node) => [nameOf(node), node]));
+
+/** Plans ask for each of thousands of nodes. */
+const nodeIndexes = new WeakMap<Node[], Map<string, Node>>();
+
+export function nodeNamed({ resources: { nodes = [] } }: Snapshot, name: string): Node | undefined {
+  const index = nodeIndexes.get(nodes) ?? byName(nodes);
+  nodeIndexes.set(nodes, index);
+  return index.get(name);
+}

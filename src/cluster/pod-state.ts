@@ -1,6 +1,7 @@
+import { groupBy, unique } from '../base/collections.ts';
 import { listOf } from '../base/words.ts';
 import type { LivePod, LiveWorkload } from '../model/objects/live.ts';
-import type { Pod } from '../model/objects/pod.ts';
+import type { ContainerStatus, Pod } from '../model/objects/pod.ts';
 import { conditionOf, isReady } from './objects.ts';
 import { redactText } from '../base/redact.ts';
 
@@ -16,6 +17,12 @@ export const isUnschedulable = (pod: Pod): boolean => conditionOf(pod, 'PodSched
 export const runningSince = (pod: Pod): string | undefined =>
   pod.status?.containerStatuses?.[0]?.state?.running?.startedAt;
 
+/** Those of the init containers first. */
+export const statusesOf = ({ status }: Pod): ContainerStatus[] => [
+  ...(status?.initContainerStatuses ?? []),
+  ...(status?.containerStatuses ?? []),
+];
+
 export function addressesOf(pod: LivePod): string[] {
   return pod.status?.podIPs?.map(({ ip }) => ip) ?? (pod.status?.podIP ? [pod.status.podIP] : []);
 }
@@ -30,10 +37,10 @@ export function flagOf(pod: LivePod, name: string): string | undefined {
 /** Why a pod is not serving, much as kubectl's STATUS column says it. */
 export function troubleOf(pod: LivePod): string {
   if (isLeaving(pod)) return 'Terminating';
-  const { initContainerStatuses = [], containerStatuses = [], reason, message, phase } = pod.status ?? {};
+  const { reason, message, phase } = pod.status ?? {};
   if (isUnschedulable(pod)) return `Pending: ${conditionOf(pod, 'PodScheduled')?.message ?? 'it fits on no node'}`;
   if (reason) return redactText(message ? `${reason}: ${message}` : reason);
-  for (const { state } of [...initContainerStatuses, ...containerStatuses]) {
+  for (const { state } of statusesOf(pod)) {
     if (state?.waiting?.reason) return state.waiting.reason;
     if (state?.terminated?.exitCode) return `exited with code ${state.terminated.exitCode}`;
   }
@@ -50,9 +57,7 @@ export function isRolledOut(daemonSet: LiveWorkload): boolean {
 
 /** `calico-node is not Ready on a and b: CrashLoopBackOff`, once for each kind of trouble. */
 export function describeUnready(name: string, pods: readonly LivePod[]): string[] {
-  const troubles = new Set(pods.map(troubleOf));
-  return [...troubles].map((trouble) => {
-    const nodes = new Set(pods.filter((pod) => troubleOf(pod) === trouble).map(nodeOf));
-    return `${name} is not Ready on ${listOf([...nodes])}: ${trouble}`;
-  });
+  return [...groupBy(pods, troubleOf)].map(
+    ([trouble, alike]) => `${name} is not Ready on ${listOf(unique(alike.map(nodeOf)))}: ${trouble}`,
+  );
 }

@@ -1,5 +1,7 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import type { Addon } from '../addons/contract.ts';
 import { ADDONS } from '../addons/index.ts';
+import { customKind, pathOf } from '../kube/objects.ts';
 import { moveRecordName } from '../model/addon.ts';
 import { BASELINE_NAME, PROBE_NAMESPACE, STATE_NAME } from '../model/marks.ts';
 import type { Settings } from '../settings/index.ts';
@@ -9,7 +11,7 @@ import type { Collector } from './collector.ts';
 type Need = Omit<AccessReview, 'allowed'>;
 type Scope = Partial<Pick<Need, 'group' | 'namespace' | 'name' | 'optional'>>;
 
-const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+const REVIEWS = pathOf({ resource: customKind('authorization.k8s.io/v1', 'selfsubjectaccessreviews') });
 const PROBING_GATES = ['dns', 'api-service', 'pod-network'] as const;
 
 function may(verbs: string[], resource: string, scope: Scope = {}): Need[] {
@@ -94,7 +96,7 @@ function review(collector: Collector, need: Need): Promise<AccessReview | undefi
     spec: { resourceAttributes: { verb, group, resource, subresource, namespace, name } },
   };
   return collector.attempt('access', 'permissions could not be reviewed', async ({ signal }) => {
-    const reply = await collector.kube.request<{ status?: { allowed?: boolean } }>('POST', REVIEWS, { body, signal });
+    const reply = await collector.kube.request<V1SelfSubjectAccessReview>('POST', REVIEWS, { body, signal });
     return { ...need, allowed: reply.status?.allowed === true };
   });
 }

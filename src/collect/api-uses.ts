@@ -1,3 +1,4 @@
+import type { V1APIGroupList } from '@kubernetes/client-node';
 import { REMOVALS, type Removal } from '../../preflight/access/removals.ts';
 import { METADATA_ONLY } from '../kube/kube.ts';
 import { groupBy, unique } from '../base/collections.ts';
@@ -7,9 +8,7 @@ import { atLeast } from '../cluster/versions.ts';
 import { type Sightings, usesInMetrics } from '../read/api-uses.ts';
 import type { Collector } from './collector.ts';
 
-interface Discovery {
-  groups?: { name: string; versions: { groupVersion: string }[] }[];
-}
+type Discovery = Partial<V1APIGroupList>;
 
 /** A release's Secret can be a megabyte. */
 const HELM_QUERY = { labelSelector: 'owner=helm,status=deployed', limit: 50 };

@@ -1,5 +1,5 @@
 import type { Kube } from '../kube/kube.ts';
-import { retrying } from '../kube/retry.ts';
+import { objects } from '../kube/objects.ts';
 import { UpgradeError } from '../base/errors.ts';
 import { describeInput } from '../model/inputs.ts';
 import type { ResourceName, Resources } from '../model/objects/catalog.ts';
@@ -14,7 +14,7 @@ import { Collector } from './collector.ts';
 import { listConfigMaps, listResource } from './resources.ts';
 import { emptySnapshot } from './versions.ts';
 
-export interface CollectOptions {
+interface CollectOptions {
   settings: Settings;
   onProgress?: (text: string) => void;
   signal?: AbortSignal;
@@ -22,7 +22,6 @@ export interface CollectOptions {
 
 /** Short, so that a cluster that is down is reported at once. */
 const FIRST_CONTACT_SECONDS = 2;
-const VERSION_SECONDS = 10;
 
 /** Reads all that planning needs from the API, and changes nothing. What is refused becomes a gap. */
 export async function collectCluster(kube: Kube, { settings, onProgress, signal }: CollectOptions): Promise<Snapshot> {
@@ -62,11 +61,8 @@ export async function collectCluster(kube: Kube, { settings, onProgress, signal 
 }
 
 async function readServerVersion(kube: Kube, signal: AbortSignal | undefined): Promise<string> {
-  const reply = await retrying(
-    () => kube.request<{ gitVersion?: string } | null>('GET', '/version', { signal, timeoutSeconds: VERSION_SECONDS }),
-    { seconds: FIRST_CONTACT_SECONDS, signal },
-  );
-  if (typeof reply?.gitVersion === 'string') return reply.gitVersion;
+  const version = await objects({ kube, signal, retrySeconds: FIRST_CONTACT_SECONDS }).serverVersion();
+  if (version !== undefined) return version;
   throw new UpgradeError(
     `${kube.server} does not answer as a Kubernetes API server. Check the server in the kubeconfig.`,
   );

@@ -4,6 +4,7 @@ import { withoutDigests } from '../cluster/harmless.ts';
 import { clusterConfiguration, sharedKubeletConfig } from '../cluster/kubeadm/config.ts';
 import { flattenKubeletConfig } from '../cluster/kubeadm/kubelet.ts';
 import { type NodeVersions, nodeVersionsOf } from '../cluster/node-versions.ts';
+import { KUBE_COMPONENTS } from '../cluster/objects.ts';
 import { imageVersion } from '../cluster/versions.ts';
 import type { Kube } from '../kube/kube.ts';
 import type { ClusterState } from '../model/history.ts';
@@ -12,7 +13,7 @@ import type { Pod } from '../model/objects/pod.ts';
 import { listResource } from './resources.ts';
 import { readVersions } from './versions.ts';
 
-const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd', 'kube-proxy', 'coredns'];
+const COMPONENTS = [...KUBE_COMPONENTS, 'etcd', 'kube-proxy', 'coredns'];
 
 /** `1.33.4`, or `1.32.3 (2 nodes), 1.33.4 (1 node)`. */
 function tally(versions: (string | undefined)[], noun: string): string {

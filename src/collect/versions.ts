@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.ts';
 import type { Kube } from '../kube/kube.ts';
-import { objectsOnce, unlessForbidden } from '../kube/objects.ts';
+import { objectsOnce, systemConfigMap, unlessForbidden } from '../kube/objects.ts';
 import { type Snapshot, SNAPSHOT_FORMAT } from '../model/snapshot.ts';
 import { listResource } from './resources.ts';
 
@@ -24,9 +24,8 @@ export async function readVersions(kube: Kube): Promise<Snapshot> {
 }
 
 export async function requireKubeadm(kube: Kube): Promise<void> {
-  const ref = { resource: 'configMaps', namespace: 'kube-system', name: 'kubeadm-config' } as const;
   const isAbsent = objectsOnce(kube)
-    .get(ref)
+    .get(systemConfigMap('kubeadm-config'))
     .then((found) => !found);
   // A refusal proves nothing either way, and the checks will report it.
   if (await unlessForbidden(isAbsent))

@@ -18,7 +18,7 @@ interface Fault {
   cause: string;
 }
 
-export interface ConfigDocument {
+interface ConfigDocument {
   data: unknown;
   /** The line of this key or, if it is missing, of what should hold it. */
   lineOf(path: Path): number;

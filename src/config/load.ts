@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { isRecord } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
 import { tooNew } from '../base/format.ts';
 import { didYouMean } from '../base/suggest.ts';
@@ -13,7 +14,7 @@ import { configSchema, FORMAT_VERSION } from './schema.ts';
 const MAX_PROBLEMS = 10;
 
 function refuseOtherFiles(data: unknown, name: string): void {
-  if (typeof data !== 'object' || data === null || Array.isArray(data)) {
+  if (!isRecord(data)) {
     throw new UsageError(`${name} is not a config for upgrade: it should hold "key: value" lines, such as "to: 1.33".`);
   }
   if ('apiVersion' in data) {

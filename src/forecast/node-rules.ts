@@ -34,7 +34,7 @@ function tolerates(tolerations: Toleration[], taint: Taint): boolean {
 export const toleratesCordon = (pod: Pod): boolean => tolerates(pod.spec?.tolerations ?? [], CORDON_TAINT);
 
 /** Terms are alternatives, and an empty one matches nothing. */
-export function meetsTerms(terms: NodeSelectorTerm[], node: Node): boolean {
+function meetsTerms(terms: NodeSelectorTerm[], node: Node): boolean {
   return terms.some(
     ({ matchExpressions = [], matchFields = [] }) =>
       matchExpressions.length + matchFields.length > 0 &&

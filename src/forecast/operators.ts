@@ -18,7 +18,7 @@ export interface BudgetPods {
 }
 
 /** What an operator would see at the moment that one of its pods is to be evicted. */
-export interface Situation {
+interface Situation {
   pod: Pod;
   node: Node;
   tally: BudgetPods;
@@ -125,7 +125,7 @@ const strimziComponent = (kind: string): Operator => ({
 });
 
 /** The first that matches counts. A budget of any other operator is known only by its owner reference. */
-export const OPERATORS: readonly Operator[] = [
+const OPERATORS: readonly Operator[] = [
   {
     // Once one OSD is down it deletes `rook-ceph-osd`, and holds every other failure domain at zero instead.
     ...ROOK,

@@ -7,7 +7,7 @@ import type { Workload } from '../model/objects/workloads.ts';
 
 export const KINDS_WITHOUT_SCALE = new Set(['DaemonSet', 'Job', 'Node']);
 
-export interface Owner {
+interface Owner {
   kind: string;
   /** `Kind/namespace/name`. */
   ref: string;
@@ -46,7 +46,7 @@ export function indexWorkloads({ deployments = [], statefulSets = [] }: Resource
   ]);
 }
 
-export interface Scale {
+interface Scale {
   /** The replicas that the owners want, whether or not all of them are among the pods asked about. */
   scale: number;
   /** Those of them that do not exist. */

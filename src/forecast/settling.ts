@@ -1,4 +1,5 @@
 import { conditionOf } from '../cluster/objects.ts';
+import { statusesOf } from '../cluster/pod-state.ts';
 import type { Pod } from '../model/objects/pod.ts';
 
 const SETTLING_MS = 5 * 60_000;
@@ -7,8 +8,7 @@ const NORMAL_WAITS = ['ContainerCreating', 'PodInitializing'];
 
 /** What is visibly wrong with a pod, such as CrashLoopBackOff or Unschedulable. */
 export function faultOf(pod: Pod): string | undefined {
-  const { containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
-  for (const { state, ready, restartCount = 0 } of [...initContainerStatuses, ...containerStatuses]) {
+  for (const { state, ready, restartCount = 0 } of statusesOf(pod)) {
     const reason = state?.waiting?.reason;
     if (reason && !NORMAL_WAITS.includes(reason)) return reason;
     if (!ready && restartCount > 0 && state?.terminated?.exitCode) return state.terminated.reason ?? 'Error';

@@ -1,4 +1,4 @@
-import { componentPods, conditionOf, isControlPlane, isMirror, nameOf } from '../cluster/objects.ts';
+import { componentPods, conditionOf, isControlPlane, isMirror, nameOf, STATIC_PODS } from '../cluster/objects.ts';
 import { pathOf } from '../kube/objects.ts';
 import type { GateResult } from '../model/gate.ts';
 import type { LivePod } from '../model/objects/live.ts';
@@ -7,7 +7,7 @@ import { diagnoseNode } from './diagnose/index.ts';
 import { memberName } from './judge/control-plane.ts';
 import { isAgentPod, judgeNode, type KubeletView, type NodeState } from './judge/node.ts';
 import { nodeOf, runningSince } from '../cluster/pod-state.ts';
-import { readNode, COMPONENTS } from './read.ts';
+import { readNode } from './read.ts';
 import { settle, type Watched } from './settle.ts';
 import { stillThere } from './scope.ts';
 import { resultOf, skippedResult, verdict, type Verdict } from './verdict.ts';
@@ -49,7 +49,7 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
     const instances = JSON.stringify(watched.map(instanceOf));
     const expected = {
       version,
-      components: isPlane ? COMPONENTS.filter((component) => component !== 'etcd' || hasEtcd) : [],
+      components: isPlane ? STATIC_PODS.filter((component) => component !== 'etcd' || hasEtcd) : [],
       hasAgent: agent !== undefined && known.some((pod) => isAgentPod(pod, agent)),
       firstHeartbeat: first.heartbeat?.spec?.renewTime,
       firstProbes,

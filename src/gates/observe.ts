@@ -24,7 +24,7 @@ import { judgeWorkloads } from './workloads/judge.ts';
 
 export type ClusterGateId = Exclude<GateId, 'node'>;
 
-export interface ClusterQuestion {
+interface ClusterQuestion {
   gates: readonly ClusterGateId[];
   focus: readonly string[];
   outOfService: readonly string[];

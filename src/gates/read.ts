@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import { isDefined, unique } from '../base/collections.ts';
 import { redactText } from '../base/redact.ts';
-import { findCni, isDnsCache } from '../cluster/cni/agent.ts';
-import { componentPods, isMirror, nameOf, isFinished } from '../cluster/objects.ts';
+import { CNI_CONTROLLERS, findCni, isDnsCache } from '../cluster/cni/agent.ts';
+import { componentPods, isFinished, isMirror, nameOf, STATIC_PODS } from '../cluster/objects.ts';
 import { addressesOf, flagOf, nodeOf, isRolledOut } from '../cluster/pod-state.ts';
 import { ApiError, hasStatus } from '../kube/kube.ts';
 import { type Objects, pathOf } from '../kube/objects.ts';
@@ -12,8 +12,6 @@ import type { Node } from '../model/objects/node.ts';
 import { LEADERS } from './judge/control-plane.ts';
 import type { KubeletView, NodeState } from './judge/node.ts';
 import type { PlaneState, Readiness, Agents, CniState, NetworkState } from './state.ts';
-
-export const COMPONENTS = ['etcd', 'kube-apiserver', ...LEADERS] as const;
 
 async function askReadyz(reader: Objects, path: string): Promise<Readiness> {
   try {
@@ -29,7 +27,7 @@ async function askReadyz(reader: Objects, path: string): Promise<Readiness> {
 }
 
 /** Asks one API server in particular, through the pod proxy, whichever one the load balancer gave us. */
-export async function askApiServer(reader: Objects, pod: LivePod): Promise<Readiness> {
+async function askApiServer(reader: Objects, pod: LivePod): Promise<Readiness> {
   const bound = flagOf(pod, 'bind-address') ?? '';
   if (isIP(bound) && !['0.0.0.0', '::', addressesOf(pod)[0]].includes(bound)) {
     return { state: 'unknown', detail: `it listens on ${bound} only` };
@@ -47,7 +45,7 @@ async function readLeases(reader: Objects, namespace: string, names: readonly st
 }
 
 export async function readPlane(reader: Objects): Promise<PlaneState> {
-  const labelSelector = `component in (${COMPONENTS.join()})`;
+  const labelSelector = `component in (${STATIC_PODS.join()})`;
   const pods = (await reader.list('pods', { namespace: 'kube-system', labelSelector })).filter(isMirror);
   const ask = async (pod: LivePod): Promise<[string, Readiness]> => [nodeOf(pod), await askApiServer(reader, pod)];
   const [readiness, endpoint, heartbeats, leases] = await Promise.all([
@@ -59,7 +57,6 @@ export async function readPlane(reader: Objects): Promise<PlaneState> {
   return { pods, readiness: new Map(readiness), endpoint, heartbeats, leases };
 }
 
-const CNI_CONTROLLERS = ['calico-kube-controllers', 'calico-typha', 'cilium-operator'];
 const DNS = { namespace: 'kube-system', labelSelector: 'k8s-app=kube-dns' };
 
 async function readAgents(reader: Objects, daemonSet: LiveWorkload): Promise<Agents> {

@@ -1,7 +1,7 @@
 import { unique } from '../base/collections.ts';
 import { EXIT, UpgradeError } from '../base/errors.ts';
 import { listOf } from '../base/words.ts';
-import { isControlPlane, isReady, isWindows, nameOf } from '../cluster/objects.ts';
+import { byName, isControlPlane, isReady, isWindows, nameOf } from '../cluster/objects.ts';
 import { isUnschedulable, nodeOf } from '../cluster/pod-state.ts';
 import type { LivePod } from '../model/objects/live.ts';
 import type { Node } from '../model/objects/node.ts';
@@ -10,7 +10,7 @@ import type { Node } from '../model/objects/node.ts';
 export const SAMPLE_SIZE = 10;
 export const MOST_FOCUS = 40;
 
-export interface ScopeChoice {
+interface ScopeChoice {
   chosen: ReadonlySet<string>;
   focus: readonly string[];
   outOfService: readonly string[];
@@ -98,7 +98,6 @@ export function stillThere(name: string, node: Node | undefined, before: Node | 
 }
 
 export function assertStillThere(names: Iterable<string>, now: readonly Node[], atStart: readonly Node[]): void {
-  const byName = (nodes: readonly Node[]): Map<string, Node> => new Map(nodes.map((node) => [nameOf(node), node]));
   const [current, original] = [byName(now), byName(atStart)];
   for (const name of names) stillThere(name, current.get(name), original.get(name));
 }

@@ -12,7 +12,7 @@ export interface Watched<Observation> {
   wakeOn: { path: string; query?: Query }[];
 }
 
-export type Settled<Observation> = { observation: Observation } | { couldNotRun: string };
+type Settled<Observation> = { observation: Observation } | { couldNotRun: string };
 
 /** Looks until nothing is wrong or time is up. It also waits while the API is down. */
 export async function settle<Observation>(

@@ -17,7 +17,7 @@ export interface Job {
   timeoutSeconds: number;
 }
 
-export interface DetachedOptions {
+interface DetachedOptions {
   onOutput?: (text: string) => void;
   onWait?: (reason: string) => void;
   /** Ends the wait at once, also while connecting or reconnecting. */

@@ -10,7 +10,7 @@ interface Account {
   questions: number;
 }
 
-export interface PasswordRequest {
+interface PasswordRequest {
   /** One user on one machine. */
   account: string;
   /** Accounts in one group probably share a password, so an answer for one is tried on the others. */

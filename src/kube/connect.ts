@@ -12,7 +12,7 @@ import { watchChanges } from './watch.ts';
 export async function connect(options: ConnectOptions = {}): Promise<Kube> {
   const login = await loadLogin(options);
   const { server } = login.cluster;
-  const credentials = createCredentials(login, options);
+  const credentials = createCredentials(login);
   const transport = createTransport(server, credentials);
 
   const kube: Kube = {

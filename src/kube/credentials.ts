@@ -8,7 +8,7 @@ import { redactText } from '../base/redact.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { runPlugin } from './exec-plugin.ts';
 import { hasStatus } from './kube.ts';
-import type { ConnectOptions, Login } from './kubeconfig.ts';
+import type { Login } from './kubeconfig.ts';
 import { oidcToken } from './oidc.ts';
 import { hostOf, isLoopback, proxyFromEnvironment } from './proxy.ts';
 
@@ -29,7 +29,7 @@ const IDLE_MS = 5_000;
 
 type User = Login['user'];
 
-export function createCredentials(login: Login, { withTerminal = (use) => use() }: ConnectOptions = {}): Credentials {
+export function createCredentials(login: Login): Credentials {
   const agents = new Set<Agent>();
   const closed = new AbortController();
   let pending: Promise<Signed> | undefined;
@@ -52,7 +52,7 @@ export function createCredentials(login: Login, { withTerminal = (use) => use() 
     }
     const hasOwn = user.token || user.username || user['client-certificate'] || user['client-certificate-data'];
     if (!exec || hasOwn) return { user, expiresAt };
-    return withTerminal(() => runPlugin(exec, login.cluster, closed.signal));
+    return runPlugin(exec, login.cluster, closed.signal);
   }
 
   async function refresh(): Promise<Signed> {

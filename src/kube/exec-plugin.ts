@@ -13,7 +13,7 @@ const answer = z.object({
   status: z.object({ token: text, clientCertificateData: text, clientKeyData: text, expirationTimestamp: text }),
 });
 
-export interface PluginCredential {
+interface PluginCredential {
   /** The fields of a kubeconfig's user that stand for it. */
   user: Login['user'];
   /** Without a stated expiry, it is good until the server refuses it. */

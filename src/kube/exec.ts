@@ -8,7 +8,7 @@ import { ApiError, type ExecResult, type ExecTarget } from './kube.ts';
 
 const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3 };
 
-export interface ExecCall {
+interface ExecCall {
   server: string;
   signed: Signed;
   target: ExecTarget;

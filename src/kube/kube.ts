@@ -5,8 +5,6 @@ export type Query = Record<string, string | number | boolean | undefined>;
 export interface RequestOptions {
   query?: Query;
   body?: unknown;
-  /** For PATCH; `merge` by default. */
-  patchType?: 'merge' | 'strategic' | 'json';
   accept?: string;
   timeoutSeconds?: number;
   signal?: AbortSignal;

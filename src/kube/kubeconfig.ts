@@ -10,8 +10,6 @@ import { readTextFile } from '../system/decode.ts';
 export interface ConnectOptions {
   kubeconfig?: string;
   context?: string;
-  /** Runs a plugin that may talk to the user, for instance with a progress display paused. */
-  withTerminal?: <Result>(use: () => Promise<Result>) => Promise<Result>;
 }
 
 const text = z.string().nullish();

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { keyOf } from '../cluster/objects.ts';
+import type { LiveMetadata } from '../model/objects/live.ts';
 import type { Kube, ListOptions, WatchEvent } from './kube.ts';
 import { pause } from './retry.ts';
 
@@ -11,9 +12,7 @@ const MOST_AGE_MS = 3 * WATCH_SECONDS * 1000;
 /** For a proxy that ends every watch at once. */
 const LEAST_WATCH_MS = 1000;
 
-interface Stored {
-  metadata: { name: string; namespace?: string; resourceVersion?: string };
-}
+type Stored = { metadata: LiveMetadata };
 
 interface Mirror<Item> {
   /** Undefined for an object that is not kept. */

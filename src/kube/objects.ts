@@ -1,8 +1,8 @@
 /** The object API: every read and write of a Kubernetes object, with its path, its retries and its conflicts. */
 import { isDeepStrictEqual } from 'node:util';
 import { STATE_NAME } from '../model/marks.ts';
-import { API_KINDS, type KindInfo } from '../model/objects/kinds.ts';
-import type { ApiResource, LiveObject } from '../model/objects/live.ts';
+import { API_KINDS, type KindInfo, pluralOf } from '../model/objects/kinds.ts';
+import type { ApiResource, LiveObject, VersionInfo } from '../model/objects/live.ts';
 import type { NewObject } from '../model/remedy.ts';
 import { hasStatus, type Kube, type ListOptions, type Query, type RequestOptions } from './kube.ts';
 import { retrying } from './retry.ts';
@@ -10,7 +10,7 @@ import { retrying } from './retry.ts';
 /** A kind that we know by name, or any other by its place in the API. */
 export type Kind = ApiResource | Pick<KindInfo, 'plural' | 'apiVersions' | 'custom'>;
 
-export interface ListRef<Of extends Kind = Kind> {
+interface ListRef<Of extends Kind = Kind> {
   resource: Of;
   namespace?: string;
 }
@@ -25,7 +25,7 @@ export interface Selectors {
   fieldSelector?: string;
 }
 
-export interface ListRequest<Item> extends Selectors, Omit<ListOptions<Item>, 'keep' | 'signal'> {
+interface ListRequest<Item> extends Selectors, Omit<ListOptions<Item>, 'keep' | 'signal'> {
   keep?: (object: unknown, apiVersion: string) => Item | undefined;
 }
 
@@ -57,8 +57,14 @@ export const customKind = (apiVersion: string, plural: string): Exclude<Kind, st
 
 /** The place of an object from a manifest. The usual plural saves a round of discovery. */
 export function refTo({ apiVersion, kind, metadata: { namespace, name } }: NewObject): Ref<Exclude<Kind, string>> {
-  return { resource: customKind(apiVersion, `${kind.toLowerCase().replace(/y$/, 'ie')}s`), namespace, name };
+  return { resource: customKind(apiVersion, pluralOf(kind)), namespace, name };
 }
+
+export const systemConfigMap = (name: string): Ref<'configMaps'> => ({
+  resource: 'configMaps',
+  namespace: 'kube-system',
+  name,
+});
 
 const infoOf = (kind: Kind): Exclude<Kind, string> => (typeof kind === 'string' ? API_KINDS[kind] : kind);
 
@@ -111,6 +117,15 @@ export class Objects {
   text(path: string, query?: Query): Promise<string> {
     const { kube, signal, requestSeconds = READ_SECONDS } = this.#options;
     return this.#retry(() => kube.text(path, { query, signal, timeoutSeconds: requestSeconds }));
+  }
+
+  /** Undefined if what answers is no API server. */
+  async serverVersion(): Promise<string | undefined> {
+    const timeoutSeconds = this.#options.requestSeconds ?? READ_SECONDS;
+    const reply = await this.#retry(() =>
+      this.#send<Partial<VersionInfo> | null>('GET', '/version', { timeoutSeconds }),
+    );
+    return typeof reply?.gitVersion === 'string' ? reply.gitVersion : undefined;
   }
 
   /** Returns false if an object of that name exists already. */

@@ -33,10 +33,7 @@ async function deploymentProgress(api: Objects, deployment: LiveWorkload): Promi
 }
 
 /** What a rollout still waits for. Undefined when it is complete, or the workload does not exist. */
-export async function rolloutProgress(
-  api: Objects,
-  ref: Ref<'daemonSets' | 'deployments'>,
-): Promise<string | undefined> {
+async function rolloutProgress(api: Objects, ref: Ref<'daemonSets' | 'deployments'>): Promise<string | undefined> {
   const workload = await api.get(ref);
   if (!workload) return undefined;
   if (!isObserved(workload)) return `the rollout of ${ref.name} has not begun`;

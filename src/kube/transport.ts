@@ -13,12 +13,6 @@ export type Transport = <Result>(
   read: (response: IncomingMessage) => Promise<Result>,
 ) => Promise<Result>;
 
-const PATCH_TYPES = {
-  merge: 'application/merge-patch+json',
-  strategic: 'application/strategic-merge-patch+json',
-  json: 'application/json-patch+json',
-};
-
 /** How long after an outage a server may still be loading its RBAC rules. */
 const SETTLING_MS = 20_000;
 
@@ -56,7 +50,7 @@ function urlOf(address: string, query: Query = {}): URL {
 }
 
 function headersOf(method: string, options: RequestOptions, body: string | undefined): Record<string, string> {
-  const contentType = method === 'PATCH' ? PATCH_TYPES[options.patchType ?? 'merge'] : 'application/json';
+  const contentType = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
   return {
     Accept: options.accept ?? 'application/json',
     'User-Agent': 'kubeadm-upgrade',

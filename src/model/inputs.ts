@@ -1,7 +1,7 @@
 import { KINDS, groupOf, qualified } from './objects/kinds.ts';
 import type { Input } from './snapshot.ts';
 
-export interface InputDescription {
+interface InputDescription {
   /** A plural noun that fits "the input has no …". */
   label: string;
   /** A command whose output `--from` reads. */

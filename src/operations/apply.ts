@@ -25,7 +25,7 @@ import type { HostSession } from './session.ts';
 import { API_OUTAGE_SECONDS, awaitApi, settle } from './settle.ts';
 import { type Survey, survey } from './survey.ts';
 
-export interface ApplyRequest extends Scope {
+interface ApplyRequest extends Scope {
   /** Nobody will be asked anything. */
   yes: boolean;
   /** The end of the change window. */

@@ -19,7 +19,7 @@ import type { HostSession, Session } from './session.ts';
 import { API_OUTAGE_SECONDS, settle } from './settle.ts';
 import { survey } from './survey.ts';
 
-export interface FixRequest extends Scope {
+interface FixRequest extends Scope {
   /** `CHECK` or `CHECK:namespace/name`. */
   choice?: string;
 }

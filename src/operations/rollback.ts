@@ -26,7 +26,7 @@ import { API_OUTAGE_SECONDS } from './settle.ts';
 /** Rounded from runs in the lab (docs/performance.md). */
 const ESTIMATE = { seconds: 80, apiDowntimeSeconds: 50 };
 
-export interface RollbackPlan {
+interface RollbackPlan {
   plan: Plan;
   found: FoundBackup;
   /** What the API shows before the rollback. Absent where it does not answer. */

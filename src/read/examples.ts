@@ -5,7 +5,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../base/words.ts';
 import { packageRoot } from '../base/package-root.ts';
 
-export interface Example {
+interface Example {
   id: string;
   title: string;
   story: string;

@@ -1,10 +1,11 @@
+import { isRecord } from '../base/collections.ts';
 import type { ResourceName } from '../model/objects/catalog.ts';
 import { KINDS } from '../model/objects/kinds.ts';
 import type { Gap } from '../model/snapshot.ts';
 import type { Bytes } from '../system/decode.ts';
 import { naming, parseFile } from './parse/file.ts';
 import { BadInput, KindMissing, NoObjects, truncated } from './parse/limits.ts';
-import { fieldOf, isObject, type RawObject, textAt } from './trim/raw.ts';
+import { fieldOf, type RawObject, textAt } from './trim/raw.ts';
 
 export interface KubeObject extends RawObject {
   kind: string;
@@ -42,7 +43,7 @@ export async function walkFile(path: string, visitor: Visitor, options: WalkOpti
 
   function item(value: unknown, list: string, head: RawObject): void {
     if (head.kind === SNAPSHOT_KIND) return visitor.snapshot?.item(value, list, head);
-    if (!isObject(value)) return;
+    if (!isRecord(value)) return;
     const kind = textAt(value, 'kind') || itemKindOf(head);
     const isKnown = kind && (value.apiVersion || head.apiVersion);
     if (!isKnown || waiting.length > 0) waiting.push(JSON.stringify(value));
@@ -66,7 +67,7 @@ export async function walkFile(path: string, visitor: Visitor, options: WalkOpti
 
   function whole(document: unknown): void {
     if (Array.isArray(document)) return list({}, document);
-    if (!isObject(document)) return;
+    if (!isRecord(document)) return;
     const { kind, items } = document;
     if (Array.isArray(items) || items === null) return list(document, items ?? []);
 
@@ -110,7 +111,7 @@ function itemKindOf(list: RawObject): string | undefined {
 }
 
 function isKubeObject(value: RawObject): value is KubeObject {
-  return typeof value.kind === 'string' && isObject(value.metadata) && typeof (value.apiVersion ?? '') === 'string';
+  return typeof value.kind === 'string' && isRecord(value.metadata) && typeof (value.apiVersion ?? '') === 'string';
 }
 
 /** Every Kubernetes object in a manifest or a dump, as written, with lists taken apart. */

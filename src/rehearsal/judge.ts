@@ -25,7 +25,7 @@ const UNREACHABLE = {
 
 export const parseRecord = (text: string): RehearsalRecord | undefined => parseHint(rehearsalRecord, text);
 
-export interface RehearsalOutput {
+interface RehearsalOutput {
   node: string;
   hops: string[];
   at: string;

@@ -1,6 +1,6 @@
 /** One record of a whole upgrade, across its runs. */
 import { groupBy, isDefined, unique } from '../base/collections.ts';
-import { count, duration, listOf } from '../base/words.ts';
+import { count, duration, listOf, shortened } from '../base/words.ts';
 import type { Downtime } from '../model/gate.ts';
 import type { RunSummary, UpgradeHistory } from '../model/history.ts';
 import type { ClusterName } from '../model/plan.ts';
@@ -25,14 +25,12 @@ const sum = (amounts: number[]): number => amounts.reduce((total, amount) => tot
 
 /** A summary is a file that anything may have written to, so no table or cell may grow without limit. */
 const [MOST_ROWS, MOST_CHARACTERS, MOST_SHADED] = [500, 500, 30];
-const shortened = (text: string): string =>
-  text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text;
 
 function boundedTable(columns: string[], rows: string[][], bars?: Bar[][]): Content {
   const shown = atMost(MOST_ROWS, rows, (note) => columns.map((_, index) => (index === 0 ? note : '')));
   return table(
     columns,
-    shown.map((row) => row.map(shortened)),
+    shown.map((row) => row.map((cell) => shortened(cell, MOST_CHARACTERS))),
     bars?.slice(0, shown.length),
   );
 }
@@ -41,7 +39,7 @@ function boundedTable(columns: string[], rows: string[][], bars?: Bar[][]): Cont
 const markOf = ({ exitCode }: RunSummary): Mark =>
   exitCode === 0 ? 'good' : exitCode === undefined || [6, 130].includes(exitCode) ? 'warning' : 'bad';
 const endOf = ({ message }: RunSummary): string =>
-  shortened(message?.split('\n')[0] ?? 'It was killed, or is still running.');
+  shortened(message?.split('\n')[0] ?? 'It was killed, or is still running.', MOST_CHARACTERS);
 
 /** A killed run may have done more than it had saved. */
 const atLeast = (runs: readonly RunSummary[]): string =>

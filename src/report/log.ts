@@ -18,7 +18,7 @@ import { headlineOf, titleOf } from './plan.ts';
 import { createEventRedactor } from './redact-events.ts';
 import { downtimeRows } from './run.ts';
 
-export interface LogFile {
+interface LogFile {
   path: string;
   onEvent(event: RunEvent): void;
   close(): void;

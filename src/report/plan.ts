@@ -21,7 +21,7 @@ import { backingOut, consentTable, expectedDowntime, risks, settingsTable, whatC
 import { runbookOf } from './runbook.ts';
 import { type Detail, outlineOf, stepList } from './steps.ts';
 
-export const WORST_FIRST: readonly Severity[] = ['blocker', 'warning', 'info'];
+const WORST_FIRST: readonly Severity[] = ['blocker', 'warning', 'info'];
 const MOST_BLOCKERS = 6;
 const MOST_ROWS = 8;
 

@@ -1,7 +1,7 @@
 import type { RunEvent } from '../model/events.ts';
 import { redactText } from '../base/redact.ts';
 
-export interface EventRedactor {
+interface EventRedactor {
   /** The events to pass on in this one's place: none while a line of output is unfinished. */
   accept(event: RunEvent): RunEvent[];
   /** The output that is still held back. */

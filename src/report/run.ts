@@ -66,7 +66,7 @@ export function downtimeRows(downtime: Downtime): string[][] {
   ];
 }
 
-export function downtimeOf(downtime: Downtime): Content {
+function downtimeOf(downtime: Downtime): Content {
   return section(
     'Measured downtime',
     downtimeInShort(downtime),

@@ -4,7 +4,7 @@ export interface Style {
   colour: boolean;
 }
 
-export interface Terminal {
+interface Terminal {
   isTTY?: boolean;
   columns?: number;
 }

@@ -51,7 +51,7 @@ const nodeSsh = z.strictObject({
   proxyJump: filled.optional().describe('As ssh -J.'),
 });
 /** How to reach one node. It wins over the flags and the SSH config. */
-export type NodeSsh = z.output<typeof nodeSsh>;
+type NodeSsh = z.output<typeof nodeSsh>;
 
 const perNode: ValueType<Record<string, NodeSsh>> = {
   stored: z.never(),

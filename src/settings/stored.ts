@@ -52,7 +52,7 @@ export const describeSettings = (settings: SavedSettings): { typed: string; help
     return typed ? { typed, help: (value === false && row.helpWhenOff) || row.help } : [];
   });
 
-export interface SettingChange {
+interface SettingChange {
   row: NamedRow;
   now: unknown;
   approved: unknown;

@@ -20,7 +20,7 @@ const MOST_MIB = 4;
 const MOST_BYTES = MOST_MIB * 1024 * 1024;
 
 /** A summary, or a sentence that names the file and says why it cannot be read. */
-export type StoredSummary = RunSummary | string;
+type StoredSummary = RunSummary | string;
 
 export const saveHere = (server: string, summary: RunSummary): Promise<void> =>
   writeStateFile(join(stateOfCluster('history', server), `${summary.id}.json`), summary);

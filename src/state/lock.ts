@@ -20,7 +20,7 @@ import {
 } from './lease.ts';
 import { describeThisProcess, thisProcess } from './process-identity.ts';
 
-export interface LockOptions {
+interface LockOptions {
   onLost: (error: UpgradeError) => void;
   onNotice: (message: string) => void;
   signal?: AbortSignal;

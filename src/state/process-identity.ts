@@ -2,7 +2,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
 
 /** Enough to tell later, on the same machine, whether a process still runs. */
-export interface ProcessIdentity {
+interface ProcessIdentity {
   /** The machine and namespace that `pid` belongs to. */
   machine: string;
   pid: number;

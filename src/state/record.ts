@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { ClusterRecord } from '../base/format.ts';
 import type { Kube } from '../kube/kube.ts';
-import { objects, objectsOnce, unlessForbidden } from '../kube/objects.ts';
+import { objects, objectsOnce, systemConfigMap, unlessForbidden } from '../kube/objects.ts';
 import { GATES } from '../model/gate.ts';
 import { BASELINE_NAME, STATE_NAME } from '../model/marks.ts';
 import { RUN_RECORD_FORMAT, type RunRecord } from '../model/run-record.ts';
 import { recordedSettingsSchema } from '../settings/stored.ts';
-import { Store, systemConfigMap } from './store.ts';
+import { Store } from './store.ts';
 
 const schema: z.ZodType<RunRecord> = z.object({
   formatVersion: z.literal(RUN_RECORD_FORMAT),

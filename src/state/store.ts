@@ -1,11 +1,5 @@
 import { type ClusterRecord, recordIn } from '../base/format.ts';
-import type { Objects, Ref } from '../kube/objects.ts';
-
-export const systemConfigMap = (name: string): Ref<'configMaps'> => ({
-  resource: 'configMaps',
-  namespace: 'kube-system',
-  name,
-});
+import { type Objects, type Ref, systemConfigMap } from '../kube/objects.ts';
 
 /** One record in the cluster, where a run from any machine finds it. The caller's `api` decides on retries. */
 export class Store<Value> {

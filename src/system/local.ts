@@ -6,7 +6,7 @@ import { quote } from '../base/shell.ts';
 import { duration } from '../base/words.ts';
 import { childEnvironment } from './environment.ts';
 
-export interface LocalOptions {
+interface LocalOptions {
   /** Added to our own environment. */
   env?: NodeJS.ProcessEnv;
   timeoutSeconds?: number;
@@ -16,7 +16,7 @@ export interface LocalOptions {
   terminal?: { stdin: boolean; stderr: boolean };
 }
 
-export interface LocalResult {
+interface LocalResult {
   code: number;
   stdout: string;
   stderr: string;

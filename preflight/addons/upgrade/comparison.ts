@@ -1,8 +1,8 @@
 /** A move's three-way comparison, as findings. */
 import type { Addon } from '../../../src/addons/contract.ts';
-import { isCrd, isTree } from '../../../src/addons/merge/objects.ts';
-import { groupBy, unique } from '../../../src/base/collections.ts';
-import { count } from '../../../src/base/words.ts';
+import { isCrd } from '../../../src/addons/merge/objects.ts';
+import { groupBy, isRecord, unique } from '../../../src/base/collections.ts';
+import { count, shortened } from '../../../src/base/words.ts';
 import { atLeast } from '../../../src/cluster/versions.ts';
 import type { AddonMove, Comparison, Conflict, Difference } from '../../../src/model/addon.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
@@ -12,11 +12,10 @@ const LONGEST_VALUE = 100;
 
 /** Undefined for a map or an item, which may be long and may hold anything. */
 function textOf(value: unknown): string | undefined {
-  const plain = isTree(value) ? value.value : value;
+  const plain = isRecord(value) ? value.value : value;
   const words: unknown[] = Array.isArray(plain) ? plain : [plain];
   if (words.some((word) => word === undefined || typeof word === 'object')) return undefined;
-  const text = words.join(' ').replace(/\s+/g, ' ');
-  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text || '""';
+  return shortened(words.join(' ').replace(/\s+/g, ' '), LONGEST_VALUE) || '""';
 }
 
 /** `DaemonSet/agent containers[main].env[IP]`. */

@@ -16,7 +16,7 @@ interface Plugin {
 }
 
 /** The plugins of every server block, with the first word of each of their options. */
-export function pluginsOf(corefile: string): Plugin[] {
+function pluginsOf(corefile: string): Plugin[] {
   const plugins: Plugin[] = [];
   let depth = 0;
   for (const line of corefile.split('\n')) {

@@ -40,7 +40,7 @@ function ownField(component: Component, { name, now, configured }: Edit, config:
   return configured ? [field, argEdit(config, ['apiServer'], name)] : [field];
 }
 
-export type NodeEdit = Edit & { node: string };
+type NodeEdit = Edit & { node: string };
 
 const volumeName = ({ name, mount }: Edit): string =>
   mount?.name ??

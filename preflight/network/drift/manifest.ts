@@ -1,8 +1,8 @@
-import { unique } from '../../../src/base/collections.ts';
+import { isRecord, unique } from '../../../src/base/collections.ts';
 import { lines } from '../../../src/base/shell.ts';
-import { count, listOf } from '../../../src/base/words.ts';
+import { count, listOf, shortened } from '../../../src/base/words.ts';
 import { isSameValue, keepArgs, keepEntry, keepValue, withoutDigests } from '../../../src/cluster/harmless.ts';
-import type { ResourceName } from '../../../src/model/objects/catalog.ts';
+import { KINDS, RESOURCE_NAMES } from '../../../src/model/objects/kinds.ts';
 import type { Metadata } from '../../../src/model/objects/meta.ts';
 import { paste } from '../../advice.ts';
 import type { CheckContext, Draft } from '../../check.ts';
@@ -52,9 +52,6 @@ const SHAPES: Record<string, Shape> = {
   Namespace: {},
 };
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** These mean the same as no value, and may be stored as none. */
 function isBlank(path: string, value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
@@ -102,8 +99,7 @@ function fieldsOf(kind: string, object: object): Fields {
 
 /** Each permission that a role's rules spell out, so that the grouping of rules does not matter. */
 function ruleFields({ rules }: { rules?: unknown }): Fields {
-  const words = (list: unknown, otherwise: string[] = []): string[] =>
-    Array.isArray(list) ? list.map(String) : otherwise;
+  const words = (list: unknown): string[] => (Array.isArray(list) ? list.map(String) : []);
   const verbs = new Map<string, string[]>();
   for (const rule of Array.isArray(rules) ? rules.filter(isRecord) : []) {
     const resources = words(rule.apiGroups).flatMap((group) =>
@@ -114,15 +110,14 @@ function ruleFields({ rules }: { rules?: unknown }): Fields {
       verbs.set(path, [...(verbs.get(path) ?? []), ...words(rule.verbs)]);
     }
   }
-  return new Map([...verbs].map(([path, list]) => [path, [...new Set(list)].sort().join(', ')]));
+  return new Map([...verbs].map(([path, list]) => [path, unique(list).sort().join(', ')]));
 }
 
 const LONGEST_VALUE = 80;
 
 function show(value: string | undefined): string {
   if (value === undefined) return 'unset';
-  const text = withoutDigests(value).trim();
-  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+  return shortened(withoutDigests(value).trim(), LONGEST_VALUE);
 }
 
 /** Of a file held in a ConfigMap, only the first line that differs is shown. */
@@ -150,20 +145,11 @@ function differences(kind: string, wantedObject: object, liveObject: object): st
     .map((path) => `${path.replace('spec.template.spec.', '')}\t${describe(wanted.get(path), live.get(path))}`);
 }
 
-const LISTS = new Map<string, ResourceName>([
-  ['DaemonSet', 'daemonSets'],
-  ['Deployment', 'deployments'],
-  ['ConfigMap', 'configMaps'],
-  ['Role', 'roles'],
-  ['ClusterRole', 'clusterRoles'],
-  ['RoleBinding', 'roleBindings'],
-  ['ClusterRoleBinding', 'clusterRoleBindings'],
-  ['PodDisruptionBudget', 'budgets'],
-  ['IPPool', 'ipPools'],
-  ['Installation', 'installations'],
-  ['CustomResourceDefinition', 'crds'],
-  ['Namespace', 'namespaces'],
-]);
+const LISTS = new Map(
+  RESOURCE_NAMES.map((name) => [KINDS[name].kind, name] as const).filter(
+    ([kind]) => kind in SHAPES || kind.endsWith('Role'),
+  ),
+);
 
 const NOT_COMPARED =
   'Labels, annotations, replicas, resources, affinity, update strategies, CRD schemas and secret values are never compared.';

@@ -4,13 +4,14 @@ import { count } from '../../../src/base/words.ts';
 import type { Cni } from '../../../src/cluster/cni/agent.ts';
 import { agentEnv, calicoInstallation } from '../../../src/cluster/cni/settings.ts';
 import { flagValue } from '../../../src/cluster/flags.ts';
-import { clusterConfiguration, extraArgs, parseMapping } from '../../../src/cluster/kubeadm/config.ts';
-import { componentPods, configMapOf, nameOf, refOf } from '../../../src/cluster/objects.ts';
+import { clusterConfiguration, extraArgs } from '../../../src/cluster/kubeadm/config.ts';
+import { componentPods, nameOf, refOf } from '../../../src/cluster/objects.ts';
 import { givesOutAddresses } from '../../../src/cluster/ranges/calico.ts';
 import { type Cidr, contains, overlaps, parseCidrs } from '../../../src/cluster/ranges/cidr.ts';
 import { KUBEADM_CONFIG, podSubnets } from '../../../src/cluster/ranges/cluster-range.ts';
 import { nodeAddresses } from '../../../src/cluster/ranges/hosts.ts';
 import { flannelRanges, nodePodCidrs } from '../../../src/cluster/ranges/pods.ts';
+import { proxyConfig } from '../../../src/cluster/ranges/range-settings.ts';
 import type { Snapshot } from '../../../src/model/snapshot.ts';
 import type { CheckContext, Draft } from '../../check.ts';
 import { EDIT_KUBEADM_CONFIG } from '../../hosts/support.ts';
@@ -25,7 +26,7 @@ interface Claim {
 }
 
 function claimsOf(snapshot: Snapshot, cni: Cni): Claim[] {
-  const proxy = parseMapping<{ clusterCIDR?: string }>(configMapOf(snapshot, 'kube-proxy')?.data?.['config.conf']);
+  const proxy = proxyConfig(snapshot);
   const asked = calicoInstallation(snapshot)?.spec?.calicoNetwork?.ipPools ?? [];
   return [
     { label: 'kubeadm podSubnet', object: KUBEADM_CONFIG, cidrs: podSubnets(snapshot), isBoundary: true },

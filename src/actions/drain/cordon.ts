@@ -9,7 +9,7 @@ import type { Node, Taint } from '../../model/objects/node.ts';
 interface NodeChange {
   /** Null removes a field. */
   annotations?: Record<string, string | null>;
-  spec?: { unschedulable?: true | null; taints?: unknown[] };
+  spec?: { unschedulable?: true | null; taints?: Taint[] };
 }
 
 type PatchOptions = Pick<ObjectsOptions, 'retrySeconds' | 'signal'>;
@@ -58,8 +58,8 @@ function withoutOurMarks(node: Node): NodeChange | undefined {
 }
 
 /** Removes our cordon, never the user's, and removes every mark of ours. */
-export async function uncordon(kube: Kube, name: string, options?: PatchOptions): Promise<void> {
-  if (!(await patchNode(kube, name, withoutOurMarks, options))) throw nodeIsGone(name);
+export async function uncordon(kube: Kube, name: string): Promise<void> {
+  if (!(await patchNode(kube, name, withoutOurMarks))) throw nodeIsGone(name);
 }
 
 /** As `uncordon`, after a drain that did not finish. A kubelet that an earlier run replaced must still pass its gate. */
@@ -97,11 +97,11 @@ async function patchEach(
 }
 
 /** Asks the scheduler to prefer other nodes, so that an evicted pod does not land where it must move again. */
-export async function markPending(kube: Kube, names: readonly string[], options: PatchOptions = {}): Promise<void> {
+export async function markPending(kube: Kube, names: readonly string[]): Promise<void> {
   const taint = { key: PENDING_TAINT, effect: 'PreferNoSchedule' };
   const changeFor = (node: Node): NodeChange | undefined =>
     isMarkedPending(node) ? undefined : { spec: { taints: [...otherTaints(node), taint] } };
-  await patchEach(kube, names, changeFor, options);
+  await patchEach(kube, names, changeFor, {});
 }
 
 /** Without names, clears every node that has the taint. */

@@ -12,8 +12,7 @@ import { operatorOf } from '../../forecast/operators.ts';
 import { workloadRef } from '../../forecast/owners.ts';
 import { usualLimitsOf } from '../../forecast/relaxed.ts';
 import type { Kube } from '../../kube/kube.ts';
-import { pathOf } from '../../kube/objects.ts';
-import { retrying } from '../../kube/retry.ts';
+import { objects, pathOf } from '../../kube/objects.ts';
 import { waitFor, WaitTimeout, type WatchTarget } from '../../kube/wait.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
 import type { Pod } from '../../model/objects/pod.ts';
@@ -120,7 +119,7 @@ export async function evictPods(
   const { settings, signal, onWait, onEvicted } = options;
   const seconds = settings.drainTimeoutSeconds;
   const limit = pLimit(EVICTIONS_AT_ONCE);
-  const apiVersion = await retrying(() => policyVersion(kube, signal), { seconds, signal, onWait });
+  const apiVersion = await policyVersion(objects({ kube, signal, onWait, retrySeconds: seconds }));
   const guard = new LastReadyGuard(kube, known, seconds / 2);
   let held: Held[] = [];
 
@@ -154,6 +153,7 @@ export async function evictPods(
   }
 
   async function poll(): Promise<string | undefined> {
+    held = [];
     const targets = targetsAmong(await podsOn(kube, node, signal));
     const running = targets.filter((pod) => !pod.metadata.deletionTimestamp);
     // An unready pod may leave only while its budget is still met, so it goes before the healthy replicas.
@@ -162,12 +162,8 @@ export async function evictPods(
     refused.push(...(await evictAll(running.filter(isReady))));
     const leaving = targets.filter((pod) => !refused.some((each) => each.pod === pod));
     held = oneOfEachFirst([...refused, ...leaving.map((pod) => ({ pod, reason: whyTerminating(pod, Date.now()) }))]);
-    return (
-      listOf(
-        held.map(({ reason }) => reason),
-        MOST_NAMED,
-      ) || undefined
-    );
+    const reasons = held.map(({ reason }) => reason);
+    return listOf(reasons, MOST_NAMED) || undefined;
   }
 
   const guarded = guardedNamespaces(expected, known.budgets);
@@ -178,9 +174,9 @@ export async function evictPods(
   try {
     await waitFor(poll, { seconds, signal, onWait, wakeOn, pollSeconds: 1 });
   } catch (error) {
-    // Unless the last poll failed, as it does when the API is down.
-    const isOurs = error instanceof WaitTimeout && held[0] && error.reason.startsWith(held[0].reason);
-    throw isOurs ? new WaitTimeout(await withCauses(kube, held, signal), seconds) : error;
+    // `held` is empty if the last poll failed, as it does when the API is down.
+    const hasCauses = error instanceof WaitTimeout && held.length > 0;
+    throw hasCauses ? new WaitTimeout(await withCauses(kube, held, signal), seconds) : error;
   } finally {
     // If this fails, the end of the run tries again, and says so.
     if (known.budgets?.some(usualLimitsOf)) await putBudgetsBack(kube, PUT_BACK_SECONDS).catch(() => undefined);

@@ -1,7 +1,7 @@
 import { hasStatus, type ApiError, type Kube } from '../../kube/kube.ts';
 import { keyOf } from '../../cluster/objects.ts';
 import { UpgradeError } from '../../base/errors.ts';
-import { pathOf } from '../../kube/objects.ts';
+import { type Objects, pathOf } from '../../kube/objects.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Settings } from '../../settings/index.ts';
 import { atLeast } from '../../cluster/versions.ts';
@@ -24,9 +24,8 @@ interface EvictOptions {
 }
 
 /** The version in which this server takes an Eviction. It serves budgets in that version too. */
-export async function policyVersion(kube: Kube, signal?: AbortSignal): Promise<string> {
-  const { gitVersion } = await kube.request<{ gitVersion: string }>('GET', '/version', { signal });
-  return atLeast(gitVersion, '1.22') ? 'policy/v1' : 'policy/v1beta1';
+export async function policyVersion(api: Objects): Promise<string> {
+  return atLeast((await api.serverVersion()) ?? '', '1.22') ? 'policy/v1' : 'policy/v1beta1';
 }
 
 const causeOf = ({ details }: ApiError, reason: string): { message?: string } | undefined =>

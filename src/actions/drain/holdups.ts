@@ -1,5 +1,6 @@
 import { duration, listOf } from '../../base/words.ts';
 import { conditionOf, isFinished, keyOf } from '../../cluster/objects.ts';
+import { statusesOf } from '../../cluster/pod-state.ts';
 import { budgetsOver, isHealthy, tallyBudgets } from '../../forecast/budgets.ts';
 import { indexWorkloads, isLive, workloadRef } from '../../forecast/owners.ts';
 import { stateOf } from '../../forecast/settling.ts';
@@ -25,8 +26,7 @@ export function whyUnready(pod: Pod): string {
   if (scheduled?.status === 'False' && scheduled.message) {
     return `${pod.metadata.name} is Pending: ${scheduled.message.replace(/\.? preemption: .*|\.$/s, '')}`;
   }
-  const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
-  const message = statuses.find(({ state }) => state?.waiting?.message)?.state?.waiting?.message;
+  const message = statusesOf(pod).find(({ state }) => state?.waiting?.message)?.state?.waiting?.message;
   return `${pod.metadata.name} is ${stateOf(pod)}${message ? `: ${message}` : ''}`;
 }
 

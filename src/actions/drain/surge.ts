@@ -120,7 +120,7 @@ async function isNeeded(kube: Kube, extra: Pod, ready: number, signal?: AbortSig
   return own.length < Math.min(ready, wanted);
 }
 
-export interface RemovalOptions extends WaitOptions {
+interface RemovalOptions extends WaitOptions {
   /** The node of the drain that asks. Extra pods for other nodes that are out of service are then left to their drains. */
   node?: string;
 }

@@ -1,15 +1,16 @@
-import { objectsOnce, RETRY_SECONDS } from '../../kube/objects.ts';
+import { withField } from '../../cluster/changes.ts';
+import { objects, objectsOnce, RETRY_SECONDS, systemConfigMap } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
+import { waitForRollout } from '../../kube/rollout.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
 import type { StepResult } from '../../model/stage.ts';
-import { systemConfigMap } from '../../state/store.ts';
+import { updateObject } from '../changes.ts';
 import type { StepContext } from '../context.ts';
 import { closeOperatorPool } from './close-pool.ts';
 import { movePods, moveTunnel, replaceUnready } from './move-pods.ts';
 import { checkPolicies } from './policies.ts';
 import { removePools } from './remove-pools.ts';
-import { rollOut } from './roll-out.ts';
 
 type Handler<Each> = (action: Each, context: StepContext) => Promise<StepResult>;
 
@@ -20,6 +21,21 @@ function retried<Each>(handler: Handler<Each>): Handler<Each> {
       signal: context.signal,
       onWait: context.onWait,
     });
+}
+
+const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+
+async function rollOut(
+  { namespace, name, restart }: Extract<PoolAction, { type: 'roll-out' }>,
+  context: StepContext,
+): Promise<StepResult> {
+  const { kube, settings, signal, onWait } = context;
+  const ref = { resource: 'daemonSets', namespace, name } as const;
+  const now = new Date().toISOString();
+  if (restart) await updateObject(objects(context), ref, (live) => withField(live, RESTARTED_AT, now));
+  else if ((await objects(context).get(ref))?.spec?.updateStrategy?.type === 'OnDelete') return 'done';
+  await waitForRollout(kube, ref, { seconds: settings.gateTimeoutSeconds, signal, onWait });
+  return 'done';
 }
 
 /** The actions of a pool's move. Each looks at the cluster first, and so can be repeated. */

@@ -5,7 +5,7 @@ import { contains, parseCidrs, type Cidr } from '../../cluster/ranges/cidr.ts';
 import { rangeOf, usedAddresses } from '../../cluster/ranges/pool-move.ts';
 import { listResource } from '../../collect/resources.ts';
 import { objects, customKind } from '../../kube/objects.ts';
-import type { Metadata } from '../../model/objects/meta.ts';
+import type { AnyObject } from '../../model/objects/live.ts';
 import type { StepResult } from '../../model/stage.ts';
 import type { StepContext } from '../context.ts';
 import { CALICO_API } from './remove-pools.ts';
@@ -18,12 +18,7 @@ const POLICY_LISTS = {
   GlobalNetworkSet: customKind(CALICO_API, 'globalnetworksets'),
 };
 
-interface Policy {
-  metadata: Metadata;
-  spec?: unknown;
-}
-
-function rangesIn({ spec = {} }: Policy): Cidr[] {
+function rangesIn({ spec = {} }: AnyObject): Cidr[] {
   const found = JSON.stringify(spec).match(/(?<=")[\d.]+\/\d+(?=")/g) ?? [];
   return parseCidrs(found.join()).filter(({ prefix }) => prefix > 0);
 }

@@ -1,8 +1,8 @@
 /** The comparison of two copies of an object, and the merge of three. */
 import { isDeepStrictEqual as same } from 'node:util';
-import { unique } from '../../base/collections.ts';
+import { isRecord, unique } from '../../base/collections.ts';
 import type { Conflict, Difference } from '../../model/addon.ts';
-import { isTree, type Tree } from './objects.ts';
+import type { Tree } from './objects.ts';
 
 type Parts = Map<string, unknown>;
 type Found<Kind> = Omit<Kind, 'object'>;
@@ -41,12 +41,12 @@ const printJson = (value: unknown): string => JSON.stringify(value, undefined, 2
 function nameIn(list: string, item: unknown): string | undefined {
   if (list === 'args') return /^--?\w[^=]*/.exec(String(item))?.[0];
   const keys = KEYS.get(list);
-  return keys && isTree(item) ? keys.flatMap((each) => item[each] ?? []).join('/') : undefined;
+  return keys && isRecord(item) ? keys.flatMap((each) => item[each] ?? []).join('/') : undefined;
 }
 
 function partsOf(value: unknown, path: readonly string[]): Parts | undefined {
   const tree = typeof value === 'string' && path[0] === 'data' && path.length === 2 ? parseJson(value) : value;
-  if (isTree(tree)) return new Map(Object.entries(tree));
+  if (isRecord(tree)) return new Map(Object.entries(tree));
   if (!Array.isArray(tree)) return undefined;
   const parts: Parts = new Map();
   for (const item of tree) {

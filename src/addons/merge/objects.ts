@@ -1,5 +1,6 @@
 /** Whole objects, as a manifest or the API has them. */
 import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../base/collections.ts';
 import { redactValue } from '../../base/redact.ts';
 import { fieldAt } from '../../cluster/changes.ts';
 import { keepArgs, keepEntry, keepValue } from '../../cluster/harmless.ts';
@@ -12,9 +13,6 @@ export interface WholeContainer extends Tree {
   name: string;
   image: string;
 }
-
-export const isTree = (value: unknown): value is Tree =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export const idOf = (object: NewObject): string => refOf(object.kind, object);
 export const labelOf = ({ kind, metadata }: NewObject): string => `${kind}/${metadata.name}`;
@@ -74,7 +72,7 @@ const BOOKKEEPING =
 
 function pruned(value: unknown, path: string): unknown {
   if (Array.isArray(value)) return value.map((item) => pruned(item, path));
-  if (!isTree(value)) return value;
+  if (!isRecord(value)) return value;
   const entries = Object.entries(value).flatMap(([key, field]) => {
     const at = path ? `${path}.${key}` : key;
     if (field === null || field === undefined || BOOKKEEPING.test(at)) return [];
@@ -93,7 +91,7 @@ function redacted(value: unknown, name: string, parent = ''): unknown {
     return name === 'command' || name === 'args'
       ? keepArgs(value.map(String))
       : value.map((item) => redacted(item, name));
-  if (!isTree(value)) return value;
+  if (!isRecord(value)) return value;
   if (typeof value.value === 'string' && typeof value.name === 'string')
     return { ...value, value: keepValue(value.name, value.value) };
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, redacted(field, key, name)]));

@@ -33,13 +33,9 @@ const AGENTS: { name: CniName; app: RegExp; container: string }[] = [
     container: 'kube-flannel',
   },
 ];
-const COMPANIONS = [
-  'calico-kube-controllers',
-  'calico-typha',
-  'calico-apiserver',
-  'tigera-operator',
-  'cilium-operator',
-];
+/** The Deployments that the pod network depends on. */
+export const CNI_CONTROLLERS = ['calico-kube-controllers', 'calico-typha', 'cilium-operator'];
+const COMPANIONS = [...CNI_CONTROLLERS, 'calico-apiserver', 'tigera-operator'];
 
 function isApp({ metadata }: Workload, app: RegExp): boolean {
   // Flannel's Windows DaemonSet carries the same label as the Linux one.

@@ -1,6 +1,6 @@
 import type { Labels } from '../selectors.ts';
 
-export type Matcher = (labels: Labels) => boolean;
+type Matcher = (labels: Labels) => boolean;
 
 const TOKEN = /"[^"]*"|'[^']*'|&&|\|\||[=!]=|[\w./-]+|\S/g;
 const LABEL = /^[\w./-]+$/;

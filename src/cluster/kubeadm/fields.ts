@@ -1,18 +1,16 @@
+import { isRecord } from '../../base/collections.ts';
 import { REDACTED, redactValue } from '../../base/redact.ts';
 
 /** Text in any other field could be anything, a secret included. */
 const PLAIN_TEXT =
   /(Probe\.httpGet\.(host|path|port|scheme)|Policy|ClassName|schedulerName|serviceAccount(Name)?|Profile\.type|terminationMessagePath|[sS]trategy\..*|capabilities\.\w+|\.protocol|topologyKey|\.labels\..*|\.kubeadm\.kubernetes\.io\/.*|\.(mountPath|hostPath\.\w+|configMap\.name))$/;
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 function leaves(value: unknown, path: string, leaveOut: RegExp): [string, string][] {
   if (value === null || value === undefined || value === '' || leaveOut.test(path)) return [];
-  if (isMap(value)) {
+  if (isRecord(value)) {
     return Object.entries(value).flatMap(([key, inner]) => leaves(inner, path ? `${path}.${key}` : key, leaveOut));
   }
-  if (Array.isArray(value) && value.every(isMap)) {
+  if (Array.isArray(value) && value.every(isRecord)) {
     return value.flatMap((item, index) => leaves(item, `${path}[${String(item.name ?? index)}]`, leaveOut));
   }
   // The path has the name already.
@@ -41,7 +39,7 @@ const KEPT_OF_ADDON = new RegExp(
 
 /** The other fields of a Deployment's or a DaemonSet's spec. Those of the pod template have a pod's paths. */
 export function addonFields(spec: unknown): Record<string, string> | undefined {
-  return isMap(spec) ? { ...fieldsOf(spec, KEPT_OF_ADDON), ...fieldsOf(spec.template, KEPT_OF_ADDON) } : undefined;
+  return isRecord(spec) ? { ...fieldsOf(spec, KEPT_OF_ADDON), ...fieldsOf(spec.template, KEPT_OF_ADDON) } : undefined;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { configMapOf, isControlPlane } from '../objects.ts';
+import { configMapOf, isControlPlane, KUBE_COMPONENTS } from '../objects.ts';
 import { clusterConfiguration, type ClusterConfiguration, type ImageChoice } from './config.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../settings/index.ts';
@@ -19,7 +19,7 @@ export const bundleOf = (version: string): Bundle | undefined => BUNDLES[minorOf
 
 export const isBareMinor = (version: string): boolean => version === minorOf(version);
 
-export interface TargetImage {
+interface TargetImage {
   component: string;
   reference: string;
   /** False where the tag is that of another patch release of the same minor. */
@@ -64,7 +64,7 @@ export function targetImages(snapshot: Snapshot, version: string): TargetImage[]
     certain: !isBareMinor(version),
   });
   return [
-    ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map(released),
+    ...KUBE_COMPONENTS.map(released),
     ...(config?.proxy?.disabled ? [] : [released('kube-proxy')]),
     ...(config?.dns?.disabled ? [] : bundled('coredns', config?.dns)),
     ...bundled('pause'),

@@ -1,6 +1,6 @@
 import { KUBEADM_FLAGS_FILE, KUBELET_CONFIG_FILE } from './kubelet.ts';
 
-export interface NeededProgram {
+interface NeededProgram {
   /** The nodes that need it; all, by default. */
   on?: 'control-plane' | 'rpm' | 'download';
   /** Its package, where that has another name. */

@@ -4,7 +4,7 @@ import type { ScriptCall } from '../../base/script.ts';
 import type { HostFacts } from '../../model/host-facts.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { componentVersion, isControlPlane, isWindows, kubeletVersion, nameOf } from '../objects.ts';
+import { componentVersion, isControlPlane, isWindows, kubeletVersion, nameOf, nodeNamed } from '../objects.ts';
 import { atLeast, minorOf } from '../versions.ts';
 import { isDisabled, howTurnedOff } from './addons.ts';
 import { type Addon, clusterConfiguration, extraArgs, sharedKubeletConfig } from './config.ts';
@@ -22,7 +22,7 @@ interface WorkaroundStep {
   script: ScriptCall;
 }
 
-export interface Workarounds {
+interface Workarounds {
   ignorePreflightErrors: string[];
   skipPhases: string[];
   beforeKubeadm: WorkaroundStep[];
@@ -31,7 +31,7 @@ export interface Workarounds {
 }
 
 /** Something that stops or harms the upgrade of some nodes to some releases. */
-export interface ReleaseFault {
+interface ReleaseFault {
   /** The targets that have it, as a semver range. */
   releases: string;
   source: string;
@@ -116,22 +116,13 @@ const EVIDENCE = {
   },
 } satisfies Record<string, (subject: Subject, argument: string) => string | false | undefined>;
 
-/** Plans ask for each of thousands of nodes. */
-const nodeIndexes = new WeakMap<Node[], Map<string, Node>>();
-
-function nodeNamed(nodes: Node[], name: string): Node | undefined {
-  const index = nodeIndexes.get(nodes) ?? new Map(nodes.map((node) => [nameOf(node), node]));
-  nodeIndexes.set(nodes, index);
-  return index.get(name);
-}
-
 /** The faults that a node will meet on its way to `version`. A bare minor means its newest patch. */
 export function faultsOn(
   snapshot: Snapshot,
   name: string,
   version: string,
 ): { fault: ReleaseFault; evidence: string }[] {
-  const node = nodeNamed(snapshot.resources.nodes ?? [], name);
+  const node = nodeNamed(snapshot, name);
   if (!node) return [];
   const release = isBareMinor(version) ? `${minorOf(version)}.99` : version;
   const subject = { snapshot, node, host: snapshot.hosts?.[name] ?? {}, version };

@@ -1,7 +1,7 @@
 import type { PackageFacts, Repository } from '../../model/package-facts.ts';
 import { compareVersions, minorOf } from '../versions.ts';
 
-export const OFFICIAL_STEM = 'core:/stable:/v';
+const OFFICIAL_STEM = 'core:/stable:/v';
 export const APT_KEYRING = '/etc/apt/keyrings/kubernetes-apt-keyring.gpg';
 
 export const officialUrl = (minor: string, format: 'deb' | 'rpm'): string =>

@@ -36,7 +36,7 @@ export function tunnelsIn(range: Cidr, { metadata }: Node): Cidr[] {
   return addresses.filter((address) => contains(range, address));
 }
 
-export interface UsedAddress {
+interface UsedAddress {
   address: Cidr;
   node: string;
   /** `pod shop/web-0`, or `the tunnel of worker`. */

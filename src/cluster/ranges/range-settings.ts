@@ -11,7 +11,7 @@ import { rangeOf } from './pool-move.ts';
 
 export const MANAGER_MANIFEST = 'kube-controller-manager.yaml';
 
-export interface ProxyConfig {
+interface ProxyConfig {
   clusterCIDR?: string;
   detectLocalMode?: string;
   /** From 1.24. */
@@ -36,7 +36,7 @@ export function managerRanges({ resources: { nodes = [], pods = [] }, hosts }: S
 }
 
 /** The pools in use that a move leaves as they are. */
-export function otherPools({ resources }: Snapshot, { from, to }: Pick<PoolMove, 'from' | 'to'>): Cidr[] {
+function otherPools({ resources }: Snapshot, { from, to }: Pick<PoolMove, 'from' | 'to'>): Cidr[] {
   return (resources.ipPools ?? [])
     .filter(givesOutAddresses)
     .flatMap(({ spec }) => parseCidrs(spec?.cidr))

@@ -5,10 +5,9 @@ import { clusterConfiguration } from '../../cluster/kubeadm/config.ts';
 import { etcdPaths } from '../../cluster/kubeadm/etcd.ts';
 import { imagesByNode, nestedCoredns } from '../../cluster/kubeadm/images.ts';
 import { CRI_SOCKET_ANNOTATION } from '../../cluster/kubeadm/kubelet.ts';
-import { nameOf } from '../../cluster/objects.ts';
+import { nodeNamed } from '../../cluster/objects.ts';
 import { type Host, type HostAddress, HostError, type Hosts } from '../../host/host.ts';
 import type { HostFacts } from '../../model/host-facts.ts';
-import type { Node } from '../../model/objects/node.ts';
 import type { Settings } from '../../settings/index.ts';
 import type { Gap, Snapshot } from '../../model/snapshot.ts';
 import { collectPackageFacts } from '../packages/index.ts';
@@ -82,9 +81,6 @@ interface Options {
   onProgress?(text: string): void;
 }
 
-const nodesByName = (snapshot: Snapshot): Map<string, Node> =>
-  new Map(snapshot.resources.nodes?.map((node) => [nameOf(node), node]));
-
 /** Adds what `read` finds on each host to the snapshot, in the order of `nodes` however the answers arrive. */
 async function visit(
   snapshot: Snapshot,
@@ -124,12 +120,11 @@ export function collectHosts(
   options: Options & { minors: string[] },
 ): Promise<Snapshot> {
   const { minors, settings } = options;
-  const known = nodesByName(snapshot);
   const config = clusterConfiguration(snapshot);
   const hints = { certificatesDir: config?.certificatesDir, etcdPaths: Object.values(etcdPaths(config ?? {})) };
   return visit(snapshot, options, 'Reading hosts', async (node) => {
     const host = hosts.get(node);
-    const criSocket = known.get(node.name)?.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
+    const criSocket = nodeNamed(snapshot, node.name)?.metadata.annotations?.[CRI_SOCKET_ANNOTATION];
     const results = await readHost(host, {
       ...hints,
       criSocket,
@@ -155,11 +150,10 @@ export function collectImages(
   options: Options & { versions: string[] },
 ): Promise<Snapshot> {
   const { versions, settings } = options;
-  const known = nodesByName(snapshot);
   const needs = versions.map((version) => imagesByNode(snapshot, version, settings));
   const nodes = options.nodes.filter(({ name }) => snapshot.hosts?.[name]);
   return visit(snapshot, { ...options, nodes }, 'Looking up images', (address) => {
-    const node = known.get(address.name);
+    const node = nodeNamed(snapshot, address.name);
     const needed = node ? needs.flatMap((imagesOf) => imagesOf(node)) : [];
     const wanted = needed.flatMap(({ reference }) => [reference, nestedCoredns(reference) ?? reference]);
     const references = unique([...wanted, settings.probeImage]);

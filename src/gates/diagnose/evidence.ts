@@ -1,7 +1,7 @@
 import { unique } from '../../base/collections.ts';
 import { redactText } from '../../base/redact.ts';
 import { keyOf, nameOf } from '../../cluster/objects.ts';
-import { isServing, nodeOf } from '../../cluster/pod-state.ts';
+import { isServing, nodeOf, statusesOf } from '../../cluster/pod-state.ts';
 import { matchesSelector } from '../../cluster/selectors.ts';
 import { type Objects, pathOf, type Kind, customKind } from '../../kube/objects.ts';
 import type { Diagnosis } from '../../model/gate.ts';
@@ -39,9 +39,7 @@ export async function warnings(reader: Objects, pod: LivePod): Promise<Quote[]> 
 }
 
 async function logLines(reader: Objects, pod: LivePod): Promise<Quote[]> {
-  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
-  const container =
-    [...initContainerStatuses, ...containerStatuses].find(({ ready }) => !ready) ?? containerStatuses[0];
+  const container = statusesOf(pod).find(({ ready }) => !ready) ?? pod.status?.containerStatuses?.[0];
   const path = `${pathOf({ resource: 'pods', namespace: pod.metadata.namespace, name: nameOf(pod) })}/log`;
   const read = async (previous: boolean): Promise<string[]> =>
     errorLines(await reader.text(path, { container: container?.name, tailLines: 200, previous, sinceSeconds: 900 }));

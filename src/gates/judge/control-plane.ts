@@ -32,14 +32,14 @@ function leaderProblem(name: Leader, plane: PlaneState, history: History, moment
   return age <= leaseDurationSeconds / 3 ? undefined : `${name} on ${host} has not been seen to renew its lease`;
 }
 
-export function judgeLeaders(plane: PlaneState, history: History, moment: Moment): Verdict {
+function judgeLeaders(plane: PlaneState, history: History, moment: Moment): Verdict {
   const problems = LEADERS.flatMap((name) => leaderProblem(name, plane, history, moment) ?? []);
   return verdict({ problems, proven: ['the scheduler and controller manager are running'] });
 }
 
-export const STEADY_SECONDS = 5;
+const STEADY_SECONDS = 5;
 
-export interface ControlPlaneObservation {
+interface ControlPlaneObservation {
   nodes: readonly Node[];
   plane: PlaneState;
   /** The nodes that should run an etcd member: none, when etcd is external. */

@@ -51,7 +51,7 @@ export interface NodeExpectation {
 }
 
 /** Where the kubelet cannot be asked, only time shows whether a Ready pod is about to restart or fail. */
-export const QUIET_SECONDS = 30;
+const QUIET_SECONDS = 30;
 
 const HASH = 'kubernetes.io/config.hash';
 

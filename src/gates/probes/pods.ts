@@ -15,7 +15,7 @@ import { remove, removeLabelled, removeNamespaces } from './remove.ts';
 
 export const PROBE_CONTAINER = 'probe';
 
-export interface ProbeSpec {
+interface ProbeSpec {
   name: string;
   node: Node;
   /** The value of the probe label, which marks the objects of this run. */
@@ -88,7 +88,7 @@ export interface ProbeStatus {
 }
 
 /** By node name. A probe that was started under another stamp is replaced. */
-export type Wanted = ReadonlyMap<string, { node: Node; stamp: string }>;
+type Wanted = ReadonlyMap<string, { node: Node; stamp: string }>;
 
 export const REFUSED = 'its pod was refused';
 

@@ -23,7 +23,7 @@ const TIMED_OUT = [143, 124];
 const PRINT_RESOLVERS =
   'while read -r key value rest; do [ "$key" != nameserver ] || echo "resolver $value"; done </etc/resolv.conf';
 
-export interface TrafficRequest {
+interface TrafficRequest {
   gates: readonly GateId[];
   state: NetworkState;
   dnsDomain: string;

@@ -3,14 +3,13 @@ import { type ClusterRecord, recordIn } from '../../base/format.ts';
 import { redactText } from '../../base/redact.ts';
 import { keyOf } from '../../cluster/objects.ts';
 import { hasStatus, type Kube } from '../../kube/kube.ts';
-import { objectsOnce, unlessForbidden, type Objects } from '../../kube/objects.ts';
+import { type Objects, objectsOnce, systemConfigMap, unlessForbidden } from '../../kube/objects.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects/catalog.ts';
 import type { LiveWorkload } from '../../model/objects/live.ts';
 import { MOVE_NAME } from '../../model/pool-move.ts';
 
 const KEY = 'baseline.json';
-const NAMESPACE = 'kube-system';
 
 /** Each workload's Ready and wanted replicas, by the end of its UID. That fits some 40,000 in a ConfigMap. */
 const schema = z.object({
@@ -61,7 +60,7 @@ export async function readWorkloads(reader: Objects): Promise<{ workloads: Workl
 
 /** What the kubeconfig may not read counts as absent. */
 function readConfigMap(reader: Objects, name: string): Promise<ConfigMap | undefined> {
-  return unlessForbidden(reader.get({ resource: 'configMaps', namespace: NAMESPACE, name }));
+  return unlessForbidden(reader.get(systemConfigMap(name)));
 }
 
 /** That of an upgrade, or else of a pool's move. */
@@ -104,10 +103,7 @@ export class BaselineStore {
     const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name, uid }];
     const body = { metadata: { name: BASELINE_NAME, ownerReferences }, data: { [KEY]: JSON.stringify(baseline) } };
     try {
-      await objectsOnce(this.#kube).update(
-        { resource: 'configMaps', namespace: NAMESPACE, name: BASELINE_NAME },
-        () => body,
-      );
+      await objectsOnce(this.#kube).update(systemConfigMap(BASELINE_NAME), () => body);
       return undefined;
     } catch (error) {
       if (!hasStatus(error, 400, 403, 413, 422)) throw error;

@@ -80,3 +80,6 @@ export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.
 
 /** As kubectl and RBAC messages write it: `deployments.apps`, `pods`. */
 export const qualified = (resource: string, group: string): string => (group ? `${resource}.${group}` : resource);
+
+/** The usual name of a kind in API paths. */
+export const pluralOf = (kind: string): string => `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;

@@ -48,3 +48,5 @@ export type LiveObject<Name> = Name extends keyof Models
   : Name extends ResourceName
     ? Resource<Name>
     : AnyObject;
+
+export type { VersionInfo } from '@kubernetes/client-node';

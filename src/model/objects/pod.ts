@@ -137,6 +137,7 @@ export const pod = {
 export type Pod = ObjectOf<typeof pod>;
 export type PodSpec = Kept<typeof podSpec>;
 export type Container = Kept<typeof container>;
+export type ContainerStatus = Kept<typeof containerStatus>;
 export type Toleration = Kept<typeof toleration>;
 export type SpreadConstraint = Kept<typeof spreadConstraint>;
 export type PodAffinityTerm = Kept<typeof podAffinityTerm>;

@@ -16,7 +16,7 @@ import type { CustomGate } from '../../settings/gates.ts';
 import type { Settings } from '../../settings/index.ts';
 import { withoutFolder } from './save.ts';
 
-export type Format1 = Omit<Approval, 'consent' | 'reviewed' | 'nodeFacts'>;
+type Format1 = Omit<Approval, 'consent' | 'reviewed' | 'nodeFacts'>;
 
 function installsOf({ id, commands: [command = ''] }: ApprovedStep): ApprovedStep['installs'] {
   const calico = /^calico-([\d.]+)\/roll$/.exec(id)?.[1];

@@ -1,5 +1,6 @@
 import yaml from 'js-yaml';
-import { isObject, type RawObject } from '../trim/raw.ts';
+import { isRecord } from '../../base/collections.ts';
+import type { RawObject } from '../trim/raw.ts';
 import { BadInput, beyondLimit, truncated, type Listener, LIMITS, MIB, objectTooLarge, tooDeep } from './limits.ts';
 import { isNoise } from './noise.ts';
 
@@ -88,7 +89,7 @@ class YamlDocument {
   end(): void {
     const value = this.parse();
     // kubectl writes a list's kind after its items.
-    if (isObject(value) && 'apiVersion' in value && 'items' in value && !String(value.kind).endsWith('List')) {
+    if (isRecord(value) && 'apiVersion' in value && 'items' in value && !String(value.kind).endsWith('List')) {
       throw truncated('before the `kind: List` line that ends a list');
     }
     if (value !== null) this.listener.document(value);

@@ -13,7 +13,7 @@ import { scrubPodSpec } from './pod-spec.ts';
 import { fieldOf, rawRef } from './raw.ts';
 import { validate } from './validate.ts';
 
-export interface TrimOptions {
+interface TrimOptions {
   /** The version that the object was read through. */
   apiVersion?: string;
   /** `Kind/namespace/name` of further objects that are the CNI's. */

@@ -1,13 +1,11 @@
+import { isRecord } from '../../base/collections.ts';
+
 /** An object as the API or a file gave it. */
 export type RawObject = Record<string, unknown>;
 
-export function isObject(value: unknown): value is RawObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** The value at a path of keys, if all of them are there. */
 export function fieldOf(value: unknown, ...path: string[]): unknown {
-  return path.reduce((current, key) => (isObject(current) ? current[key] : undefined), value);
+  return path.reduce((current, key) => (isRecord(current) ? current[key] : undefined), value);
 }
 
 export function textAt(value: unknown, ...path: string[]): string | undefined {
@@ -23,7 +21,7 @@ export function rawRef(kind: string, object: unknown): string {
 /** To Kubernetes a null field is an absent one. */
 export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.filter((item) => item !== null).map(withoutNulls);
-  if (!isObject(value)) return value;
+  if (!isRecord(value)) return value;
   const entries = Object.entries(value).filter(([, field]) => field !== null);
   return Object.fromEntries(entries.map(([key, field]) => [key, withoutNulls(field)]));
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { STATIC_PODS } from '../../../src/cluster/objects.ts';
 import { judgeNode, type NodeExpectation, type NodeState } from '../../../src/gates/judge/node.ts';
-import { COMPONENTS } from '../../../src/gates/read.ts';
 import { stillThere } from '../../../src/gates/scope.ts';
 import { controlPlanePods, daemonSet, node, pod } from '../../support/index.ts';
 import { lease, LONG_AGO, NOW } from './fake-cluster.ts';
@@ -23,7 +23,7 @@ function problems(state: Partial<NodeState> = {}, expected: Partial<NodeExpectat
       ...kubelet(),
       ...state,
     },
-    { version: '1.33.4', components: COMPONENTS, hasAgent: true, firstHeartbeat: NOW, quietSeconds: 0, ...expected },
+    { version: '1.33.4', components: STATIC_PODS, hasAgent: true, firstHeartbeat: NOW, quietSeconds: 0, ...expected },
   ).problems;
 }
 
@@ -33,7 +33,7 @@ test('static pods that the new kubelet keeps cost no wait', () => {
 
 test('static pods that it is about to replace are waited for, though all looks Ready', () => {
   const view = kubelet({ staticPods: hashed('new') });
-  expect(problems(view)).toEqual(COMPONENTS.map((component) => `cp: ${component} is restarting`));
+  expect(problems(view)).toEqual(STATIC_PODS.map((component) => `cp: ${component} is restarting`));
   expect(problems({ ...view, pods: [...hashed('new'), agentPod(true)] })).toEqual([]);
 });
 

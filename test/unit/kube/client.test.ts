@@ -18,10 +18,10 @@ describe('requests', () => {
 
   test('carry their query, body and patch type', async () => {
     const { kube, asked } = await standIn(() => ({}));
-    await kube.request('PATCH', '/a', { query: { a: 'b=c', d: undefined }, body: [1], patchType: 'json' });
+    await kube.request('PATCH', '/a', { query: { a: 'b=c', d: undefined }, body: [1] });
     await kube.request('DELETE', '/a', { body: { preconditions: {} } });
     expect(asked[0]!.url.search).toBe('?a=b%3Dc');
-    expect(asked[0]!.request.headers['content-type']).toBe('application/json-patch+json');
+    expect(asked[0]!.request.headers['content-type']).toBe('application/merge-patch+json');
     expect(asked.map(({ body }) => body)).toEqual(['[1]', '{"preconditions":{}}']);
   });
 

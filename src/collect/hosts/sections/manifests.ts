@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { unique } from '../../../base/collections.ts';
+import { KUBE_COMPONENTS } from '../../../cluster/objects.ts';
 import type { Manifest } from '../../../model/host-facts.ts';
 import { parseMapping } from '../../../cluster/kubeadm/config.ts';
 import { fieldsOf } from '../../../cluster/kubeadm/fields.ts';
@@ -12,7 +13,7 @@ import { REDACTED, redactValue } from '../../../base/redact.ts';
 import { script } from '../../../base/script.ts';
 import { filesOf, type Section } from '../section.ts';
 
-const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
+const COMPONENTS = [...KUBE_COMPONENTS, 'etcd'];
 
 const text = z.coerce.string();
 const list = <Item extends z.ZodType>(item: Item): z.ZodCatch<z.ZodArray<Item>> => z.array(item).catch([]);

@@ -42,7 +42,7 @@ function diffManifests({ snapshot, to, settings }: Hop, node: string): Task {
   return onNode(node, {
     name: 'rehearse-manifests',
     title: 'Show what kubeadm will change in the static pods',
-    why: `kubeadm writes the manifests afresh, so any hand edit that shows here with a minus will be lost.${patched}`,
+    why: `kubeadm writes the manifests again, so any hand edit that shows here with a minus will be lost.${patched}`,
     script: { name: 'upgrade/diff-manifests', values: { KUBEADM: stagedBinary(to, 'kubeadm'), VERSION } },
     check: 'static-pod-drift',
     needsApi: true,

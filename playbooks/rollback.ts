@@ -1,7 +1,7 @@
 import type { ScriptValues } from '../src/base/script.ts';
 import { sh } from '../src/base/shell.ts';
 import type { NodeVersions } from '../src/cluster/node-versions.ts';
-import { isReady } from '../src/cluster/objects.ts';
+import { isReady, KUBE_COMPONENTS } from '../src/cluster/objects.ts';
 import { type BackupManifest, backupStamp, ROLLBACK_MARKS, type StoredBackup } from '../src/model/backup.ts';
 import { HOOKS_DUE_MARK, HOST_STATE_DIR, STATE_NAME } from '../src/model/marks.ts';
 import type { PackageFacts, Program } from '../src/model/package-facts.ts';
@@ -175,7 +175,7 @@ function unpackSnapshot(node: RestorableNode): Task {
 }
 
 function stopControlPlane(node: RestorableNode, stacked: boolean): Task {
-  const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', ...(stacked ? ['etcd'] : [])];
+  const COMPONENTS = [...KUBE_COMPONENTS, ...(stacked ? ['etcd'] : [])];
   return onNode(node.name, {
     name: 'stopped',
     title: `Stop the control plane on ${node.name}`,

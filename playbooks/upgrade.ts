@@ -9,6 +9,10 @@ import { rehearse } from './rehearsal.ts';
 import { type Hop, skippedBy, stage } from './step.ts';
 import { configureWorkers, upgradeWorkers } from './worker.ts';
 
+export function firstGatesStage(hop: Hop): Stage[] {
+  return stage({ name: 'first-gates', title: 'Run the gates', kind: 'first-gates', hop: hop.to }, [firstGates(hop)]);
+}
+
 export function lastGatesStage(hop: Hop): Stage[] {
   return stage({ name: 'last-gates', title: 'Run the gates again', kind: 'last-gates', hop: hop.to }, [lastGates(hop)]);
 }
@@ -59,7 +63,7 @@ export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
   const drainedPlanes = drained.filter((each) => each.controlPlane);
   const restartsPlanes = planes.some((move) => move.work !== 'configure');
   return [
-    ...stage({ name: 'first-gates', title: 'Run the gates', kind: 'first-gates', hop: hop.to }, [firstGates(hop)]),
+    ...firstGatesStage(hop),
     ...prepareMaintenance(hop),
     ...download(hop, downloading, restartsPlanes),
     ...rehearse(hop, later),

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Says where the upgrade stands, and posts that to $WEBHOOK_URL if it is set. Suits any hook point.
+# Says how far the upgrade is, and posts that to $WEBHOOK_URL if it is set. Suits any hook point.
 set -euo pipefail
 
 message="$UPGRADE_HOOK${UPGRADE_NODE:+ on $UPGRADE_NODE}: Kubernetes $UPGRADE_FROM to $UPGRADE_TO"

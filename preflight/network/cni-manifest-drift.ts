@@ -4,6 +4,7 @@ import { count, listOf } from '../../src/base/words.ts';
 import { agentPods, type Cni, findCni } from '../../src/cluster/cni/agent.ts';
 import { isOperatorManaged, usesEtcdDatastore } from '../../src/cluster/cni/settings.ts';
 import { isReady, refOf } from '../../src/cluster/objects.ts';
+import { nodeOf } from '../../src/cluster/pod-state.ts';
 import { imageVersion, minorOf, newest } from '../../src/cluster/versions.ts';
 import type { Snapshot } from '../../src/model/snapshot.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
@@ -33,10 +34,7 @@ function partsOf(snapshot: Snapshot, cni: Cni): Part[] {
   const outdated = [...pods]
     .filter(([image]) => !templates.some((each) => imageVersion(each.image) === imageVersion(image)))
     .map(([image, same]) => {
-      const label = `pods on ${listOf(
-        same.map((pod) => pod.spec?.nodeName ?? 'no node'),
-        3,
-      )}`;
+      const label = `pods on ${listOf(same.map(nodeOf), 3)}`;
       return { label, object: refOf('DaemonSet', cni.agent), image };
     });
   return [...templates, ...outdated].flatMap(({ image = '', ...part }) => {

@@ -6,7 +6,8 @@ import { uniqueConsent } from '../../src/model/consent.ts';
 import { workloadRef } from '../../src/forecast/owners.ts';
 import { count } from '../../src/base/words.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { fatesWhere, nodesOf, rowsByWorkload, workloadsOf, type Placed } from './fates.ts';
+import { nodesOf } from '../hosts/support.ts';
+import { fatesWhere, rowsByWorkload, workloadsOf, type Placed } from './fates.ts';
 
 function about(fates: Placed[]): Pick<Draft, 'nodes' | 'objects' | 'evidence' | 'onlyStopsNodes'> {
   return { nodes: nodesOf(fates), objects: workloadsOf(fates), evidence: rowsByWorkload(fates), onlyStopsNodes: true };

@@ -7,13 +7,12 @@ import { workloadRef } from '../../src/forecast/owners.ts';
 import { autoscalerOf } from '../../src/forecast/risks.ts';
 import type { Pod } from '../../src/model/objects/pod.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { nodesByName } from '../hosts/support.ts';
+import { nodesByName, nodesOf } from '../hosts/support.ts';
 import { budgetRow, leaveAlone, relax } from './budget-fix.ts';
 import {
   aboutRisks,
   fatesWhere,
   ignoreFlag,
-  nodesOf,
   objectsOf,
   risksOf,
   rowsByNode,

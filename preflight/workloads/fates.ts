@@ -8,7 +8,7 @@ import { workloadRef } from '../../src/forecast/owners.ts';
 import { forecastRisks, type PodRisk } from '../../src/forecast/risks.ts';
 import type { Risk } from '../../src/model/finding.ts';
 import { type CheckContext, type Draft, drainsOf } from '../check.ts';
-import { fewRows } from '../hosts/support.ts';
+import { fewRows, nodesOf } from '../hosts/support.ts';
 
 export interface Placed extends PodFate {
   node: string;
@@ -41,7 +41,6 @@ export function stuckByBudget(context: CheckContext): [Stuck, ...Stuck[]][] {
   return [...groups.values()] as [Stuck, ...Stuck[]][];
 }
 
-export const nodesOf = (fates: Placed[]): string[] => unique(fates.map(({ node }) => node));
 export const workloadsOf = (fates: Placed[]): string[] => unique(fates.map(({ pod }) => workloadRef(pod)));
 
 export function stallRisks(stuck: Stuck[], why: string): Draft['risks'] {
@@ -51,16 +50,11 @@ export function stallRisks(stuck: Stuck[], why: string): Draft['risks'] {
 }
 
 export function rowsByNode(fates: Placed[]): string[] {
-  const byNode = [...groupBy(fates, ({ node }) => node)];
-  return fewRows(
-    byNode.map(
-      ([node, here]) =>
-        `node ${node}\t${listOf(
-          here.map(({ pod }) => pod.metadata.name),
-          3,
-        )}`,
-    ),
-  );
+  const rows = [...groupBy(fates, ({ node }) => node)].map(([node, here]) => {
+    const pods = here.map(({ pod }) => pod.metadata.name);
+    return `node ${node}\t${listOf(pods, 3)}`;
+  });
+  return fewRows(rows);
 }
 
 export function rowsByWorkload(fates: Placed[], remark?: (fate: Placed) => string | undefined): string[] {
@@ -92,7 +86,7 @@ function tabulate(risks: PodRisk[]): NonNullable<Draft['risks']> {
     .sort((one, other) => (other.seconds ?? 0) - (one.seconds ?? 0));
   return [...groupBy(shown, ({ risk, object }) => `${risk} ${object}`).values()].map((same) => {
     const { object, risk, summary, seconds } = same[0] as PodRisk;
-    return { object, risk, nodes: unique(same.map(({ node }) => node)), summary, seconds };
+    return { object, risk, nodes: nodesOf(same), summary, seconds };
   });
 }
 
@@ -114,7 +108,7 @@ export function aboutRisks(
     evidence: fewRows(
       tabulate(group).map(({ object, nodes, summary }) => `${object}\ton ${listOf(nodes, 3)}\t${summary}`),
     ),
-    nodes: unique(group.map(({ node }) => node)),
+    nodes: nodesOf(group),
     objects: objectsOf(group),
     risks: tabulate(group),
     onlyStopsNodes: true,

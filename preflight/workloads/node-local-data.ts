@@ -2,7 +2,7 @@ import { unique } from '../../src/base/collections.ts';
 import { lines, sh } from '../../src/base/shell.ts';
 import { count, listOf } from '../../src/base/words.ts';
 import { ignoreValue } from '../../src/cluster/ignore.ts';
-import { nameOf } from '../../src/cluster/objects.ts';
+import { nameOf, nodeNamed } from '../../src/cluster/objects.ts';
 import type { PodRisk } from '../../src/forecast/risks.ts';
 import { Volumes } from '../../src/forecast/volumes.ts';
 import type { Check, CheckContext } from '../check.ts';
@@ -14,7 +14,7 @@ const MOST_COMMANDS = 4;
 /** The data is where the pod runs now, even if an earlier drain would have moved the pod. */
 function hostnameOf({ fate }: PodRisk, { snapshot }: CheckContext): string {
   const name = fate.pod.spec?.nodeName ?? '';
-  return snapshot.resources.nodes?.find((node) => nameOf(node) === name)?.metadata.labels?.[HOSTNAME] ?? name;
+  return nodeNamed(snapshot, name)?.metadata.labels?.[HOSTNAME] ?? name;
 }
 
 /** A volume's node affinity can be set once and never changed. A template can name only one node for all its pods. */

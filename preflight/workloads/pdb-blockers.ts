@@ -9,7 +9,7 @@ import type { Operator } from '../../src/forecast/operators.ts';
 import { isSettling, stateOf } from '../../src/forecast/settling.ts';
 import { isLiftedBySurge } from '../../src/forecast/surge.ts';
 import type { Check, CheckContext, Draft } from '../check.ts';
-import { fewRows } from '../hosts/support.ts';
+import { fewRows, nodesOf } from '../hosts/support.ts';
 import {
   operatorAdvice,
   budgetRow,
@@ -21,7 +21,6 @@ import {
 } from './budget-fix.ts';
 import {
   fatesWhere,
-  nodesOf,
   type Placed,
   rowsByNode,
   rowsByWorkload,

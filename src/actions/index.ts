@@ -3,6 +3,7 @@ import { messageOf } from '../base/errors.ts';
 import { lines } from '../base/shell.ts';
 import type { StepRunner } from '../executor/execute.ts';
 import { mayJoin } from '../forecast/window.ts';
+import { warn } from '../model/events.ts';
 import { HOOKS_DUE_MARK } from '../model/marks.ts';
 import type { Action, Step, StepResult } from '../model/stage.ts';
 import { loadCopy, saveCopy } from '../state/backup-copy.ts';
@@ -82,7 +83,7 @@ async function runAction(step: Step, context: RunContext): Promise<StepResult> {
     const isOptional = 'optional' in action && action.optional;
     // For a shell step, an error is a lost connection, which ends the run.
     if (isOptional && action.type !== 'shell') {
-      context.emit({ type: 'notice', level: 'warning', message: lines(messageOf(error), ifItFails) });
+      warn(context, lines(messageOf(error), ifItFails));
       return 'done';
     }
     // An optional step's advice is for a run that continues.

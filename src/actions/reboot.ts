@@ -2,6 +2,7 @@ import { UpgradeError } from '../base/errors.ts';
 import { clockTime, duration } from '../base/words.ts';
 import { HostError } from '../host/host.ts';
 import { waitFor, WaitTimeout } from '../kube/wait.ts';
+import { warn } from '../model/events.ts';
 import type { StepResult } from '../model/stage.ts';
 import { unlessAborted } from '../system/abort.ts';
 import type { StepContext } from './context.ts';
@@ -15,7 +16,7 @@ const POLL_SECONDS = 5;
 
 /** Returns the ID of the new boot. */
 async function awaitNewBoot(before: string, seconds: number, context: StepContext): Promise<string> {
-  const { host, node, interrupt, onWait, emit } = context;
+  const { host, node, interrupt, onWait } = context;
   const deadline = clockTime(Date.now() + seconds * 1000);
   let [id, last] = [before, ''];
 
@@ -38,7 +39,7 @@ async function awaitNewBoot(before: string, seconds: number, context: StepContex
     if (error instanceof WaitTimeout)
       throw new UpgradeError(`${node} has not come back from its reboot within ${duration(seconds)}. ${last}`);
     const message = `${node} is rebooting, and stays cordoned. Run the same command again to finish it.`;
-    if (interrupt.aborted) emit({ type: 'notice', level: 'warning', message });
+    if (interrupt.aborted) warn(context, message);
     throw error;
   }
 }
@@ -47,13 +48,13 @@ export async function runReboot(
   { timeoutSeconds }: { timeoutSeconds: number },
   context: StepContext,
 ): Promise<StepResult> {
-  const { step, node, interrupt, onOutput, emit } = context;
+  const { step, node, interrupt, onOutput } = context;
   const host = context.host(node);
   const before = await readBootId(host);
   if (!before) throw new UpgradeError(`The boot ID of ${node} could not be read, so it was not rebooted.`);
   if (interrupt.aborted) {
     const message = `${node} was not rebooted, because the run is stopping. The next run does that, if it is needed.`;
-    emit({ type: 'notice', level: 'warning', message });
+    warn(context, message);
     return 'already-done';
   }
   const result = await host.run(step.command, { timeoutSeconds: 120, onOutput }).catch((error: unknown) => {

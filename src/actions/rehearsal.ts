@@ -3,6 +3,7 @@ import { script } from '../base/script.ts';
 import { lines } from '../base/shell.ts';
 import { withoutCredentials } from '../collect/packages/address.ts';
 import { HostError, type RunResult } from '../host/host.ts';
+import { warn } from '../model/events.ts';
 import type { Finding } from '../model/finding.ts';
 import { REHEARSAL_DIR, type Rehearsal, type RehearsalRecord } from '../model/rehearsal.ts';
 import type { Action, StepResult } from '../model/stage.ts';
@@ -58,7 +59,7 @@ export async function runRehearsal(action: Rehearse, context: StepContext): Prom
 
   const warnings = findings.filter(({ severity }) => severity === 'warning').map(describe);
   if (outcome === 'incomplete') warnings.push(lines(`The rehearsal on ${node} is incomplete.`, ...untried));
-  for (const message of warnings) emit({ type: 'notice', level: 'warning', message });
+  for (const message of warnings) warn(context, message);
   if (outcome !== 'blocked') return 'done';
   const blockers = findings.filter(({ severity }) => severity === 'blocker');
   throw new UpgradeError(

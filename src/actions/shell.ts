@@ -8,6 +8,7 @@ import { withoutCredentials } from '../collect/packages/address.ts';
 import { runDetached } from '../host/detached.ts';
 import type { RunResult } from '../host/host.ts';
 import type { Agreed } from '../model/consent.ts';
+import { warn } from '../model/events.ts';
 import type { Settings } from '../settings/index.ts';
 import type { LocalAction, ShellAction, Step, StepResult } from '../model/stage.ts';
 import { runLocal } from '../system/local.ts';
@@ -106,7 +107,7 @@ function isTrialIgnored({ ignore, consent }: Settings & Agreed, check: string, n
 
 export async function runShellStep(action: ShellAction, context: StepContext): Promise<StepResult> {
   const { check, optional, needsApi } = action;
-  const { step, node, settings, emit } = context;
+  const { step, node, settings } = context;
   let result = await runOnce(action, context);
   for (let attempt = 1; result.code !== 0 && needsApi && attempt < KUBEADM_ATTEMPTS; attempt++) {
     if (!isWorthRetrying(result)) break;
@@ -117,10 +118,9 @@ export async function runShellStep(action: ShellAction, context: StepContext): P
   if (result.code === 0) return result.stdout.includes(ALREADY_DONE) ? 'already-done' : 'done';
 
   const failure = failureOf(step, node, result);
-  if (optional) emit({ type: 'notice', level: 'warning', message: lines(failure, step.ifItFails) });
+  if (optional) warn(context, lines(failure, step.ifItFails));
   else if (!check) throw new UpgradeError(failure);
-  else if (isTrialIgnored(settings, check, node))
-    emit({ type: 'notice', level: 'warning', message: `Ignored with --ignore ${check}: ${failure}` });
+  else if (isTrialIgnored(settings, check, node)) warn(context, `Ignored with --ignore ${check}: ${failure}`);
   else {
     const advice = `This counts against the check ${check}: fix it, or continue with --ignore ${check}${ignoredBy(settings, check) ? `:${node}` : ''}.`;
     throw new UpgradeError(lines(failure, advice), EXIT.blocked);

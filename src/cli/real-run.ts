@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { EXIT, type ExitCode, messageOf, UpgradeError, UsageError } from '../base/errors.ts';
-import type { Emit, Outcome, RunEvent } from '../model/events.ts';
+import { type Emit, inform, type Outcome, type RunEvent, warn } from '../model/events.ts';
 import type { ClusterName, Plan } from '../model/plan.ts';
 import { redactText } from '../base/redact.ts';
 import { sh } from '../base/shell.ts';
@@ -13,7 +13,7 @@ import { createProgress, type Progress } from '../report/progress/index.ts';
 import { outcomeOf } from '../report/run.ts';
 import { styleFor } from '../report/style.ts';
 import { keepingHistory } from '../operations/history.ts';
-import { Declined, inform, type RunUi, warn } from '../operations/run-ui.ts';
+import { Declined, type RunUi } from '../operations/run-ui.ts';
 import type { HostSession } from '../operations/session.ts';
 import { Stop } from '../executor/stop.ts';
 import { askSecret, confirm, waitForEnter } from '../system/prompt.ts';

@@ -11,7 +11,7 @@ interface Term {
   covers(namespace: string): boolean;
   /** The pods that the term selects. */
   selected: Map<string, number>;
-  /** The pods that keep the selected ones away. */
+  /** The pods that the selected ones must avoid. */
   repelling: Map<string, number>;
 }
 

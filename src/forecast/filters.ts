@@ -11,7 +11,7 @@ export type DrainChoices = Pick<Settings, 'deleteEmptyDirData' | 'force'> &
   Partial<Pick<Settings, 'surge' | 'waitForJobsSeconds' | 'ignore'>> &
   Agreed;
 
-/** What an eviction would destroy for good. */
+/** What an eviction would destroy permanently. */
 export type Loss = 'empty-dir' | 'no-controller' | 'deleted-daemonset';
 
 export interface Filtered {

@@ -94,7 +94,7 @@ async function sign({ cluster, user: stated }: Login, user: User): Promise<Signe
   const connection = {
     ...cluster,
     'proxy-url': proxy,
-    // TLS lets no address stand as a server's name.
+    // TLS does not accept an IP address as a server's name.
     'tls-server-name': isIP(serverName) ? undefined : serverName,
     // The library refuses plain HTTP, as `kubectl proxy` serves it, without this.
     ...(cluster.server.startsWith('http:') && { 'insecure-skip-tls-verify': true }),

@@ -14,7 +14,7 @@ const answer = z.object({
 });
 
 interface PluginCredential {
-  /** The fields of a kubeconfig's user that stand for it. */
+  /** The credential, as the fields of a kubeconfig's user. */
   user: Login['user'];
   /** Without a stated expiry, it is good until the server refuses it. */
   expiresAt: number;

@@ -65,7 +65,7 @@ export interface ApiStatus {
   reason?: string;
   causes?: { reason?: string; message?: string }[];
   retryAfterSeconds?: number;
-  /** The server was away moments ago, so a refusal may only mean that it has not loaded its RBAC rules yet. */
+  /** The server was down moments ago, so a refusal may only mean that it has not loaded its RBAC rules yet. */
   afterOutage?: boolean;
 }
 

@@ -25,7 +25,7 @@ export async function oidcToken(login: Login, signal: AbortSignal): Promise<stri
   const saved = async (): Promise<string | undefined> => validToken(await loadLogin({ context }, env));
   const token = await saved();
   if (token) return token;
-  // The token is renewed before the request is sent, so an API server that is away does no harm.
+  // The token is renewed before the request is sent, so an API server that is down does no harm.
   const ask = ['kubectl', `--context=${context}`, '--request-timeout=10s', 'get', '--raw=/version'];
   const { code, stderr } = await runProgram(ask, { env, signal, timeoutSeconds: 60 });
   const renewed = await saved();

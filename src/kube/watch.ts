@@ -37,7 +37,7 @@ export async function watchChanges<Item>(
 
 /** A watch that names no version would first replay every object. */
 async function presentVersion(transport: Transport, path: string, options: WatchOptions): Promise<string | undefined> {
-  // Without the selectors, which could make the server search a whole list for its one item, but for the one that RBAC reads.
+  // Without the selectors, which could make the server search a whole list for its one item. RBAC needs the name.
   const byName = String(options.query?.fieldSelector).startsWith('metadata.name=');
   const query = { limit: 1, fieldSelector: byName ? options.query?.fieldSelector : undefined };
   return transport('GET', path, { ...options, query, accept: METADATA_ONLY }, async (response) => {

@@ -24,3 +24,8 @@ export type RunEventBody =
 
 export type RunEvent = RunEventBody & { time: string };
 export type Emit = (event: RunEventBody) => void;
+
+export const warn = ({ emit }: { emit: Emit }, message: string): void =>
+  emit({ type: 'notice', level: 'warning', message });
+export const inform = ({ emit }: { emit: Emit }, message: string): void =>
+  emit({ type: 'notice', level: 'info', message });

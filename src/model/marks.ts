@@ -27,7 +27,7 @@ export const SURGE_MARK = `${PREFIX}/surge`;
 export const FIX_LABEL = `${PREFIX}/fix`;
 /** The name of the lock (a Lease) and of the run record (a ConfigMap), both in kube-system. */
 export const STATE_NAME = PREFIX;
-/** A ConfigMap beside the run record: how the workloads stood when the upgrade began. */
+/** A ConfigMap beside the run record: each workload's ready replicas when the upgrade began. */
 export const BASELINE_NAME = `${PREFIX}-workloads`;
 /** On each host: staged packages, backups and the output of detached commands. */
 export const HOST_STATE_DIR = `/var/lib/${PREFIX}`;

@@ -40,7 +40,7 @@ export interface PackageFacts {
   paths?: Partial<Record<Program, string>>;
   /** The versions of the installed packages: `1.32.3-1.1`. */
   installed?: Partial<Record<Program, string>>;
-  /** For `binary`: a package that owns kubeadm all the same, such as a distribution's own. */
+  /** For `binary`: a package that owns kubeadm anyway, such as a distribution's own. */
   foreignOwner?: string;
   /** Empty when the host has none. When absent, kubernetes.io's set-up is assumed. */
   repositories?: Repository[];

@@ -15,7 +15,7 @@ export interface ShellAction {
   /** Runs on even if the connection drops, and holds the host's lock. */
   detached?: boolean;
   timeoutSeconds: number;
-  /** The command needs the API server, so errors that only say it is away are retried. */
+  /** The command needs the API server, so errors that only say it is down are retried. */
   needsApi?: boolean;
   /** The command waits for the kubelet to report new static pods, which it is then prompted to do. */
   promptsKubelet?: boolean;

@@ -6,6 +6,7 @@ import { needsUpgrade, otherVersions } from '../cluster/node-versions.ts';
 import { measureDowntime } from '../gates/downtime.ts';
 import { hasStatus } from '../kube/kube.ts';
 import { uniqueConsent } from '../model/consent.ts';
+import { inform, warn } from '../model/events.ts';
 import type { Plan } from '../model/plan.ts';
 import { onlyMaintains, type Stage, stepsOf } from '../model/stage.ts';
 import { addonsIn } from '../plan/addons.ts';
@@ -19,7 +20,7 @@ import { findUpgradePath, type Scope, type UpgradePath } from '../plan/target.ts
 import { Recorder } from '../state/recorder.ts';
 import { OutOfTime, stopAt, turnTimer } from './deadline.ts';
 import { lacksEtcdBackup, refuseIfBlocked, refuseIfUnrunnable } from './refusals.ts';
-import { inform, type RunUi, warn } from './run-ui.ts';
+import type { RunUi } from './run-ui.ts';
 import { Run, type StageOptions } from './run.ts';
 import type { HostSession } from './session.ts';
 import { API_OUTAGE_SECONDS, awaitApi, settle } from './settle.ts';

@@ -8,6 +8,7 @@ import { lines } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isComplete } from '../cluster/backups.ts';
 import { isBehind } from '../cluster/node-versions.ts';
+import { STATIC_PODS } from '../cluster/objects.ts';
 import { imageVersion, oldest, parseVersion } from '../cluster/versions.ts';
 import { valueOf, valuesOf } from '../collect/hosts/section.ts';
 import { collectPackageFacts } from '../collect/packages/index.ts';
@@ -21,7 +22,6 @@ import { hasHooksDue } from '../state/hooks-due.ts';
 import type { HostSession } from './session.ts';
 
 export const HOSTS_AT_ONCE = 16;
-const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 const USE_A_COPY = 'If you have a copy, name it with --backup-copy.';
 
 export interface FoundBackup {

@@ -159,6 +159,6 @@ export function undoFixes(session: HostSession, choice: string | undefined, ui: 
     await ui.consent(`Undo ${fixes}?`);
     await markUnfinished(session, choice, true);
     await execute(run, plan.stages, snapshot);
-    return left === 0 ? `Undid ${fixes}.` : `Undid ${fixes}, but for ${count(left, 'part')} that had changed since.`;
+    return left === 0 ? `Undid ${fixes}.` : `Undid ${fixes}, except for ${count(left, 'part')} that had changed since.`;
   });
 }

@@ -3,14 +3,14 @@ import { EXIT, messageOf, UpgradeError } from '../base/errors.ts';
 import { redactText } from '../base/redact.ts';
 import { readState } from '../collect/state.ts';
 import type { Host, HostAddress } from '../host/host.ts';
-import type { RunEvent } from '../model/events.ts';
+import { type RunEvent, warn } from '../model/events.ts';
 import { HISTORY_FORMAT, type RunSummary } from '../model/history.ts';
 import type { Plan } from '../model/plan.ts';
 import { beginSummary, summarising } from '../report/summarise.ts';
 import { saveHere, saveOnHost } from '../state/history.ts';
 import { describeThisProcess } from '../state/process-identity.ts';
 import { unlessAborted } from '../system/abort.ts';
-import { type RunUi, warn } from './run-ui.ts';
+import type { RunUi } from './run-ui.ts';
 import { fallbackAddresses, type HostSession } from './session.ts';
 
 /** The API or a host may be down, and a summary is not worth a long wait. */

@@ -5,6 +5,7 @@ import { messageOf, UpgradeError } from '../base/errors.ts';
 import { lines, sh } from '../base/shell.ts';
 import { listOf } from '../base/words.ts';
 import { isBehind, type NodeVersions, versionsByNode } from '../cluster/node-versions.ts';
+import { KUBE_COMPONENTS } from '../cluster/objects.ts';
 import { imageVersion, minorNumber, minorOf, oldest } from '../cluster/versions.ts';
 import { backupDir } from '../model/backup.ts';
 import { HOOKS_DUE_MARK } from '../model/marks.ts';
@@ -124,7 +125,7 @@ export async function readOutcome(
       return version ? [[name, version]] : [];
     });
   const version = oldest(versionsOf('kube-apiserver').map(([, each]) => each)) ?? manifest.from;
-  const mixed = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].flatMap((component) => {
+  const mixed = KUBE_COMPONENTS.flatMap((component) => {
     const versions = versionsOf(component);
     return versions.some(([, each]) => each !== version) ? `${component} is ${versionsByNode(versions)}.` : [];
   });

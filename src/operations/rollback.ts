@@ -11,6 +11,7 @@ import { runningJob } from '../host/detached.ts';
 import { type HostAddress, HostError } from '../host/host.ts';
 import { ApiError } from '../kube/kube.ts';
 import { retrying } from '../kube/retry.ts';
+import { warn } from '../model/events.ts';
 import type { Plan } from '../model/plan.ts';
 import { rollbackPlan } from '../plan/rollback.ts';
 import { writeHooksDue } from '../state/hooks-due.ts';
@@ -18,7 +19,7 @@ import { writeJournal } from '../state/journal.ts';
 import { unlessAborted } from '../system/abort.ts';
 import { findBackup, type FoundBackup } from './find-backup.ts';
 import { type Failure, markedHooksDue, readOutcome } from './rollback-outcome.ts';
-import { type RunUi, warn } from './run-ui.ts';
+import type { RunUi } from './run-ui.ts';
 import { Run, type StageOptions } from './run.ts';
 import type { HostSession } from './session.ts';
 import { API_OUTAGE_SECONDS } from './settle.ts';
@@ -143,8 +144,8 @@ async function restore(session: HostSession, planned: RollbackPlan, ui: RunUi, r
       failed.set(node, { reason: messageOf(error), isFinal: isDamaged || isTooNew });
     },
     async gateScope() {
-      const patience = { seconds: API_OUTAGE_SECONDS, signal: ui.stop.signal };
-      const snapshot = await retrying(() => collectCluster(kube, { settings }), patience);
+      const waiting = { seconds: API_OUTAGE_SECONDS, signal: ui.stop.signal };
+      const snapshot = await retrying(() => collectCluster(kube, { settings }), waiting);
       return { snapshot, chosen: new Set(found.nodes.map(({ name }) => name)) };
     },
   };

@@ -27,11 +27,3 @@ export class Declined extends UpgradeError {
     super('Not confirmed, so the run did not start.', EXIT.interrupted);
   }
 }
-
-export function warn({ emit }: Pick<RunUi, 'emit'>, message: string): void {
-  emit({ type: 'notice', level: 'warning', message });
-}
-
-export function inform({ emit }: Pick<RunUi, 'emit'>, message: string): void {
-  emit({ type: 'notice', level: 'info', message });
-}

@@ -13,13 +13,14 @@ import { RETRY_SECONDS } from '../kube/objects.ts';
 import { isTransient } from '../kube/retry.ts';
 import { WaitTimeout } from '../kube/wait.ts';
 import type { Consent } from '../model/consent.ts';
+import { inform, warn } from '../model/events.ts';
 import type { Rehearsal } from '../model/rehearsal.ts';
 import type { Stage, Step } from '../model/stage.ts';
 import { undoOpenChanges } from '../open-changes/index.ts';
 import type { Moment } from '../open-changes/kind.ts';
 import { Lock } from '../state/lock.ts';
 import { BACKUP_PASSPHRASE_VARIABLE } from '../system/environment.ts';
-import { inform, type RunUi, warn } from './run-ui.ts';
+import type { RunUi } from './run-ui.ts';
 import { type HostSession, hostsByName } from './session.ts';
 import { API_OUTAGE_SECONDS } from './settle.ts';
 

@@ -1,8 +1,6 @@
 /** The add-ons' moves: their place among the hops, and what each would change. */
 import { moveAddon, recoverAddon } from '../../playbooks/addon.ts';
-import { firstGates } from '../../playbooks/gates.ts';
-import { stage } from '../../playbooks/step.ts';
-import { lastGatesStage } from '../../playbooks/upgrade.ts';
+import { firstGatesStage, lastGatesStage } from '../../playbooks/upgrade.ts';
 import type { Addon, AddonPlan, Install } from '../addons/contract.ts';
 import { ADDON_BY_NAME, ADDONS } from '../addons/index.ts';
 import { compare } from '../addons/merge/carry.ts';
@@ -92,10 +90,7 @@ export function withAddonMoves(stages: Stage[], hop: PlannedHop): Stage[] {
     });
   const [before, after] = [stagesOf(false), stagesOf(true)];
   if (before.length + after.length === 0) return stages;
-  const opening = stage({ name: 'first-gates', title: 'Run the gates', kind: 'first-gates', hop: hop.to }, [
-    firstGates(hop),
-  ]);
-  if (stages.length === 0) return [...opening, ...before, ...after, ...lastGatesStage(hop)];
+  if (stages.length === 0) return [...firstGatesStage(hop), ...before, ...after, ...lastGatesStage(hop)];
   const place = stages.findIndex(({ kind }) => !BEFORE_ADDONS.includes(kind));
   return [...stages.slice(0, place), ...before, ...stages.slice(place), ...after];
 }

@@ -38,7 +38,7 @@ export function withoutIdleHop(path: UpgradePath, settings: Settings): UpgradePa
     : path;
 }
 
-/** The kubeadm of 1.34 takes the annotation away, even from a node that is rolled back. An earlier one then fails. */
+/** The kubeadm of 1.34 removes the annotation, even from a node that is rolled back. An earlier one then fails. */
 const isPast = ({ node }: NodeVersions, version: string): boolean =>
   !atLeast(version, '1.34') && node.metadata.annotations?.[CRI_SOCKET_ANNOTATION] === undefined;
 

@@ -3,7 +3,7 @@ import type { ClusterName } from '../model/plan.ts';
 import { clean } from './clean.ts';
 import type { Mark } from './style.ts';
 
-/** Wrapped as needed, but for lines indented by two spaces, which are commands or files to paste. */
+/** Wrapped as needed, except for lines indented by two spaces, which are commands or files to paste. */
 export interface Prose {
   type: 'prose';
   text: string;

@@ -6,7 +6,7 @@ import { filled, parseList, writtenDuration } from './types.ts';
 
 /** The gates that judge the whole cluster, in the order they are shown. */
 export const CLUSTER_GATES = ['control-plane', 'cni', 'dns', 'api-service', 'pod-network'] as const;
-/** The gates that judge what runs on it. `custom` stands for all of the user's own. */
+/** The gates that judge what runs on it. `custom` means all of the user's own. */
 export const APPLICATION_GATES = ['workloads', 'custom'] as const;
 /** Run records store these IDs, so none may go. */
 export const GATES = [...CLUSTER_GATES, ...APPLICATION_GATES, 'node'] as const;

@@ -133,7 +133,7 @@ test('upgrade.yaml in the working folder supplies settings, and a flag wins over
   expect(fromFlag.stdout).toContain('--timeout=1m30s');
 });
 
-test('explain lists every check, gate and example, and tells of each', async () => {
+test('explain lists every check, gate and example, and describes each', async () => {
   const index = JSON.parse((await upgrade(['explain', '-o', 'json'])).stdout);
   expect([index.checks.length, index.gates.length, index.examples.length]).toEqual([
     CHECKS.length + 1,

@@ -110,7 +110,7 @@ describe('one control plane and two workers', () => {
     expect(await kubeletVersions(lab)).toMatchObject({ worker: 'v1.32.3', worker2: 'v1.32.3' });
   });
 
-  test('with DNS mended, the same command finishes', async () => {
+  test('with DNS fixed, the same command finishes', async () => {
     await lab.kubectl(
       '-n',
       'kube-system',
@@ -149,7 +149,7 @@ describe('one control plane and two workers', () => {
   });
 });
 
-describe('the way back, with the repository and the registry away', () => {
+describe('the way back, with the repository and the registry down', () => {
   beforeAll(async () => {
     await lab.kubectl('create', 'configmap', 'after-backup');
     await setRepositories(lab, 'away');

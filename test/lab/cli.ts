@@ -31,7 +31,7 @@ const lab = new Command('lab').description('A real kubeadm cluster on this machi
 
 lab
   .command('build')
-  .description('download and pack what the cache lacks, after taking down a cluster that stands on it')
+  .description('download and pack what the cache lacks, after taking down a cluster that uses it')
   .option('--optional', 'also build the slow parts that only the field tests use')
   .action(async (flags: { optional?: boolean }) => {
     const optional = flags.optional ? OPTIONAL_STAGES : [];

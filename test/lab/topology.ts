@@ -93,7 +93,7 @@ export const withRole = (topology: Topology, ...roles: LabHost['role'][]): LabHo
 
 export const nodesOf = (topology: Topology): LabHost[] => withRole(topology, 'control-plane', 'worker');
 
-/** Written last by `up`, so that it stands for a whole cluster. */
+/** Written last by `up`, so that it exists only for a whole cluster. */
 export const TOPOLOGY_FILE = running('topology.json');
 
 export function standingTopology(): Topology {

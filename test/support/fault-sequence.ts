@@ -41,7 +41,7 @@ export interface Site {
   /** Stores an object, if the API takes it. */
   write(name: string): Promise<boolean>;
   read(): Promise<string[]>;
-  /** Waits for mended nodes to report again. */
+  /** Waits for repaired nodes to report again. */
   awaitNodes(): Promise<void>;
   /** Every node is in service at this version, with no mark of ours. */
   expectAtRest(version: string): Promise<void>;
@@ -75,7 +75,7 @@ export class FaultSequence {
   readonly #log: (line: string) => void;
   readonly #site: Site;
   readonly #dice: number[];
-  readonly #mends: (() => Promise<void>)[] = [];
+  readonly #repairs: (() => Promise<void>)[] = [];
   /** Objects that no rollback may lose, and those written since the last backup. */
   #kept: string[] = [];
   #recent: string[] = [];
@@ -88,17 +88,17 @@ export class FaultSequence {
     this.#dice = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 2000 });
   }
 
-  /** Runs commands until that many faults have struck, then mends the cluster and takes it to one version. */
+  /** Runs commands until that many faults have struck, then repairs the cluster and takes it to one version. */
   async play(faults: number): Promise<void> {
     expect(await this.#site.write('first')).toBe(true);
     this.#kept.push('first');
     for (let runs = 0; this.struck.length < faults; runs++) {
       expect(runs, 'runs that no fault could strike').toBeLessThan(faults * 10);
-      const lasts = this.#mends.length === 0 && this.#roll() < 0.5;
+      const lasts = this.#repairs.length === 0 && this.#roll() < 0.5;
       await this.#run(this.#nextCommand(), this.#pick(FAULTS));
-      if (!lasts) await this.#mend();
+      if (!lasts) await this.#repair();
     }
-    await this.#mend();
+    await this.#repair();
     await this.#site.expectAtRest(await this.#finish());
     expect(await this.#site.read()).toEqual(expect.arrayContaining([...this.#kept, ...this.#recent]));
   }
@@ -113,11 +113,11 @@ export class FaultSequence {
     return { verb: 'rollback', nodes: worker && roll > 0.85 ? [worker] : undefined };
   }
 
-  async #mend(): Promise<void> {
-    if (this.#mends.length === 0) return;
-    for (const mend of this.#mends.splice(0)) await mend();
+  async #repair(): Promise<void> {
+    if (this.#repairs.length === 0) return;
+    for (const repair of this.#repairs.splice(0)) await repair();
     await this.#site.awaitNodes();
-    this.#log('mended');
+    this.#log('repaired');
   }
 
   /** With no more faults, one command must do, or those that the tool itself names. */
@@ -160,7 +160,7 @@ export class FaultSequence {
     if (fault === 'ctrl-c') return running.interrupt();
     const set = (whole: boolean) =>
       fault === 'dead-node' ? this.#site.setAlive(node, whole) : this.#site.setRepository(whole);
-    this.#mends.push(() => set(true));
+    this.#repairs.push(() => set(true));
     return set(false);
   }
 
@@ -186,7 +186,7 @@ export class FaultSequence {
       if (fault && stepsToGo-- === 0) timer = setTimeout(strike, delay);
     });
     const operator = setInterval(() => {
-      if (this.#mends.length > 0) idleSeconds++;
+      if (this.#repairs.length > 0) idleSeconds++;
       if (idleSeconds === site.patienceSeconds) running.interrupt();
       if (idleSeconds === site.patienceSeconds * 1.5) running.kill();
     }, 1000);

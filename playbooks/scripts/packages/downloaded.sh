@@ -1,5 +1,5 @@
 # Whether the staging folder is complete, and the package source still points
-# at its minor. A rollback points it away again.
+# at its minor. A rollback points it back at the old one.
 set -euo pipefail
 : "${STAGE:?}" "${SOURCE_FILE?}" "${SWITCH?}"
 

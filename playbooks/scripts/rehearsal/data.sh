@@ -41,7 +41,7 @@ list_accounts() {
   } | sed '/:$/d' | sort -u | sed -n 1,40p >accounts
 }
 
-# Prints the lines of a list that the hop lost, but for APIs that are added.
+# Prints the lines of a list that the hop lost, except for APIs that are added.
 lost() {
   local line
   [ -s "$1" ] || return 0

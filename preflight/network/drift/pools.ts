@@ -103,6 +103,8 @@ export function nodesOutsideFlannel(snapshot: Snapshot, cni: Cni): Draft | undef
   };
 }
 
+const textOf = (ranges: Cidr[]): string => ranges.map(({ text }) => text).join(',');
+
 /** Someone changed podSubnet, as when moving a pool. That does nothing until kubeadm next writes the manifests. */
 export function editedPodSubnet({ snapshot, settings }: CheckContext): Draft | undefined {
   const { nodes = [], pods = [] } = snapshot.resources;
@@ -124,14 +126,9 @@ export function editedPodSubnet({ snapshot, settings }: CheckContext): Draft | u
     message: `kubeadm's podSubnet does not hold the podCIDR of ${count(outside.length, 'node')}`,
     objects: [KUBEADM_CONFIG, ...outside.map((node) => refOf('Node', node))],
     evidence: [
-      `kubeadm podSubnet\t${subnets.map(({ text }) => text).join(',')}`,
+      `kubeadm podSubnet\t${textOf(subnets)}`,
       `controller manager now\t${running}`,
-      ...outside.map(
-        (node) =>
-          `node ${nameOf(node)}\t${nodePodCidrs(node)
-            .map(({ text }) => text)
-            .join(',')}`,
-      ),
+      ...outside.map((node) => `node ${nameOf(node)}\t${textOf(nodePodCidrs(node))}`),
     ],
     impact: 'kubeadm will hand podSubnet to the controller manager, which exits when a Node has a podCIDR outside it.',
     fix: lines(

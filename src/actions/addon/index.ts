@@ -8,6 +8,7 @@ import { conditionOf } from '../../cluster/objects.ts';
 import { objects, objectsOnce, readLiveCopies } from '../../kube/objects.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { type AddonAction, type Manifests, moveRecordName, type SavedMove } from '../../model/addon.ts';
+import { inform, warn } from '../../model/events.ts';
 import type { NewObject } from '../../model/remedy.ts';
 import { moveStore } from '../../state/addon-move.ts';
 import type { StepContext } from '../context.ts';
@@ -82,18 +83,16 @@ const PARTS: Record<AddonAction['part'], (context: Context) => Promise<void>> = 
   roll: async (context) => roll(await savedMove(context), context),
 
   async 'put-back'(context) {
-    for (const message of await putBack(await savedMove(context), context))
-      context.emit({ type: 'notice', level: 'warning', message });
+    for (const message of await putBack(await savedMove(context), context)) warn(context, message);
   },
 
   async finish(context) {
-    const { addon, kube, emit } = context;
+    const { addon, kube } = context;
     const { to, before, after } = await savedMove(context);
     await writeAll(kube, after.filter(isPermission), before);
     await moveStore(addon).remove(objects({ kube }));
     const running = (await releaseOfAgents(context, after)) ?? to;
-    const message = `${addon.title} now runs ${running}. ${addon.rollout?.afterwards ?? ''}`.trim();
-    emit({ type: 'notice', level: 'info', message });
+    inform(context, `${addon.title} now runs ${running}. ${addon.rollout?.afterwards ?? ''}`.trim());
   },
 };
 

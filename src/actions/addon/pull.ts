@@ -13,6 +13,7 @@ import { hasStatus } from '../../kube/kube.ts';
 import { objects, objectsOnce } from '../../kube/objects.ts';
 import { podsOf } from '../../kube/rollout.ts';
 import { waitFor } from '../../kube/wait.ts';
+import { warn } from '../../model/events.ts';
 import { PROBE_LABEL, STATE_NAME } from '../../model/marks.ts';
 import type { LivePod, LiveWorkload } from '../../model/objects/live.ts';
 import type { NewObject } from '../../model/remedy.ts';
@@ -106,7 +107,7 @@ export async function pullImages(
   after: readonly NewObject[],
   context: StepContext,
 ): Promise<void> {
-  const { kube, signal, emit } = context;
+  const { kube, signal } = context;
   const ready = await readyNodes(kube);
   const pulls: Pull[] = [];
   for (const workload of after.filter(isWorkload)) {
@@ -128,10 +129,7 @@ export async function pullImages(
   await removePods();
   for (let start = 0; start < byNode.length; start += NODES_AT_ONCE)
     untested.push(...(await pullOn(byNode.slice(start, start + NODES_AT_ONCE).flat(), context).finally(removePods)));
-  if (untested.length > 0)
-    emit({
-      type: 'notice',
-      level: 'warning',
-      message: `${count(untested.length, 'pod')} could not test the new images, so only the gates will: ${untested[0]}`,
-    });
+  if (untested.length === 0) return;
+  const pods = count(untested.length, 'pod');
+  warn(context, `${pods} could not test the new images, so only the gates will: ${untested[0]}`);
 }

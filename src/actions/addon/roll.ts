@@ -10,6 +10,7 @@ import { objects, objectsOnce, readLiveCopies, refTo } from '../../kube/objects.
 import { waitForRollout } from '../../kube/rollout.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { moveRecordName, type SavedMove } from '../../model/addon.ts';
+import { warn } from '../../model/events.ts';
 import { type GateId, upgradeGates } from '../../model/gate.ts';
 import { PROBE_LABEL } from '../../model/marks.ts';
 import type { Resources } from '../../model/objects/catalog.ts';
@@ -36,9 +37,8 @@ const movesLast = ({ rollout }: Addon, { metadata }: Workload): boolean =>
 
 async function gate(context: StepContext, wanted: GateId[], focus: string[] = [], quiet = false): Promise<void> {
   const { gates, signal, onWait, emit, step } = context;
-  const results = await (
-    await gates()
-  ).cluster(wanted, { focus, outOfService: [...context.outOfService], signal, onWait });
+  const outOfService = [...context.outOfService];
+  const results = await (await gates()).cluster(wanted, { focus, outOfService, signal, onWait });
   const failed = failedGates(results);
   if (failed.length > 0 || !quiet) emit({ type: 'gates', step: step.id, results });
   if (failed.length === 0) return;
@@ -181,17 +181,16 @@ async function outcomeOfPuttingBack(move: SavedMove, context: AddonContext): Pro
 }
 
 export async function roll(move: SavedMove, context: AddonContext): Promise<void> {
-  const { addon, signal, emit } = context;
+  const { addon, signal } = context;
   try {
     await rollForward(move, context);
   } catch (error) {
     if (signal.aborted) {
-      const message = `${addon.title} is partly upgraded to ${move.to}. The next \`upgrade apply\` finishes that first.`;
-      emit({ type: 'notice', level: 'warning', message });
+      warn(context, `${addon.title} is partly upgraded to ${move.to}. The next \`upgrade apply\` finishes that first.`);
       throw error;
     }
     const problem = `${addon.title} ${move.to} failed its health checks. ${messageOf(error)}`;
-    emit({ type: 'notice', level: 'warning', message: `${problem} Putting the old objects back.` });
+    warn(context, `${problem} Putting the old objects back.`);
     throw new UpgradeError(lines(problem, await outcomeOfPuttingBack(move, context)), EXIT.gate, { cause: error });
   }
 }

@@ -22,7 +22,7 @@ import { readDrainInputs } from './fresh.ts';
 /** The controllers need about this long to take their leases again after an outage, and to catch up. */
 const GRACE_SECONDS = 45;
 
-/** A reason not to begin, and how long to wait for it to go away. The node stays in service meanwhile. */
+/** A reason not to begin, and how long to wait for it to end. The node stays in service meanwhile. */
 interface Blocker {
   reason: string;
   seconds: number;

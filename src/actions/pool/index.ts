@@ -2,6 +2,7 @@ import { withField } from '../../cluster/changes.ts';
 import { objects, objectsOnce, RETRY_SECONDS, systemConfigMap } from '../../kube/objects.ts';
 import { retrying } from '../../kube/retry.ts';
 import { waitForRollout } from '../../kube/rollout.ts';
+import { warn } from '../../model/events.ts';
 import { BASELINE_NAME, STATE_NAME } from '../../model/marks.ts';
 import { MOVE_NAME, type PoolAction } from '../../model/pool-move.ts';
 import type { StepResult } from '../../model/stage.ts';
@@ -41,9 +42,9 @@ async function rollOut(
 /** The actions of a pool's move. Each looks at the cluster first, and so can be repeated. */
 export const POOL_ACTIONS: { [Each in PoolAction as Each['type']]: Handler<Each> } = {
   'check-policies': retried(checkPolicies),
-  async 'note-workloads'(_, { gates, emit }) {
-    const message = await (await gates()).recordWorkloads({ replace: false });
-    if (message) emit({ type: 'notice', level: 'warning', message });
+  async 'note-workloads'(_, context) {
+    const message = await (await context.gates()).recordWorkloads({ replace: false });
+    if (message) warn(context, message);
     return 'done';
   },
   'roll-out': retried(rollOut),

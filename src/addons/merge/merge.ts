@@ -26,7 +26,7 @@ const isWhole = (path: readonly string[]): boolean =>
 
 const isContainer = (path: readonly string[]): boolean => /^(initC|c)ontainers$/.test(path.at(-2) ?? '');
 
-/** The CNI's configuration is JSON but for bare words such as __CNI_MTU__, which are filled in on each node. */
+/** The CNI's configuration is JSON, except for bare words such as __CNI_MTU__, which are filled in on each node. */
 function parseJson(text: string): unknown {
   try {
     return JSON.parse(text.replace(/(?<=:\s*)__\w+__(?=\s*[,}])/g, '"<$&>"'));

@@ -26,7 +26,7 @@ function judgeNodes(nodes: readonly Node[]): Verdict {
   return verdict({ problems });
 }
 
-// One replica does the work. On a single node, cilium-operator's second one is Pending for good.
+// One replica does the work. On a single node, cilium-operator's second one is always Pending.
 function judgeController({ deployment, pods }: Controller, scope: Scope): Verdict {
   const name = nameOf(deployment);
   if (deployment.spec?.replicas === 0) return verdict({ notes: [`${name} is scaled to 0 replicas.`] });

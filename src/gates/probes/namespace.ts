@@ -14,7 +14,7 @@ export interface ProbeNamespace {
   notes: string[];
 }
 
-/** A namespace can stay Terminating for long, or for good, so another name is taken rather than waited for. */
+/** A namespace can stay Terminating for a long time, or for ever, so another name is taken rather than waited for. */
 async function ownNamespace(api: Objects, run: string): Promise<string> {
   const labels = { [PROBE_LABEL]: run, 'pod-security.kubernetes.io/enforce': 'restricted' };
   for (let attempt = 0; ; attempt++) {

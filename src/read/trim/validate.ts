@@ -12,10 +12,10 @@ export function validate<Name extends ResourceName>(name: Name, raw: unknown): R
   const first = schema.safeParse(raw);
   if (first.success) return first.data as Resource<Name>;
 
-  // Mending is rarely needed, and costs more than the parse.
-  const mended = withoutNulls(raw);
-  for (const issue of schema.safeParse(mended).error?.issues ?? []) quoteScalar(mended, issue);
-  const second = schema.safeParse(mended);
+  // A repair is rarely needed, and costs more than the parse.
+  const repaired = withoutNulls(raw);
+  for (const issue of schema.safeParse(repaired).error?.issues ?? []) quoteScalar(repaired, issue);
+  const second = schema.safeParse(repaired);
   if (second.success) return second.data as Resource<Name>;
   throw new MalformedObject(`${rawRef(KINDS[name].kind, raw)} is malformed at ${describeIssue(second.error)}`);
 }

@@ -10,7 +10,7 @@ import type { ApiServer } from '../api-server.ts';
 
 const CHANNEL = { stdout: '\x01', status: '\x03' };
 
-/** Stands before the API server and counts. It answers by itself what that would pass on to a kubelet or a pod. */
+/** A proxy for the API server that counts requests. It answers by itself what that would pass on to a kubelet or a pod. */
 export async function startFront({ kube, kubeconfig: direct }: ApiServer, pods: Map<string, object>) {
   const inFolder = (name: string): string => join(dirname(direct), name);
   const [cert, key] = await Promise.all(['crt', 'key'].map((suffix) => readFile(inFolder(`apiserver.${suffix}`))));

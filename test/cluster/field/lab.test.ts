@@ -9,7 +9,7 @@ import { failNextBoot, powerOn, reboot } from '../support/mishaps.ts';
 const lab = useLab({ updates: true, managers: { worker: 'dnf' } });
 
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
-const PATIENTLY = { timeout: 180_000, interval: 1000 };
+const LONG_WAIT = { timeout: 180_000, interval: 1000 };
 
 const nodeInfo = async (node: string) => (await lab.get('node', node)).status.nodeInfo;
 const succeeds = async (node: string, script: string) => (await ssh(node, script, { nothrow: true })).ok;
@@ -42,7 +42,7 @@ describe("the distribution's updates", () => {
 
   test.each(['cp', 'worker'])('%s then runs containerd 2, which crictl can talk to', async (node) => {
     const runtime = async () => (await nodeInfo(node)).containerRuntimeVersion;
-    await expect.poll(runtime, PATIENTLY).toBe(`containerd://${CONTAINERD_VERSION}`);
+    await expect.poll(runtime, LONG_WAIT).toBe(`containerd://${CONTAINERD_VERSION}`);
     expect(await lab.ssh(node, 'crictl --version')).toContain(CRICTL_VERSION);
     expect(await lab.ssh(node, 'crictl ps')).toContain('kube-proxy');
   });
@@ -59,9 +59,9 @@ describe('a reboot', () => {
     expect(await lab.ssh(node, 'crictl ps --quiet')).not.toContain(container);
     const newId = await lab.ssh(node, `cat ${BOOT_ID}`);
     expect(newId).not.toBe(bootID);
-    await expect.poll(async () => (await nodeInfo(node)).bootID, PATIENTLY).toBe(newId);
+    await expect.poll(async () => (await nodeInfo(node)).bootID, LONG_WAIT).toBe(newId);
     const address = (await lab.get('service', 'web')).spec.clusterIP;
-    await expect.poll(() => lab.ssh(node, `curl -fsS --max-time 2 ${address}`), PATIENTLY).toBe('ok');
+    await expect.poll(() => lab.ssh(node, `curl -fsS --max-time 2 ${address}`), LONG_WAIT).toBe('ok');
   });
 
   test('ends the need for one', async () => {

@@ -6,7 +6,7 @@ export interface Fault {
   name: string;
   check: string;
   /** Its finding's message, where the lab gives the check others too. */
-  mends?: RegExp;
+  fixes?: RegExp;
   /** Its remedy has a price, so a bare `fix` leaves it. */
   mustBeNamed?: boolean;
   plant(lab: Lab): Promise<unknown>;
@@ -31,7 +31,7 @@ const DNS_EDIT = {
 };
 const PROXY_EDIT = { spec: { containers: [{ name: 'kube-proxy', resources: { requests: { cpu: '10m' } } }] } };
 
-/** The faults that are mended through the API. */
+/** The faults that are fixed through the API. */
 export const CLUSTER_FAULTS: Fault[] = [
   {
     name: "Calico's stand-in under an older role",

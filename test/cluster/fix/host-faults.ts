@@ -45,7 +45,7 @@ const shorten = (file: string, key: string, authority: string, days: number) =>
   sh`openssl x509 -x509toreq -copy_extensions copy -in ${file} -key ${key} |
     openssl x509 -req -copy_extensions copy -CA ${authority}.crt -CAkey ${authority}.key -days ${days}`;
 
-/** The faults that are mended on the nodes, or in what kubeadm reads. worker2 has dnf. */
+/** The faults that are fixed on the nodes, or in what kubeadm reads. worker2 has dnf. */
 export const HOST_FAULTS: Fault[] = [
   {
     name: 'hand edits to two manifests, and a stray copy of a third',
@@ -112,7 +112,7 @@ export const HOST_FAULTS: Fault[] = [
   {
     name: "dockershim's socket on record",
     check: 'runtime',
-    mends: /CRI socket/,
+    fixes: /CRI socket/,
     plant: (lab) =>
       lab.kubectl('annotate', '--overwrite', 'node/cp', `${CRI_SOCKET_ANNOTATION}=/var/run/dockershim.sock`),
     state: async (lab) => (await lab.get('node/cp')).metadata.annotations[CRI_SOCKET_ANNOTATION],

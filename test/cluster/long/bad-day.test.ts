@@ -24,7 +24,7 @@ const oneLine = ({ output }: { output: string }) => output.replace(/\s+/g, ' ');
 describe('an upgrade from etcd 3.5 to 3.6 that goes badly', () => {
   beforeAll(() => lab.kubectl('create', 'secret', 'generic', 'before-backup'));
 
-  test('a backup that fails takes its partial folder away, and stops the run before anything moves', async () => {
+  test('a backup that fails removes its partial folder, and stops the run before anything moves', async () => {
     await lab.ssh('cp', 'ln -s /bin/false /usr/local/bin/sha256sum');
     const run = await lab.upgrade([...APPLY, '--node', 'cp']);
     await lab.ssh('cp', 'rm /usr/local/bin/sha256sum');
@@ -60,7 +60,7 @@ describe('an upgrade from etcd 3.5 to 3.6 that goes badly', () => {
     expect(await cordonedNodes(lab)).toEqual([]);
   });
 
-  test('a worker that dies in hand holds up neither Ctrl-C nor another worker, which keeps the patches', async () => {
+  test('a worker that dies during its upgrade blocks neither Ctrl-C nor another worker, which keeps the patches', async () => {
     const run = lab.startUpgrade([...APPLY, '--node', 'worker2', '-o', 'json']);
     await run.waitForLine(/step-started.*worker2\/restart-kubelet/);
     await setCable('worker2', 'down');

@@ -17,7 +17,7 @@ function connect() {
   return { hosts, worker: hosts.get({ name: 'worker' }) };
 }
 
-/** Starts a job, and goes away at its first output as a killed run would. */
+/** Starts a job, and disconnects at its first output as a killed run would. */
 async function abandon(id, script) {
   const { hosts, worker } = connect();
   const stop = new AbortController();

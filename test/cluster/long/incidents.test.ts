@@ -20,7 +20,7 @@ import {
 } from '../support/gates.ts';
 import { BUSYBOX_IMAGE, useLab } from '../support/lab.ts';
 
-// The four founding incidents, on one cluster with a stand-in for Calico. The last two tests change it for good.
+// The four founding incidents, on one cluster with a stand-in for Calico. The last two tests change it permanently.
 
 const lab = useLab({ planes: 1, workers: 2 });
 const POLICIES = 'networkpolicies.networking.k8s.io';
@@ -160,7 +160,7 @@ test('rbac-drift: calico-node loses its permissions after the control plane has 
   expect(await blockers(lab)).toContain('cni-rbac-drift');
 });
 
-// A pod of that name stands in for the cloud controller, and a hook deletes the Node as the real one would.
+// A pod of that name plays the cloud controller, and a hook deletes the Node as the real one would.
 test('node-name: a Node without a provider ID blocks, and its deletion stops the run', async () => {
   for (const name of ['cp', 'worker']) {
     await lab.kubectl('patch', 'node', name, '-p', JSON.stringify({ spec: { providerID: `stand-in:///${name}` } }));

@@ -60,7 +60,7 @@ describe('an upgrade that is interrupted at every kind of step', () => {
     await first.ended;
   });
 
-  test('a run whose lock is taken away stops', async () => {
+  test('a run whose lock is taken by another stops', async () => {
     const run = lab.startUpgrade(APPLY);
     await run.waitForLine(event('step-started', 'first-gates'));
     await lab.kubectl('-n', 'kube-system', 'delete', 'lease', 'kubeadm-upgrade');
@@ -108,7 +108,7 @@ describe('an upgrade that is interrupted at every kind of step', () => {
     ]);
   });
 
-  test('one Ctrl-C finishes the node in hand, and starts no other', async () => {
+  test('one Ctrl-C finishes the current node, and starts no other', async () => {
     const run = lab.startUpgrade(APPLY);
     await run.waitForLine(event('step-started', 'worker/install-kubelet'));
     run.kill('SIGINT');

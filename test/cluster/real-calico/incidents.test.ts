@@ -75,7 +75,7 @@ describeOnCalico('the founding incidents, on real Calico', { podSubnet: '192.168
     await expectNothingDrained(lab, started);
   });
 
-  test('rbac-drift: an older role is applied after the control plane has moved, and fix mends it', async () => {
+  test('rbac-drift: an older role is applied after the control plane has moved, and fix repairs it', async () => {
     const role = stockObjects(older).find(
       (each) => each.kind === 'ClusterRole' && each.metadata.name === 'calico-node',
     );

@@ -3,7 +3,7 @@ import { cached } from '../layout.ts';
 import { $ } from '../shell.ts';
 import type { Stage } from './stage.ts';
 
-/** The sites that the gateway stands in for. */
+/** The sites that the gateway imitates. */
 export const SITES = ['pkgs.k8s.io', 'registry.k8s.io', 'dl.k8s.io'];
 export const SIGNER = 'lab';
 export const GNUPG_HOME = cached('keys', 'gnupg');

@@ -101,7 +101,7 @@ it.each([
   ).toBe(after);
 });
 
-it('tells of digests that cannot follow, unless the new manifest has its own', () => {
+it('reports digests that cannot follow, unless the new manifest has its own', () => {
   const pin = (objects: Item[], digest: string) => containersIn(objects).forEach((each) => (each.image += digest));
   expect(moved((live) => pin(live, '@sha256:old')).unpinned).toHaveLength(3);
   const next = release(NEW);

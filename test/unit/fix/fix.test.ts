@@ -18,7 +18,7 @@ import { readFixes } from '../../../src/state/fixes.ts';
 import { FakeCluster } from '../gates/fake-cluster.ts';
 import { cluster as recorded, judge } from '../hosts/recorded.ts';
 
-// The API is a stand-in in memory, and each test's `findings` stands in for the checks.
+// The API is a stand-in in memory, and each test's `findings` replaces the checks.
 
 const example = await readExample('healthy');
 const upgrade = makePlan(example, { settings });
@@ -35,7 +35,7 @@ const budget = () => named('poddisruptionbudgets', 'web').spec;
 const config = () => named('configmaps', 'kubeadm-config').data.ClusterConfiguration;
 const finding = (check: string, changes: object[], remedy = {}) => ({
   ...{ check, severity: 'blocker', message: 'It is wrong', nodes: [], objects: ['PodDisruptionBudget/default/web'] },
-  remedy: { title: 'Mend it', changes, ...remedy },
+  remedy: { title: 'Fix it', changes, ...remedy },
 });
 const edit = (resource: string, namespace: string, name: string, fields: object[], key?: string) => ({
   type: 'edit',
@@ -167,7 +167,7 @@ test('an undo leaves what others have changed or taken over, and says so', async
   await runFix('cni-rbac-drift');
   budget().minAvailable = 5;
   named('clusterroles', 'missing').metadata.managedFields = [{ manager: 'kubeadm-upgrade' }, { manager: 'helm' }];
-  expect(await undo()).toBe('Undid 2 fixes, but for 2 parts that had changed since.');
+  expect(await undo()).toBe('Undid 2 fixes, except for 2 parts that had changed since.');
   expect(notices).toEqual([
     expect.stringContaining('helm has written ClusterRole/missing'),
     expect.stringContaining('spec.minAvailable'),

@@ -12,7 +12,7 @@ const slice = (service: string, ready: boolean[], name = service) => ({
   endpoints: ready.map((each) => ({ conditions: { ready: each } })),
 });
 
-/** An API that serves these slices, and that a test can change or take away. */
+/** An API that serves these slices, and that a test can change or take down. */
 function api(...initial: ReturnType<typeof slice>[]) {
   const slices = new Map(initial.map((each) => [each.metadata.name, each]));
   let refusal: ApiError | undefined;

@@ -20,7 +20,7 @@ function web(ready: number, replicas: number, ...down: Parameters<typeof pod>[1]
 }
 
 const begin = (replace = true) => finish(open().recordWorkloads({ replace }));
-/** Each call stands for a run on another machine: it shares nothing but the cluster. */
+/** Each call is like a run on another machine: it shares nothing but the cluster. */
 const gate = async (options = {}) =>
   (await finish(open().cluster(['workloads'], { focus: [], timeoutSeconds: 5, ...options })))[0]!;
 const stored = () => cluster.objects.configmaps!.find(({ metadata }) => metadata.name === BASELINE_NAME);

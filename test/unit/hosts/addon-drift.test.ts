@@ -68,7 +68,7 @@ describe('kube-proxy', () => {
     ]);
   });
 
-  test('stays away when it is disabled, skipped or has no ConfigMap', () => {
+  test('is not brought back when it is disabled, skipped or has no ConfigMap', () => {
     expect(judge(addonDrift, configure(removed(), { proxy: { disabled: true } })).said).toEqual([]);
     expect(judge(addonDrift, removed(), { settings: { kubeadm: { skipPhases: ['addon/kube-proxy'] } } }).said).toEqual(
       [],

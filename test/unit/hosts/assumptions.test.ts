@@ -105,7 +105,7 @@ test("a missing program is named by its package, for the host's installer", () =
 const proxy = (...exceptions: string[]) => host('cp', { proxy: { variables: ['HTTPS_PROXY'], exceptions } });
 table(proxyVariables, [
   ['a proxy for everything', proxy('localhost'), '1.33.4', /^warning: kubeadm will copy/],
-  ['one that spares the cluster', proxy('.svc', 'k8scp', '10.0.0.0/8', '192.168.0.0/16'), '1.33.4', /^info/],
+  ['one that exempts the cluster', proxy('.svc', 'k8scp', '10.0.0.0/8', '192.168.0.0/16'), '1.33.4', /^info/],
   [
     'one that only the manifest has',
     (s) => (manifestIn(s, 'kube-apiserver').envNames = ['http_proxy']),

@@ -53,9 +53,9 @@ test.each([
   ['a StatefulSet', '1.34.1', /^warning: .*StatefulSets/, '1.34.2'],
   ['IPVS', '1.35.0', /^warning: .*IPVS/, '1.35.1'],
   ['nothing', '1.36.2', /^warning: .*leaks memory/, '1.36'],
-] as const)('%s on the way to %s', (name, to, said, spared) => {
+] as const)('%s on the way to %s', (name, to, said, unaffected) => {
   expect(judge(releaseFaults, planted(name), { to }).said).toEqual([expect.stringMatching(said)]);
-  expect(judge(releaseFaults, planted(name), { to: spared }).said).toEqual([]);
+  expect(judge(releaseFaults, planted(name), { to: unaffected }).said).toEqual([]);
 });
 
 describe('workarounds', () => {

@@ -216,7 +216,7 @@ describe('a plugin', () => {
     expect(await kube.exec({ namespace: 'a', pod: 'b' }, ['true'])).toMatchObject({ code: 0 });
   });
 
-  test('is told of the cluster only if it asks', async () => {
+  test('gets details of the cluster only if it asks', async () => {
     const { url } = await echoing();
     const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'a' } }];
     const cluster = { server: url, 'certificate-authority': save('pem'), 'tls-server-name': 'kubernetes', extensions };

@@ -57,7 +57,7 @@ test.each([
   ['has lost its place', `${JSON.stringify({ type: 'ERROR', object: status(410) })}\n`],
 ])('after a watch that %s, the list is read again', async (_, answer) => {
   const { read, lists } = await mirrorOf(100, () => answer);
-  // The clock stands still, so that age cannot be the reason.
+  // The clock is stopped, so that age cannot be the reason.
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
   for (let reads = 0; reads < 1000 && lists() < 2; reads++)

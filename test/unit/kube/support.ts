@@ -43,7 +43,7 @@ export interface Asked {
   response: ServerResponse;
 }
 
-/** Stands in for the API server. What `answer` returns is sent as JSON, a Status with its code; undefined sends nothing. */
+/** A fake API server. What `answer` returns is sent as JSON, a Status with its code; undefined sends nothing. */
 export async function serve(answer: (asked: Asked) => unknown, tls?: https.ServerOptions) {
   const asked: Asked[] = [];
   const server = tls ? https.createServer(tls) : http.createServer();

@@ -47,7 +47,7 @@ describe('retrying', () => {
     expect(await outcome(retrying(failing(away), { seconds: 60 }))).toEqual({ result: away, seconds: 60 });
   });
 
-  test('bears a refusal for some seconds only', async () => {
+  test('retries a refusal for some seconds only', async () => {
     const forbidden = new ApiError(403, 'forbidden');
     expect(await outcome(retrying(failing(forbidden), { seconds: 600 }))).toEqual({ result: forbidden, seconds: 5.5 });
     expect((await outcome(retrying(failing(forbidden, 3), { seconds: 600 }))).result).toBeUndefined();

@@ -54,7 +54,7 @@ describe('a bare minor', () => {
   });
 });
 
-test('hops skip no minor, and first finish the one in hand', () => {
+test('hops skip no minor, and first finish the one that has begun', () => {
   expect(findUpgradePath(cluster(FRESH), { to: '1.35.1' }).hops).toEqual(['1.33', '1.34', '1.35.1']);
   expect(findUpgradePath(cluster(HALF), { to: '1.34.3' }).hops).toEqual(['1.33.4', '1.34.3']);
   expect(findUpgradePath(cluster(HALF), { to: '1.34.3', nodes: ['cp'] }).hops).toEqual(['1.34.3']);

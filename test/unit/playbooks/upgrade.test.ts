@@ -124,7 +124,7 @@ test('each hop has its own gates and backup', () => {
   ]);
 });
 
-test('hooks stand where their names say, and none comes between the gates and a drain', () => {
+test('hooks run where their names say, and none comes between the gates and a drain', () => {
   const hook = [{ run: 'true', on: 'local' as const, timeoutSeconds: 1 }];
   const hooks = {
     beforeRun: hook,
@@ -159,7 +159,7 @@ test('an afterNode hook that has not passed is tried again before any other node
   ]);
 });
 
-test('a worker that died in hand is left alone, and does not hold up another', () => {
+test('a worker that died during its upgrade is left alone, and does not hold up another', () => {
   const input = cluster({ ...FRESH, cp: '1.33.4/1.33.4' });
   input.resources.nodes![1]!.metadata.annotations = { 'kubeadm-upgrade/upgrading': to };
   input.hostFailures = { worker: { kind: 'connect', address: '192.0.2.11', message: 'No route to host' } };

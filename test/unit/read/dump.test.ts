@@ -40,7 +40,7 @@ test('one page of a list is a gap', async () => {
   expect((await read(page)).gaps).toContainEqual({ input: 'nodes', reason: expect.stringContaining('one page') });
 });
 
-test('the later of two copies stands, and namesakes from other groups are left out', async () => {
+test('the later of two copies is kept, and namesakes from other groups are left out', async () => {
   const moved = typed('Pod', 'v1', pod('shop/web', { node: 'cp' }));
   const strangers = [
     typed('Node', 'longhorn.io/v1beta2', { metadata: { name: 'disk' } }),

@@ -33,7 +33,7 @@ test('is for the chosen control planes that have yet to restart, and the first r
   expect(tried({ ...FRESH, cp: '1.33.4/1.33.4' })).toEqual([]);
 });
 
-test('a pass stands for the same inputs only, and not at all when a rehearsal is asked for', () => {
+test('a pass counts for the same inputs only, and not at all when a rehearsal is asked for', () => {
   const values = (settings = {}, target = to) =>
     rehearsalsOf(planFor(cluster(FRESH), { to: target }, settings))[0]!.script.values;
   expect(values({ rehearsal: true })).toMatchObject({ KEY: values().KEY, REUSE_MINUTES: 0 });

@@ -49,7 +49,7 @@ describe.each(['lines', 'live'] as const)('%s progress', (mode) => {
     }
   });
 
-  it('tells of a skipped gate, or of a warning, once', async () => {
+  it('reports a skipped gate, or a warning, once', async () => {
     const progress = watch(mode);
     const round = at(0, {
       type: 'gates',

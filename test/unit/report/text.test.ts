@@ -226,8 +226,8 @@ it('ends a run with the command that resumes it', () => {
 
 it('explains checks and examples, and lists them', () => {
   const entry = { id: 'dns', title: 'Names resolve' };
-  expect(asText(explanationOf({ ...entry, looksAt: 'Pods.', why: 'Outage.', fix: 'Mend.' }), PLAIN)).toBe(
-    'dns: Names resolve\n\nWhat it looks at\n  Pods.\n\nWhy it matters\n  Outage.\n\nHow to fix it\n  Mend.\n',
+  expect(asText(explanationOf({ ...entry, looksAt: 'Pods.', why: 'Outage.', fix: 'Repair.' }), PLAIN)).toBe(
+    'dns: Names resolve\n\nWhat it looks at\n  Pods.\n\nWhy it matters\n  Outage.\n\nHow to fix it\n  Repair.\n',
   );
   expect(asText(storyOf({ ...entry, story: 'One.\n\nTwo.', provenance: 'Written.' }), PLAIN)).toMatch(
     /One.\n\n {2}Two.[^]*Written.[^]*upgrade plan --example dns/,

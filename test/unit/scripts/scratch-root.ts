@@ -24,7 +24,7 @@ export interface RunOptions {
   argument?: string;
 }
 
-/** A folder that stands in for a node's `/`. intercept.sh keeps a script inside it. */
+/** A folder that serves as a node's `/`. intercept.sh keeps a script inside it. */
 export class ScratchRoot {
   readonly folder: string;
   readonly #home = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'upgrade-root-')));

@@ -139,7 +139,7 @@ scenario('a failed afterNode hook is tried again before any other drain', { hook
   await cluster.expectAtRest(NEW);
 });
 
-scenario('a worker that died in hand is named and left, until it is back', { workers: 3 }, async (cluster, run) => {
+scenario('a worker that died mid-upgrade is named and left, until it is back', { workers: 3 }, async (cluster, run) => {
   let diedAt;
   const first = await run(APPLY, {
     'worker/install-kubelet': (running) => {

@@ -96,7 +96,7 @@ for (const [step, delay] of [
 }
 
 scenario(
-  'a power cut within the install is mended on the drained node',
+  'a power cut within the install is repaired on the drained node',
   { to: OLD, with: ALL },
   async (cluster, run) => {
     const cut = () => {
@@ -136,7 +136,7 @@ scenario('a node that does not come back stops the run, cordoned', ALWAYS, async
   await cluster.expectAtRest(OLD);
 });
 
-scenario('reboot=always spares a node for half a day', ALWAYS, async (cluster, run) => {
+scenario('reboot=always skips a node for half a day', ALWAYS, async (cluster, run) => {
   await run(APPLY);
   expect((await run(APPLY)).steps).toEqual([]);
   vi.setSystemTime(Date.now() + 13 * HOURS * 1000);

@@ -4,7 +4,7 @@ migrated() {
   if [[ $VERSION == 1.* ]]; then
     cat "$1"
   else
-    sed -E '/^\s*runtime_type\s*=/s/io\.containerd\.(runc\.v1|runtime\.v1\.linux)/io.containerd.runc.v2/' "$1"
+    sed -E '/^[^#]*runtime_type\W*=/s/io\.containerd\.(runc\.v1|runtime\.v1\.linux)/io.containerd.runc.v2/g' "$1"
   fi
 }
 

@@ -40,13 +40,26 @@ compare() {
   differences /run/{old-defaults,new-defaults,old,new}
 }
 
+has_imports() { grep -Eq '^\s*imports\s*=\s*\[\s*([^] ]|$)' /run/config.toml; }
+
+# Replaces the configuration with the old version's dump, which has the same settings under plain table headers.
+use_dump() { sed '/^imports = /d' /run/dump >/run/config.toml; }
+
+# Reads settings as a table and a line, divided by a tab.
+add_settings() {
+  local table line
+  while IFS=$'\t' read -r table line; do
+    with_setting /run/config.toml "$table" "$line" >/run/longer.toml
+    mv /run/longer.toml /run/config.toml
+  done
+}
+
 # Leaves the settings that would still change in /run/changes.
 keep_settings() {
-  local table line
   compare /run/config.toml >/run/changes
-  # containerd 2 ignores most of a file in format 1. The old version's dump has the same settings in format 2.
-  if [ -s /run/changes ] && $is_format_1 && ! grep -Eq '^\s*imports\s*=\s*\[\s*([^] ]|$)' /run/config.toml; then
-    sed '/^imports = /d' /run/dump >/run/config.toml
+  # containerd 2 ignores most of a file in format 1. The dump is in format 2.
+  if [ -s /run/changes ] && $is_format_1 && ! has_imports; then
+    use_dump
     is_format_1=false
     compare /run/config.toml >/run/changes
   fi
@@ -57,11 +70,18 @@ keep_settings() {
     printf '%s\t%s\n' '[plugins."io.containerd.cri.v1.images"]' 'use_local_image_pull = true' >>/run/lines
     printf 'cri.use_local_image_pull\ttrue\n' >>/run/old
   fi
-  while IFS=$'\t' read -r table line; do
-    with_setting /run/config.toml "$table" "$line" >/run/longer.toml
-    mv /run/longer.toml /run/config.toml
-  done </run/lines
-  compare /run/config.toml >/run/changes
+  add_settings </run/lines
+  # TOML allows no header for a table that is inline, or that dotted keys have made.
+  if ! (compare /run/config.toml) >/run/changes 2>/dev/null; then
+    if has_imports; then
+      fail "$CONFIG has an inline table or dotted keys, so the lines that keep today's defaults cannot be added." \
+        "Write the settings of these tables under their own headers: $(cut -f 1 /run/lines | sort -u | paste -sd ' ')"
+    fi
+    echo "$CONFIG has an inline table or dotted keys, so it will be replaced by a full list of its settings."
+    use_dump
+    add_settings < <(grep use_local_image_pull /run/lines)
+    compare /run/config.toml >/run/changes
+  fi
   if [ ! -f "$CONFIG" ] && [ ! -s /run/lines ]; then rm "$keep/new.toml"; fi
 }
 

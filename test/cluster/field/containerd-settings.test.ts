@@ -53,6 +53,7 @@ async function tryWith(config: string | undefined, files: Record<string, string>
 
 const printed = (...args: string[]) => spawnSync(OLD, args, { encoding: 'utf8' }).stdout;
 const OLD_PAUSE = /sandbox(?:_image)? = .(\S+).\n/.exec(printed('config', 'default'))![1];
+const KEPT = ["sandbox = 'r.test/pause:1'", 'enable_unprivileged_ports = false', 'use_local_image_pull = true'];
 
 test.each([
   ['no file', undefined, [`sandbox = '${OLD_PAUSE}'`, 'enable_unprivileged_ports = false']],
@@ -78,6 +79,18 @@ test.each([
     `version = 2\n[${CRI}.containerd]\ndefault_runtime_name = "gpu"\n[${CRI}.containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"`,
     ["default_runtime_name = 'gpu'"],
   ],
+  ['dotted keys', `version = 2\n${CRI}.sandbox_image = "r.test/pause:1"`, KEPT],
+  [
+    'an inline table',
+    `version = 2\n[plugins]\n"io.containerd.grpc.v1.cri" = { sandbox_image = "r.test/pause:1" }`,
+    KEPT,
+  ],
+  [
+    'an old runtime in an inline table',
+    `version = 2\n[${CRI}.containerd.runtimes]\nrunc = { runtime_type = "io.containerd.runc.v1" }`,
+    ["runtime_type = 'io.containerd.runc.v2'"],
+  ],
+  ['imports beside a table header', `version = 2\nimports = ["*.d"]\n[${CRI}]\nsandbox_image = "r.test/pause:1"`, KEPT],
   ["Debian's file", readFileSync(cached('rootfs/etc/containerd/config.toml'), 'utf8'), ["['/usr/lib/cni']"]],
   ["metrics on the node's address", 'version = 2\n[metrics]\naddress = "192.0.2.7:1338"', ['192.0.2.7:1338']],
   ['streaming on the default route', `version = 2\n[${CRI}]\nstream_server_address = ""`, ["server_address = ''"]],
@@ -106,6 +119,12 @@ test.each([
     'imports = ["more.toml"]',
     { 'more.toml': '[plugins.cri.registry.configs."r.test".auth]\npassword = "hunter2"' },
     /r\.test\.auth\.password: set now[^]*is in format 1/,
+  ],
+  [
+    'imports beside dotted keys',
+    `version = 2\nimports = ["*.d"]\n${CRI}.sandbox_image = "r.test/pause:1"`,
+    {},
+    /inline table or dotted keys[^]*\[plugins\."io\.containerd\.grpc\.v1\.cri"\]/,
   ],
   [
     'a default runtime that does not exist',

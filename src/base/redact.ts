@@ -12,6 +12,8 @@ const ABOUT_A_SECRET =
 const NO_CONTENT = /^((true|false)(,[\w=,]*)?|True|False|TRUE|FALSE|null|\{\}|\[\]|__[A-Z_]+__;?|\$\(\w+\))?$/;
 /** Base64 can begin with a slash too, but has capitals and no dot. */
 const PATH = /^((\/[a-z0-9._-]+){2,}|\/[\w./-]+\.\w+)$/;
+/** As in a probe. */
+const QUERY_OF_A_PATH = /^(\/[^\s?]*\?).+/s;
 
 export const isHarmless = (value: string): boolean => NO_CONTENT.test(value) || PATH.test(value);
 
@@ -44,7 +46,7 @@ export function isSecretName(name: string): boolean {
 export function redactValue(name: string, value: string): string {
   return isSecretName(name) && !isHarmless(value)
     ? REDACTED
-    : redactText(/\s|,/.test(value) ? value : redactUrl(value));
+    : redactText(/\s|,/.test(value) ? value : redactUrl(value)).replace(QUERY_OF_A_PATH, `$1${REDACTED}`);
 }
 
 /** Some servers take a token as a folder of the path. No name has so long a run of letters with digits or capitals. */
@@ -53,22 +55,29 @@ const TOKEN = /(?=[a-zA-Z\d]{16})(?=[a-zA-Z]*\d|[a-z]*[A-Z]+[a-z]+[A-Z])[a-zA-Z\
 const isPlainQuery = (query: string): boolean =>
   query.split('&').every((part) => /^([a-z_-]{0,15})(=(true|false|\d{1,3}[a-z]{0,2}|__[A-Z]+__))?$/.test(part));
 
-/** Takes the login, the query and any token in the path out of a URL. `secrets` are those parts, in their order. */
+/** Takes the login, the query, the fragment and any token in the path out of a URL. `secrets` are those parts, in their order. */
 export function splitUrl(text: string): { shown: string; secrets: string[] } {
-  // A password with a raw slash or hash makes a URL that does not parse.
-  const login = URL.canParse(text) ? '[^/?#]*' : '.*';
-  const parts = new RegExp(`^([a-z][\\w+.-]*://)(?:(${login})@)?([^/?]*)([^?]*)(?:\\?(.*))?$`, 'is').exec(text);
+  // A password with a raw slash or hash makes a URL that does not parse, or whose port is the password's start.
+  const login = URL.canParse(text) && !/^\w+:\/\/[^/@]*:\d*[/?#].*@/.test(text) ? '[^/?#]*' : '.*';
+  const parts = new RegExp(`^([a-z][\\w+.-]*://)(?:(${login})@)?([^/?#]*)([^?#]*)([?#]?)(.*)$`, 'is').exec(text);
   if (!parts) return { shown: text, secrets: [] };
-  const [, scheme, user, host, path = '', query] = parts;
+  const [, scheme, user, host, path = '', mark, rest = ''] = parts;
   const secrets: string[] = [];
   const hide = (secret: string): string => (secrets.push(secret), REDACTED);
   const start = `${scheme}${user ? `${/(^|:)__[A-Z]+__$/.test(user) ? user : hide(user)}@` : ''}${host}`;
   const folders = path.split('/').map((folder) => (/^http/i.test(text) && TOKEN.test(folder) ? hide(folder) : folder));
-  return {
-    shown: `${start}${folders.join('/')}${query === undefined ? '' : `?${isPlainQuery(query) ? query : hide(query)}`}`,
-    secrets,
-  };
+  const isPlain = mark === '#' ? /^[a-z-]*$/.test(rest) : isPlainQuery(rest);
+  return { shown: `${start}${folders.join('/')}${mark}${isPlain ? rest : hide(rest)}`, secrets };
 }
+
+/** With or without a scheme. A path that begins with one slash or a dot never matches. */
+export const LOOKS_LIKE_URL = /^(?![./])(.*[:@?#]|[^/]*\.[a-z]{2,}\/|(\d+\.){3}\d+\/)|^\/\//is;
+
+/** Nobody can tell which part of such a URL is secret. An @ in the path may end a password, unless a plain host name comes first. */
+export const isMalformedUrl = (text: string): boolean =>
+  /^https?:\/\//i.test(text)
+    ? !URL.canParse(text) || /#|^\w+:\/\/(?![\w-]+\.[\w.-]+\/)[^/?]*[/?].*@/s.test(text)
+    : LOOKS_LIKE_URL.test(text);
 
 /** Any other text, such as a path, stays as it is. */
 export const redactUrl = (text: string): string => splitUrl(text).shown;

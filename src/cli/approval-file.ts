@@ -41,7 +41,7 @@ const schema: z.ZodType<Approval> = z.discriminatedUnion('formatVersion', [
     formatVersion: z.literal(APPROVAL_FORMAT),
     digest: text,
     scripts: text,
-    consent: z.array(z.object({ kind: text, object: text, detail: maybe })),
+    consent: z.array(z.object({ kind: text, object: text, detail: maybe, uid: maybe })),
     reviewed: texts,
     nodeFacts: z.record(text, z.record(text, text)),
     steps: z.array(step.extend({ installs: z.object({ name: text, version: text, digest: maybe }).optional() })),

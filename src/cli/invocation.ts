@@ -15,6 +15,8 @@ import {
   collect,
   type Config,
   type Flags,
+  isBadSource,
+  labelOf,
   type NamedRow,
   ROWS,
   rowsIn,
@@ -63,6 +65,13 @@ function settingsFrom(flags: Flags, config: Config, approval: Approval | undefin
     const configured = wasFlag && row.saved ? undefined : valueIn(config.settings, row);
     const base = configured ?? (approval && valueIn(approval.settings, row)) ?? row.default;
     const given = givenFor(flags, row);
+    if (isBadSource(row, given ?? configured)) {
+      throw new UsageError(
+        `${labelOf(row)} is not a valid URL or path. It is not shown, since it may hold a password. ` +
+          `Begin a URL with https:// or http://, and a path with /${row.onNodes ? '' : ' or ./'}. ` +
+          'In a password write / as %2F and ? as %3F. Write every # as %23, and an @ after the host as %40.',
+      );
+    }
     const value = given === undefined ? base : (row.type.join?.(base, given) ?? given);
     // A saved plan and a printed command lack a URL's secrets. The config may have them.
     const whole = valueIn(config.settings, row);

@@ -24,11 +24,14 @@ function digest(value: string): string {
 
 export const withoutDigests = (text: string): string => text.replace(HIDDEN, REDACTED);
 
+/** A snapshot of an earlier release has the value itself, where we have a digest. */
+export const isProvenSame = (left: string, right: string): boolean =>
+  left === right || digest(left) === right || digest(right) === left;
+
 /** Hidden values count as equal, unless their digests have one key and so can show a difference. */
 export function isSameValue(left: string | undefined, right: string | undefined): boolean {
-  if (left === right || left === undefined || right === undefined) return left === right;
-  // A snapshot of an earlier release has the value itself.
-  if (digest(left) === right || digest(right) === left) return true;
+  if (left === undefined || right === undefined) return left === right;
+  if (isProvenSame(left, right)) return true;
   const keys = new Set([...`${left} ${right}`.matchAll(HIDDEN)].map(([, key]) => key));
   return keys.size > 1 && withoutDigests(left) === withoutDigests(right);
 }
@@ -58,6 +61,8 @@ export function keepValue(name: string, value: string): string {
   if (NAMES_A_NUMBER.test(normal(name)) && /^[\d.]+$/.test(value)) return value;
   return !isSecretName(name) && value.split(/[\s,]+/).every(isPlainItem) ? value : digest(value);
 }
+
+export const keepProbePath = (path: string): string => (path.includes('?') ? digest(path) : path);
 
 /** A command line. A word that follows no flag is taken for a path. */
 export function keepArgs(args: readonly string[]): string[] {

@@ -4,7 +4,7 @@ import type { Resources } from '../model/objects/catalog.ts';
 import type { Pod } from '../model/objects/pod.ts';
 import type { Settings } from '../settings/index.ts';
 import { createFilter, isDaemonSetPod, type Loss } from './filters.ts';
-import { isLive, workloadRef } from './owners.ts';
+import { isLive, ownerOf, workloadRef } from './owners.ts';
 
 export type ConsentSettings = Pick<Settings, 'deleteEmptyDirData' | 'force'> & Agreed;
 
@@ -16,7 +16,7 @@ export const emptyDirsOf = (pod: Pod): string[] =>
 
 /** Consent names the workload, since its pods get new names. For emptyDir data it names each volume too. */
 export function consentTo(kind: Loss | 'drain-blockers', pod: Pod): Consent[] {
-  const consent = { kind, object: lastingName(workloadRef(pod)) };
+  const consent = { kind, object: lastingName(workloadRef(pod)), ...(!ownerOf(pod) && { uid: pod.metadata.uid }) };
   return kind === 'empty-dir' ? emptyDirsOf(pod).map((name) => ({ ...consent, detail: `volume ${name}` })) : [consent];
 }
 

@@ -6,6 +6,8 @@ export interface Consent {
   object: string;
   /** Which part of the object, such as a volume. */
   detail?: string;
+  /** Of a pod without a controller: a new pod with the same name is other work. A dump may have no UIDs. */
+  uid?: string;
 }
 
 /** What a run adds to its settings once the user has agreed to a plan. The flags then cover only these objects. */
@@ -19,12 +21,18 @@ export const uniqueConsent = (all: readonly Consent[]): Consent[] => [
   ...new Map(all.map((each) => [consentKey(each), each])).values(),
 ];
 
-const keysOf = new WeakMap<readonly Consent[], Set<string>>();
+const indexes = new WeakMap<readonly Consent[], Map<string, Consent>>();
+
+/** The consent to the same harm, for an object of the same name. */
+export function consentByName(given: readonly Consent[], needed: Consent): Consent | undefined {
+  const index = indexes.get(given) ?? new Map(given.map((each) => [consentKey(each), each]));
+  indexes.set(given, index);
+  return index.get(consentKey(needed));
+}
 
 export function hasConsent(given: readonly Consent[], needed: Consent): boolean {
-  const keys = keysOf.get(given) ?? new Set(given.map(consentKey));
-  keysOf.set(given, keys);
-  return keys.has(consentKey(needed));
+  const found = consentByName(given, needed);
+  return found !== undefined && (!found.uid || !needed.uid || found.uid === needed.uid);
 }
 
 /** A CronJob gives each of its Jobs a new name, which ends with the time. Consent to one covers the next. */

@@ -5,7 +5,7 @@ import { clusterIdOf } from '../cluster/objects.ts';
 import { addressRanges } from '../cluster/ranges/index.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { stepsOf } from '../model/stage.ts';
-import { savedSettings } from '../settings/stored.ts';
+import { shownSettings } from '../settings/stored.ts';
 import { compareWithApproval } from './approval/compare.ts';
 import { nodeFactsOf, withApprovedOffers } from './approval/nodes.ts';
 import { changesOf } from './changes.ts';
@@ -52,7 +52,7 @@ export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
       nodes.filter((node) => node.changes).map(({ name }) => name),
     ),
     notes: notesOn(planned, expected),
-    settings: savedSettings(first.settings),
+    settings: shownSettings(first.settings),
     changes: changesOf(planned),
     consent: uniqueConsent(preflight.findings.flatMap(({ consent }) => consent ?? [])),
     estimate: expected,

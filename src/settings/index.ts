@@ -1,5 +1,5 @@
 /** The whole table as one list, and what follows from it. */
-import { redactUrl } from '../base/redact.ts';
+import { isMalformedUrl, REDACTED, redactUrl } from '../base/redact.ts';
 import { CLUSTER, COMMAND, SSH } from './options.ts';
 import type { Given, Row, Values } from './row.ts';
 import { KUBEADM, SETTINGS } from './table.ts';
@@ -49,8 +49,15 @@ export const DEFAULT_SETTINGS: Settings = settingsWith((row) => row.default);
 /** `--gate-timeout`, or the key of a setting that has no flag. */
 export const labelOf = ({ flag, key, name }: NamedRow): string => /--[\w-]+/.exec(flag ?? '')?.[0] ?? (key || name);
 
-export const withoutSecret = ({ secret }: Row, value: unknown): unknown =>
-  secret && typeof value === 'string' ? redactUrl(value) : value;
+export const isBadSource = ({ secret, onNodes }: Row, value: unknown): boolean =>
+  Boolean(
+    secret && typeof value === 'string' && (isMalformedUrl(value) || (onNodes && /^(?!\/|https?:)./i.test(value))),
+  );
+
+export function withoutSecret(row: Row, value: unknown): unknown {
+  if (isBadSource(row, value)) return REDACTED;
+  return row.secret && typeof value === 'string' ? redactUrl(value) : value;
+}
 
 export const showValue = (row: Row, value: unknown): string =>
   row.type.show?.(value) ?? String(withoutSecret(row, value));

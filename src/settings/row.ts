@@ -64,6 +64,8 @@ export interface Row<Value = unknown> {
   recorded?: 'value' | 'names';
   /** It can be a URL with a login or a token, which is never stored or shown. */
   secret?: true;
+  /** If it is no URL, it is an absolute path on the nodes. */
+  onNodes?: true;
   /** Whether a run may use `now` under a plan that approved another value. */
   safer?(now: Value | undefined, approved: Value | undefined): boolean;
 }

@@ -1,6 +1,7 @@
 /** The settings in a saved plan and in a run record. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { REDACTED } from '../base/redact.ts';
 import {
   collect,
   labelOf,
@@ -19,8 +20,18 @@ type NamesOf<Marked> = { [Name in keyof typeof SETTINGS]: (typeof SETTINGS)[Name
 export type SavedSettings = Pick<Settings, NamesOf<{ saved: 'value' }>[keyof typeof SETTINGS] | 'kubeadm'>;
 
 /** The settings as `plan --save` keeps them, without secrets. */
-export const savedSettings = (settings: Settings): SavedSettings =>
+export const savedSettings = (settings: Partial<Settings>): SavedSettings =>
   settingsWith((row) => (row.saved === 'value' ? withoutSecret(row, valueIn(settings, row)) : undefined));
+
+/** A reviewer also sees where the manifests come from. An approval covers their content, and not their source. */
+const SHOWN_ROWS = ROWS.filter((row) => row.saved === 'value' || row.secret);
+
+export const shownSettings = (settings: Settings): SavedSettings =>
+  settingsWith((row) => {
+    const value = SHOWN_ROWS.includes(row) ? withoutSecret(row, valueIn(settings, row)) : undefined;
+    // Any part of a mirror's path may be a token, and no later run needs it.
+    return !row.saved && typeof value === 'string' ? value.replace(/^(\w+:\/\/[^/?]*)\/.+/s, `$1/${REDACTED}`) : value;
+  });
 
 const savedShape = (group: NamedRow['group']): z.ZodRawShape =>
   collect(rowsIn(group), (row) => (row.saved === 'value' ? row.type.stored.optional() : undefined)) as z.ZodRawShape;
@@ -44,9 +55,9 @@ export function typedForm(row: NamedRow, value: unknown): string | undefined {
 
 const SAVED_ROWS = ROWS.filter((row) => row.saved === 'value');
 
-/** Each saved setting that is not as by default, with its help. */
+/** Each setting that is not as by default, with its help. */
 export const describeSettings = (settings: SavedSettings): { typed: string; help: string }[] =>
-  SAVED_ROWS.flatMap((row) => {
+  SHOWN_ROWS.flatMap((row) => {
     const value = valueIn(settings, row);
     const typed = typedForm(row, value);
     return typed ? { typed, help: (value === false && row.helpWhenOff) || row.help } : [];

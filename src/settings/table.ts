@@ -1,5 +1,6 @@
 /** The settings that shape a plan or a run. To add one, add a row: its flag, its key in upgrade.yaml, its type. */
 import { isDeepStrictEqual } from 'node:util';
+import { LOOKS_LIKE_URL } from '../base/redact.ts';
 import { customGates, gateIds } from './gates.ts';
 import { hooks } from './hooks.ts';
 import { flag, PLANNING, row, type Row } from './row.ts';
@@ -28,7 +29,7 @@ const kubeadm = {
 const manifestSources = Object.fromEntries(
   ADDON_NAMES.map((name): [string, Row<string>] => [
     `${name}Manifests`,
-    row(`--${name}-manifests <path or url>`, `${name}Manifests`, types.localPathOr(/^https?:\/\//), {
+    row(`--${name}-manifests <path or url>`, `${name}Manifests`, types.localPathOr(LOOKS_LIKE_URL), {
       ...beside,
       help: `a file, folder or mirror with the manifests for --with ${name}`,
       saved: undefined,
@@ -171,6 +172,7 @@ export const SETTINGS = {
     main: ['stage'],
     recorded: 'value',
     secret: true,
+    onNodes: true,
   }),
   keepBackups: row('--keep-backups <n>', 'keepBackups', types.count, {
     ...hosts,

@@ -1,7 +1,15 @@
 import { isRecord, unique } from '../../../src/base/collections.ts';
 import { lines } from '../../../src/base/shell.ts';
 import { count, listOf, shortened } from '../../../src/base/words.ts';
-import { isSameValue, keepArgs, keepEntry, keepValue, withoutDigests } from '../../../src/cluster/harmless.ts';
+import {
+  isProvenSame,
+  isSameValue,
+  keepArgs,
+  keepEntry,
+  keepProbePath,
+  keepValue,
+  withoutDigests,
+} from '../../../src/cluster/harmless.ts';
 import { KINDS, RESOURCE_NAMES } from '../../../src/model/objects/kinds.ts';
 import type { Metadata } from '../../../src/model/objects/meta.ts';
 import { paste } from '../../advice.ts';
@@ -69,6 +77,7 @@ function itemKey(item: Record<string, unknown>, index: number): string {
 /** The Snapshot's secrets are masked, so the manifest's must be too: to compare equal, and to stay out of reports. */
 function withoutSecrets(path: string, value: unknown): string {
   if (Array.isArray(value)) return keepArgs(value.map(String)).join(' ');
+  if (path.endsWith('.httpGet.path')) return keepProbePath(String(value));
   const [, variable, key] = /\.env\[(.*)\]\.value$|^data\.(.*)/.exec(path) ?? [];
   if (key !== undefined) return keepEntry(key, String(value));
   return variable === undefined ? String(value) : keepValue(variable, String(value));
@@ -131,18 +140,23 @@ function describe(wanted: string | undefined, live: string | undefined): string 
 }
 
 /** Lines of `path<tab>manifest: …; cluster: …`. An item that only one side has is one line, not one for each field. */
-function differences(kind: string, wantedObject: object, liveObject: object): string[] {
+function differences(kind: string, wantedObject: object, liveObject: object): Omit<Comparison, 'ref'> {
   // The rules of an aggregated role are filled in by the cluster.
-  if ('aggregationRule' in wantedObject) return [];
+  if ('aggregationRule' in wantedObject) return { differences: [] };
   const read = (object: object): Fields => (kind.endsWith('Role') ? ruleFields(object) : fieldsOf(kind, object));
   const [wanted, live] = [read(wantedObject), read(liveObject)];
   const changed = unique([...wanted.keys(), ...live.keys()]).filter(
     (path) => !isSameValue(wanted.get(path), live.get(path)),
   );
   const items = changed.filter((path) => path.endsWith(']'));
-  return changed
+  const hidden = [...wanted].filter(
+    ([path, value]) => !changed.includes(path) && !isProvenSame(value, live.get(path) ?? ''),
+  );
+  const short = (path: string): string => path.replace('spec.template.spec.', '');
+  const found = changed
     .filter((path) => !items.some((item) => path.startsWith(`${item}.`)))
-    .map((path) => `${path.replace('spec.template.spec.', '')}\t${describe(wanted.get(path), live.get(path))}`);
+    .map((path) => `${short(path)}\t${describe(wanted.get(path), live.get(path))}`);
+  return { differences: found, hidden: hidden.map(([path]) => short(path)) };
 }
 
 const LISTS = new Map(
@@ -158,6 +172,8 @@ interface Comparison {
   ref: string;
   /** Absent when the object could not be compared. */
   differences?: string[];
+  /** The fields whose value a saved snapshot hides, so that they may or may not differ. */
+  hidden?: string[];
 }
 
 function compare({ snapshot }: CheckContext, wanted: Record<string, unknown>): Comparison {
@@ -170,7 +186,7 @@ function compare({ snapshot }: CheckContext, wanted: Record<string, unknown>): C
   const live = items.find(
     ({ metadata }) => metadata.name === name && (!namespace || !metadata.namespace || metadata.namespace === namespace),
   );
-  if (live) return { ref, differences: differences(kind, wanted, live) };
+  if (live) return { ref, ...differences(kind, wanted, live) };
   // A Snapshot keeps only some ConfigMaps, so an absent one proves nothing.
   return kind === 'ConfigMap' ? { ref } : { ref, differences: ['is not in the cluster'] };
 }
@@ -182,6 +198,9 @@ export function manifestDrift(context: CheckContext, manifest: Record<string, un
   const left = results.filter((result) => !result.differences).map(({ ref }) => ref);
   const unread = left.filter((ref) => LISTS.has(ref.split('/')[0] ?? ''));
   if (unread.length > 0) context.missing(`not read, so not compared with --cni-manifest: ${listOf(unread)}`);
+  const hidden = results.flatMap(({ ref, hidden: paths = [] }) => paths.map((path) => `${ref} ${path}`));
+  if (hidden.length > 0)
+    context.missing(`hidden in the snapshot, so compare with --cni-manifest on the live cluster: ${listOf(hidden, 3)}`);
 
   const limits = lines(
     `${NOT_COMPARED}${left.length > 0 ? ` Nor were: ${listOf(unique(left))}.` : ''} To see every field:`,
@@ -189,7 +208,13 @@ export function manifestDrift(context: CheckContext, manifest: Record<string, un
   );
   const compared = count(results.length - left.length, 'object');
   if (changed.length === 0) {
-    return { severity: 'info', message: `No difference from --cni-manifest in ${compared}`, evidence: [], fix: limits };
+    const but = hidden.length > 0 ? `, but ${count(hidden.length, 'hidden value')} could not be compared` : '';
+    return {
+      severity: 'info',
+      message: `No difference from --cni-manifest in ${compared}${but}`,
+      evidence: [],
+      fix: limits,
+    };
   }
   return {
     severity: 'warning',

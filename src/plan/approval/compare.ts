@@ -2,7 +2,7 @@
 import { unique } from '../../base/collections.ts';
 import { count, listOf } from '../../base/words.ts';
 import type { Approval, ApprovedStep } from '../../model/approval.ts';
-import { type Consent, describeConsent, hasConsent } from '../../model/consent.ts';
+import { type Consent, consentByName, describeConsent, hasConsent } from '../../model/consent.ts';
 import type { Comparison, NodeFacts, Plan } from '../../model/plan.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Stage, Step } from '../../model/stage.ts';
@@ -49,7 +49,9 @@ export function compareSettings(approval: Approval, settings: Settings, workers?
 }
 
 export const beyondConsent = (given: readonly Consent[], { consent = [] }: Plan): string[] =>
-  consent.filter((each) => !hasConsent(given, each)).map(describeConsent);
+  consent
+    .filter((each) => !hasConsent(given, each))
+    .map((each) => describeConsent(each) + (consentByName(given, each) ? ' (a new pod with the same name)' : ''));
 
 /** Which of these a run has depends on the nodes that it takes. They only look, wait, steer or copy a backup. */
 const changesNothing = ({ action }: Step): boolean =>

@@ -77,7 +77,7 @@ export function approvalOf(plan: Plan, scope: NodeChoice, settings: Settings, fr
     hops: plan.hops,
     nodes: scope.nodes,
     selector: scope.selector,
-    settings: plan.settings ?? savedSettings(settings),
+    settings: savedSettings(plan.settings ?? settings),
     fromFlags,
     digests: digestsOf(settings),
     scripts: scriptsDigest(),

@@ -1,5 +1,5 @@
 import { type Container, IN_TREE_VOLUMES, type PodSpec } from '../../model/objects/pod.ts';
-import { keepArgs, keepValue } from '../../cluster/harmless.ts';
+import { keepArgs, keepProbePath, keepValue } from '../../cluster/harmless.ts';
 
 /** The control plane and the add-ons, in kube-system. */
 const SYSTEM_CONTAINERS = new Set([
@@ -52,6 +52,7 @@ function cniContainer(container: Container): Container {
   for (const variable of container.env ?? []) variable.value &&= keepValue(variable.name, variable.value);
   for (const probe of [container.readinessProbe, container.livenessProbe]) {
     if (probe?.exec?.command) probe.exec.command = keepArgs(probe.exec.command);
+    if (probe?.httpGet?.path) probe.httpGet.path = keepProbePath(probe.httpGet.path);
   }
   return { ...container, ...commandLine(container) };
 }

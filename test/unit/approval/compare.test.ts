@@ -263,5 +263,29 @@ it('names the data on a node that only a later hop drains', async () => {
     each.hosts.worker.binaries = { kubeadm: '1.33.4', kubelet: '1.33.4' };
   };
   const { reviewed } = await approve({ before, flags: { to: '1.34.3', with: undefined } });
-  expect(reviewed.consent).toContainEqual({ kind: 'no-controller', object: 'Pod/default/debug' });
+  expect(reviewed.consent).toContainEqual({ kind: 'no-controller', object: 'Pod/default/debug', uid: 'uid-debug' });
+});
+
+it.each([
+  ['a', 'b', 'Pod/default/debug is deleted, and nothing creates it again (a new pod with the same name)'],
+  ['a', 'a', ''],
+  [undefined, 'b', ''],
+  ['a', undefined, ''],
+])('consent to a bare pod with the UID %s, which is now %s', async (saved, now, difference) => {
+  const setUid = (uid) => (each) => {
+    each.resources.pods.find(({ metadata }) => metadata.name === 'debug').metadata.uid = uid;
+  };
+  const { snapshot, refused } = await approve({ before: setUid(saved) });
+  setUid(now)(snapshot);
+  expect(await refused()).toBe(difference);
+});
+
+it('shows a reviewer the sources of manifests without their secrets, and does not hold the run to them', async () => {
+  const flags = { calicoManifests: 'https://me:hunter2@m.test/calico', flannelManifests: '/srv/flannel' };
+  const { reviewed, refused } = await approve({ flags });
+  const page = renderMarkdown(planForReview(reviewed));
+  expect(page).toContain('`--calico-manifests https://REDACTED@m.test/REDACTED`');
+  expect(page).toContain('`--flannel-manifests /srv/flannel`');
+  expect(JSON.stringify(reviewed)).not.toContain('hunter2');
+  expect(await refused()).toBe('');
 });

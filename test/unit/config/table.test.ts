@@ -91,3 +91,30 @@ test('settings are described and compared as one would type them', () => {
     ['force', false],
   ]);
 });
+
+test.each([
+  ['binaries', 'me:hunter2@m.test/k'],
+  ['binaries', 'mirror/hunter2'],
+  ['binaries', 'https://m.test/k#hunter2'],
+  ['binaries', 'https://me:1234/hunter2@m.test/k'],
+  ['binaries', 'https://me:a@b/hunter2@m.test/k'],
+  ['calicoManifests', 'me:hunter2@m.test/k'],
+  ['calicoManifests', 'https://hunter2/x@m.test/k'],
+  ['flannelManifests', 'mirror/k?key=hunter2'],
+  ['flannelManifests', 'hunter2@m.test/k'],
+  ['flannelManifests', 'm.test/hunter2/k'],
+])('%s: %s is refused, and never shown', async (name, value) => {
+  const flag = `--${name.replace('M', '-m')}`;
+  for (const [args, config] of [[`${flag} ${value}`], ['--yes', `${name}: "${value}"`]]) {
+    const { message } = await settingsOf(args, config).catch((error) => error);
+    expect(message).toContain(`${flag} is not a valid`);
+    expect(message).not.toContain('hunter2');
+  }
+});
+
+test.each(['https://cdn.test/calico@v{version}', 'https://me:a%2Fb@m.test:8443/k', '/work@2/k', 'release-v3.31.7/k'])(
+  '%s is a valid source',
+  async (value) => {
+    await expect(settingsOf(`--calico-manifests ${value}`)).resolves.toBeDefined();
+  },
+);

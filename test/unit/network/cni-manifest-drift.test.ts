@@ -164,6 +164,25 @@ describe('--cni-manifest', () => {
     expect(JSON.stringify(outcome)).not.toContain('hunter2');
   });
 
+  it('does not call a value equal that a saved snapshot hides', () => {
+    const site = (value: string) => agent({ env: [{ name: 'SITE', value }] });
+    expect(compare([site('north')], [site('north')]).missing).toEqual([]);
+    expect(compare([site('north')], [site('south')]).drafts[0]!.severity).toBe('warning');
+    for (const hidden of ['REDACTED', 'REDACTED-0123456789ab']) {
+      const { drafts: found, missing } = compare([site('north')], [site(hidden)]);
+      expect(missing).toEqual([expect.stringContaining('env[SITE]')]);
+      expect(found[0]!.message).toContain('1 hidden value could not be compared');
+    }
+  });
+
+  it('compares the query of a probe', () => {
+    const probing = (path: string) => [agent({ livenessProbe: { httpGet: { path } } })];
+    expect(compare(probing('/live?k=a1'), probing('/live?k=a1')).drafts[0]!.severity).toBe('info');
+    const outcome = compare(probing('/live?k=hunter2'), probing('/live?k=a1'));
+    expect(outcome.drafts[0]!.severity).toBe('warning');
+    expect(JSON.stringify(outcome)).not.toContain('hunter2');
+  });
+
   it('says what it could not compare', () => {
     const outcome = compare([{ kind: 'Secret', metadata: { name: 'keys' } }, config({})], []);
     expect(outcome.drafts[0]!.fix).toContain('Secret/keys');

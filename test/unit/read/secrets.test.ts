@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
+import { withoutSecrets } from '../../../src/addons/merge/objects.ts';
 import { redactScript, withoutSecretsOf } from '../../../src/base/redact-script.ts';
 import { redactText } from '../../../src/base/redact.ts';
 import { isSameValue, keepArgs, keepEntry, keepValue } from '../../../src/cluster/harmless.ts';
@@ -22,6 +23,8 @@ describe('text', () => {
     ['a=https://me:x@a.test,b=https://me:y@b.test', 'a=https://REDACTED@a.test,b=https://REDACTED@b.test'],
     [`https://me:hun'ter2@a.test/x`, 'https://REDACTED@a.test/x'],
     ['https://me:hun/ter2@a.test/x', 'https://REDACTED@a.test/x'],
+    ['https://me:1234/hunter2@a.test/x', 'https://REDACTED@a.test/x'],
+    ['https://a.test/x#key=hunter2', 'https://a.test/x#REDACTED'],
     ['HTTPS_PROXY=me:hunter2@proxy:3128', 'HTTPS_PROXY=REDACTED@proxy:3128'],
     ['Authorization: Bearer hunter2hunter2', 'Authorization: Bearer REDACTED'],
     ['with abcdef.0123456789abcdef now', 'with REDACTED now'],
@@ -44,6 +47,7 @@ describe('text', () => {
     '  key: node-role.kubernetes.io/master',
     'registry.k8s.io/pause@sha256:0123',
     'the token has expired',
+    'https://kubernetes.io/releases/version-skew-policy/#supported-component-upgrade-order',
     'https://10.0.0.1:6443/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?timeout=10s',
   ])('%j is left alone', (text) => {
     expect(redactText(text)).toBe(text);
@@ -251,4 +255,16 @@ scheduler: {extraArgs: {password: 1234}}
       cni_network_config: expect.stringMatching(/^{\s*"token": "REDACTED-\w+",\s*"mtu": __CNI_MTU__\s*}$/),
     });
   });
+});
+
+test.each([
+  ['calico-node', (object) => trim('daemonSets', object)],
+  ['kube-proxy', (object) => trim('daemonSets', object)],
+  ['an add-on of --with', withoutSecrets],
+])('the query of a probe is not kept, in %s', (name, keep) => {
+  const probe = (path: string) => ({ httpGet: { path, port: 9099 } });
+  const containers = [{ name, livenessProbe: probe(`/live?k=${SECRET}`), readinessProbe: probe('/readiness') }];
+  const kept = keep({ metadata: { namespace: 'kube-system', name }, spec: { template: { spec: { containers } } } });
+  expect(JSON.stringify(kept)).not.toContain(SECRET);
+  expect(JSON.stringify(kept)).toContain('/readiness');
 });

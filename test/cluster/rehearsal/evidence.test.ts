@@ -80,10 +80,7 @@ describe('one control plane', () => {
       deployment('shop', 'api', probe),
       deployment('default', 'over-quota'),
     ]);
-    await lab.ssh(
-      'cp',
-      `while umount ${HOST_STATE_DIR} 2>/dev/null; do :; done; mkdir /etc/patches`,
-    );
+    await lab.ssh('cp', `while umount ${HOST_STATE_DIR} 2>/dev/null; do :; done; mkdir /etc/patches`);
 
     const { stdout, output } = await lab.upgrade([
       'rehearse',
@@ -122,11 +119,12 @@ describe('one control plane', () => {
     const short = await lab
       .upgrade(['stage', '--to', '1.33'])
       .finally(() => lab.ssh('cp', 'umount --lazy /proc/meminfo'));
-    expect(short.output.replace(/\s+/g, ' ')).toMatch(/for a database of 1[56]\d\d MiB[^]*rehearsal on cp is incomplete/);
+    expect(short.output.replace(/\s+/g, ' ')).toMatch(
+      /for a database of 1[56]\d\d MiB[^]*rehearsal on cp is incomplete/,
+    );
     expect(short.code).toBe(1);
 
     const { code, rehearsals, output } = await json<RehearsalResult>(lab, 'rehearse');
-    console.log(JSON.stringify(rehearsals));
     expect(code, output).toBe(0);
     expect(rehearsals[0]?.peakMemoryBytes).toBeGreaterThan(2.8 * GIB);
   });

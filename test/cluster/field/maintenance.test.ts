@@ -112,12 +112,16 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     }
     const inPods = (when: string) => Promise.all(WORKERS.map((node) => seenInPod(`${when}-${node}`, node)));
 
+    // Debian's runc raises a pod's soft limit to the hard one, so systemd's default hard limit must be low too.
+    const lowDefault = "printf '[Manager]\\nDefaultLimitNOFILE=1024:4096\\n' >/etc/systemd/system.conf.d/low.conf";
+    await lab.ssh('worker', `${lowDefault}; systemctl daemon-reexec; systemctl restart containerd`);
+
     const before = await inPods('before');
     const nodes = WORKERS.flatMap((node) => ['--node', node]);
     expectExit(await lab.upgrade(['apply', '--to', '1.32.3', '--with', 'containerd', ...nodes, '--yes']), 0);
     console.log(before[0], await lab.ssh('worker', `cat ${CONFIG} /etc/systemd/system/containerd.service.d/00-*`));
     expect((await runtimes()).slice(1)).toEqual(Array(2).fill(expect.stringMatching(/^containerd:\/\/v?2\./)));
-    expect(before[0]).not.toMatch(/Max open files\s+1024/);
+    expect(before[0]).not.toMatch(/Max open files\s+\d+\s+4096/);
     expect(await inPods('after')).toEqual(before);
 
     // Without the drop-in, the lab has the fault.
@@ -125,7 +129,8 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
       'worker',
       'rm /etc/systemd/system/containerd.service.d/00-*; systemctl daemon-reload; systemctl restart containerd',
     );
-    expect(await seenInPod('without', 'worker')).toMatch(/Max open files\s+1024/);
+    expect(await seenInPod('without', 'worker')).toMatch(/Max open files\s+\d+\s+4096/);
+    await lab.ssh('worker', 'rm /etc/systemd/system.conf.d/low.conf; systemctl daemon-reexec');
   });
 
   test('an upgrade takes them all in one drain a node', async () => {

@@ -83,12 +83,15 @@ export function compare(
   const after = carry(addon, manifests, live, conflicts);
   const changes = after.flatMap((each) => differencesOf(counterpart(each, live), each, labelOf(each)));
   const isUndone = ({ path, from }: Difference): boolean => path[0] === 'rules' && from !== undefined;
+  // This default depends on the image's tag, so `withoutDefaults` cannot remove it.
+  const isDefault = ({ path, from, to }: Difference): boolean =>
+    path.at(-1) === 'imagePullPolicy' && from === undefined && to === 'IfNotPresent';
   const isConflict = ({ object, path }: Difference): boolean =>
     conflicts.some((each) => each.object === object && each.path.every((key, index) => key === path[index]));
   const edits = (manifests.base ?? [])
     .filter((each) => !isCrd(each) && (counterpart(each, live) || !isPermission(each)))
     .flatMap((each) => differencesOf(withoutDefaults(each), counterpart(each, live), labelOf(each)))
-    .filter((edit) => !isUndone(edit) && !isConflict(edit));
+    .filter((edit) => !isUndone(edit) && !isDefault(edit) && !isConflict(edit));
   const unpinned = changes.flatMap(({ path, from, to }) =>
     path.at(-1) === 'image' && isPinned(String(from)) && !isPinned(String(to)) ? String(from) : [],
   );

@@ -169,3 +169,11 @@ it('never adds to a selector, which the API server would refuse', () => {
     matchLabels: { 'k8s-app': 'calico-node' },
   });
 });
+
+it.each([
+  ['IfNotPresent', 0],
+  ['Always', 1],
+])('keeps the pull policy %s, and lists it as %i edits', (policy, count) => {
+  const { edits, after } = moved((live) => (podOf(live).containers[0].imagePullPolicy = policy));
+  expect([edits.length, podOf(after).containers[0].imagePullPolicy]).toEqual([count, policy]);
+});

@@ -142,6 +142,9 @@ function kubeletProblem(state: NodeState, expected: NodeExpectation): string | u
   if (expected.endedBoot && expected.endedBoot === bootIdOf(state.node))
     return "the kubelet has not reported the node's status since its reboot";
   if (!hasFreshHeartbeat(state, expected)) return 'the kubelet has sent no heartbeat since its restart';
+  // The kubelet reports this, and stays Ready, if it asked while the runtime was restarting.
+  if (state.node.status?.nodeInfo?.containerRuntimeVersion?.endsWith('://Unknown'))
+    return 'the kubelet has not reached its container runtime';
   return isReady(state.node) ? undefined : `the node is ${nodeTrouble(state.node)}`;
 }
 

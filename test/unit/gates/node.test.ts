@@ -37,6 +37,12 @@ test('static pods that it is about to replace are waited for, though all looks R
   expect(problems({ ...view, pods: [...hashed('new'), agentPod(true)] })).toEqual([]);
 });
 
+test('a Ready node whose kubelet could not ask its runtime is waited for', () => {
+  const restarting = node('cp', { version: '1.33.4' });
+  restarting.status!.nodeInfo!.containerRuntimeVersion = 'containerd://Unknown';
+  expect(problems({ node: restarting })).toEqual(['cp: the kubelet has not reached its container runtime']);
+});
+
 test('a heartbeat must be newer than the restart', () => {
   const justStarted = kubelet({ startedAt: Date.parse(NOW) + 1000 });
   expect(problems(justStarted)).toEqual(['cp: the kubelet has sent no heartbeat since its restart']);

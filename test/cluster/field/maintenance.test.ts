@@ -120,7 +120,10 @@ describe('containerd, the OS and reboots, with apt and with dnf', () => {
     const nodes = WORKERS.flatMap((node) => ['--node', node]);
     expectExit(await lab.upgrade(['apply', '--to', '1.32.3', '--with', 'containerd', ...nodes, '--yes']), 0);
     console.log(before[0], await lab.ssh('worker', `cat ${CONFIG} /etc/systemd/system/containerd.service.d/00-*`));
-    expect((await runtimes()).slice(1)).toEqual(Array(2).fill(expect.stringMatching(/^containerd:\/\/v?2\./)));
+    // A kubelet that was not restarted writes the runtime's version into its Node only every 10 s.
+    await expect
+      .poll(async () => (await runtimes()).slice(1), { timeout: 30_000 })
+      .toEqual(Array(2).fill(expect.stringMatching(/^containerd:\/\/v?2\./)));
     expect(before[0]).not.toMatch(/Max open files\s+\d+\s+4096/);
     expect(await inPods('after')).toEqual(before);
 

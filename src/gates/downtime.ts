@@ -80,20 +80,28 @@ class Services {
   }
 }
 
-/** A read that reaches etcd: an API server that has lost it still answers for its version. */
+/**
+ * Reads on a fixed beat, as many clients would, so that one read that hangs counts for one beat. Each read reaches etcd:
+ * an API server that has lost it still answers for its version.
+ */
 async function pollApi(kube: Kube, outages: Outages, signal: AbortSignal): Promise<void> {
   const options = { query: { limit: 1 }, accept: METADATA_ONLY, timeoutSeconds: ANSWER_SECONDS, signal };
+  let counted = Promise.resolve();
   while (!signal.aborted) {
     const asked = Date.now();
-    const answered = await kube.request('GET', pathOf({ resource: 'nodes' }), options).then(
+    const answered = kube.request('GET', pathOf({ resource: 'nodes' }), options).then(
       () => true,
-      (error: unknown) => error instanceof ApiError && error.status > 0 && error.status < 500,
+      (error: unknown) =>
+        signal.aborted ? undefined : error instanceof ApiError && error.status > 0 && error.status < 500,
     );
-    if (signal.aborted) return;
-    if (answered) outages.up(Date.now());
-    else outages.down(asked);
+    // In the order of asking.
+    counted = counted.then(async () => {
+      if (await answered) outages.up(asked);
+      else if ((await answered) === false) outages.down(asked);
+    });
     await pause(POLL_MS, signal);
   }
+  await counted;
 }
 
 /** Lists, then watches from there, and lists again after any break. Returns whether the Services could be followed. */

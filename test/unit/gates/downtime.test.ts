@@ -86,3 +86,16 @@ test('a refusal is no outage, and Services that could not be read are not called
   await pass(10);
   expect(await stop()).toEqual({ api: [], services: undefined });
 });
+
+test('a read that hangs while others are answered counts for half a second', async () => {
+  const { kube } = api();
+  const answer = kube.request;
+  const stop = measureDowntime(kube);
+  await pass(1.25);
+  kube.request = () => {
+    kube.request = answer;
+    return new Promise((_, fail) => setTimeout(fail, 5000, new ApiError(0, 'no reply')));
+  };
+  await pass(10);
+  expect((await stop()).api.map(({ seconds }) => seconds)).toEqual([0.5]);
+});

@@ -1,43 +1,32 @@
-import { flagValue } from '../src/cluster/flags.ts';
-import { clusterConfiguration, extraArgs } from '../src/cluster/kubeadm/config.ts';
-import { componentPods } from '../src/cluster/objects.ts';
 import { HOST_STATE_DIR } from '../src/model/marks.ts';
-import type { Snapshot } from '../src/model/snapshot.ts';
 import { type Hop, onNode, type Task } from './step.ts';
 
 const HELPER = `${HOST_STATE_DIR}/fast-restart`;
 
-function batchesEvents(args: readonly string[]): boolean {
-  const batches = (backend: string, target: string, byDefault: string): boolean =>
-    Boolean(flagValue(args, `audit-${backend}-${target}`)) &&
-    (flagValue(args, `audit-${backend}-mode`) ?? byDefault) === 'batch';
-  return batches('webhook', 'config-file', 'batch') || batches('log', 'path', 'blocking');
-}
+/** With several control planes, the others serve meanwhile. */
+export const usesStandby = ({ settings, nodeVersions }: Hop): boolean =>
+  settings.fastRestart !== false && nodeVersions.filter((each) => each.controlPlane).length === 1;
 
-/** An API server sends its last audit batch only after it has closed its port, which is when the helper ends it. */
-export function batchesAuditEvents(snapshot: Snapshot): boolean {
-  const containers = componentPods(snapshot.resources.pods ?? [], 'kube-apiserver').map(
-    (pod) => pod.spec?.containers?.[0],
-  );
-  const manifests = Object.values(snapshot.hosts ?? {}).flatMap((host) => host.manifests ?? []);
-  return [
-    extraArgs(clusterConfiguration(snapshot)?.apiServer).map(({ name, value }) => `--${name}=${value}`),
-    ...containers.map((container) => [...(container?.command ?? []), ...(container?.args ?? [])]),
-    ...manifests.filter(({ name }) => name === 'kube-apiserver').map(({ args = [] }) => args),
-  ].some(batchesEvents);
-}
-
-/** The helper's path on a control plane, if this hop uses it. */
-export function fastRestartHelper({ settings, snapshot }: Pick<Hop, 'settings' | 'snapshot'>): string | undefined {
-  return (settings.fastRestart ?? !batchesAuditEvents(snapshot)) ? HELPER : undefined;
+/** The inputs of lib/with-helper.sh. */
+export function helperValues(
+  hop: Hop,
+  node: string,
+): { HELPER?: string; WITH_STANDBY: boolean; NODE: string; POD_LOGS: string } {
+  const isControlPlane = hop.nodeVersions.some((each) => each.name === node && each.controlPlane);
+  return {
+    HELPER: isControlPlane && hop.settings.fastRestart !== false ? HELPER : undefined,
+    WITH_STANDBY: isControlPlane && usesStandby(hop),
+    NODE: node,
+    POD_LOGS: hop.snapshot.hosts?.[node]?.kubeletConfig?.podLogsDir ?? '/var/log/pods',
+  };
 }
 
 export function installFastRestart(hop: Hop, node: string): Task[] {
-  if (!fastRestartHelper(hop)) return [];
+  if (hop.settings.fastRestart === false) return [];
   const task = onNode(node, {
     name: 'fast-restart',
     title: `Install the restart helper on ${node}`,
-    why: 'An API server that can no longer serve lingers for up to a minute. Ending it sooner shortens the outage.',
+    why: 'It has the kubelet start each new static pod at once. With one control plane, it runs a standby API server meanwhile.',
     script: { name: 'upgrade/install-helper', values: { HELPER } },
   });
   return [task];

@@ -5,7 +5,7 @@ import { patchFolder, upgradeFlags } from '../src/cluster/kubeadm/options.ts';
 import { workaroundsFor } from '../src/cluster/kubeadm/release-faults.ts';
 import { minorOf } from '../src/cluster/versions.ts';
 import type { KubeadmOptions } from '../src/settings/index.ts';
-import { fastRestartHelper } from './fast-restart.ts';
+import { helperValues } from './fast-restart.ts';
 import { packageFactsOf, Packages, stagedBinary, STAGING_DIR } from './packages.ts';
 import { type Hop, MINUTES, onNode, skippedBy, type Task } from './step.ts';
 
@@ -54,8 +54,7 @@ export function upgradeComponents(hop: Hop, node: string, command: 'apply' | 'no
   const values = {
     COMMAND: [...head, ...(command === 'apply' ? ['--yes'] : []), ...flags],
     ADDS_OWN_VERSION,
-    POD_LOGS: snapshot.hosts?.[node]?.kubeletConfig?.podLogsDir ?? '/var/log/pods',
-    HELPER: fastRestartHelper(hop),
+    ...helperValues(hop, node),
     // The script names it only if kubeadm has changed something.
     ROLLBACK: sh`upgrade rollback --host ${snapshot.hosts?.[node]?.address ?? node}`,
   };
@@ -68,7 +67,6 @@ export function upgradeComponents(hop: Hop, node: string, command: 'apply' | 'no
     guide: [sh`${[...head, ...flags]}` + (ADDS_OWN_VERSION ? ' "$(kubeadm version -o short)"' : '')],
     detached: true,
     needsApi: true,
-    promptsKubelet: true,
     timeoutSeconds: 45 * MINUTES,
   });
   return { ...task, restarts: 'control-plane' };

@@ -10,13 +10,13 @@ import type { Resources } from '../src/model/objects/catalog.ts';
 import type { Budget } from '../src/model/objects/workloads.ts';
 import { holderOfBackup } from './backup.ts';
 import { drainByHand, uncordonByHand } from './drain-by-hand.ts';
-import { fastRestartHelper } from './fast-restart.ts';
+import { helperValues } from './fast-restart.ts';
 import { gatesBeforeDrain, nodeGate } from './gates.ts';
 import { hooks, markHooksDue } from './hooks.ts';
 import { workarounds } from './kubeadm.ts';
 import { installMaintenance, markDrained, rebootIfDue } from './maintenance.ts';
 import { packageFactsOf, Packages, STAGING_DIR } from './packages.ts';
-import { type Hop, onNode, restoringService, type Task, typed } from './step.ts';
+import { type Hop, onNode, restoringService, type Task, typed, MINUTES } from './step.ts';
 
 /** Relaxes each budget that has a fix before a drain by hand, and puts it back afterwards. */
 function relaxingBudgets({ budgets }: Resources, drain: string): string {
@@ -104,7 +104,7 @@ const kubeletAfter = ({ to }: Hop, { kubelet = to }: NodeVersions): string =>
 
 function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
   const { snapshot, to, settings } = hop;
-  const { name, controlPlane } = versions;
+  const { name } = versions;
   const install = onNode(name, {
     name: 'install-kubelet',
     title: `Install kubelet and kubectl ${to} on ${name}`,
@@ -114,7 +114,7 @@ function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
   const values = {
     STAGING: STAGING_DIR,
     MINOR: minorNumber(to),
-    HELPER: controlPlane ? fastRestartHelper(hop) : undefined,
+    ...helperValues(hop, name),
   };
   const restart = onNode(name, {
     name: 'restart-kubelet',
@@ -122,6 +122,7 @@ function installKubelet(hop: Hop, versions: NodeVersions): Task[] {
     why: 'The new program and the settings that kubeadm wrote take effect only now.',
     script: { name: 'upgrade/restart-kubelet', values },
     guide: ['systemctl daemon-reload', 'systemctl restart kubelet'],
+    timeoutSeconds: 15 * MINUTES,
   });
   const ifItFails = failureAdvice(hop, versions, rollbackAdvice(hop, versions));
   return [

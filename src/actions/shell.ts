@@ -14,7 +14,6 @@ import type { LocalAction, ShellAction, Step, StepResult } from '../model/stage.
 import { runLocal } from '../system/local.ts';
 import type { StepContext } from './context.ts';
 import { runGates } from './gates.ts';
-import { promptingKubelet } from './prompt-kubelet.ts';
 
 const KUBEADM_ATTEMPTS = 4;
 const LAST_LINES = 12;
@@ -94,9 +93,7 @@ function runOnce(action: ShellAction, context: StepContext): Promise<RunResult> 
   const hide = hook
     ? (text: string) => withoutSecretsOf(hook, text, step.command)
     : printsMirrors && withoutCredentials;
-  const running = hide ? hiding(hide, run, show) : run(show);
-  const prompts = action.promptsKubelet && context.settings.fastRestart !== false;
-  return prompts ? promptingKubelet(context.kube, context.node, running) : running;
+  return hide ? hiding(hide, run, show) : run(show);
 }
 
 /** If the plan had no blocker of the check, then its trials are all that the user can have meant to ignore. */

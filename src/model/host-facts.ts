@@ -183,6 +183,8 @@ export interface HostFacts {
   copiedBytes?: number;
   /** The host's clock is ahead of ours by at least `min` and at most `max` seconds. */
   clockOffset?: { min: number; max: number };
+  /** Why a control plane could not run a standby API server, and whether its kernel lets `ss -K` close a socket. */
+  standby?: { obstacles: string[]; closesSockets: boolean };
   lastRehearsal?: RehearsalRecord;
   /** By image reference. */
   images?: Record<string, ImageLookup>;

@@ -17,8 +17,6 @@ export const DRAINING_SUFFIX = ' draining';
 export const DRAINED_SUFFIX = ' drained';
 /** Annotation on an upgraded node until its afterNode hooks have passed. Holds the target version. */
 export const HOOKS_DUE_MARK = `${PREFIX}/hooks-due`;
-/** Annotation on a node's control-plane pods while kubeadm replaces them. Each change makes the kubelet sync the pod. */
-export const PROMPT_MARK = `${PREFIX}/prompt`;
 /** PreferNoSchedule taint on workers that are still to be drained. */
 export const PENDING_TAINT = `${PREFIX}/pending`;
 /** Label on an extra pod of `--surge`, and the annotation that records what it is for. */

@@ -17,8 +17,6 @@ export interface ShellAction {
   timeoutSeconds: number;
   /** The command needs the API server, so errors that only say it is down are retried. */
   needsApi?: boolean;
-  /** The command waits for the kubelet to report new static pods, which it is then prompted to do. */
-  promptsKubelet?: boolean;
   /** Its output shows the addresses of package mirrors, whose paths can hold a token. */
   printsMirrors?: boolean;
   /** A hook as it runs. The step's own command, which plans and logs show, lacks its secrets. */

@@ -13,6 +13,7 @@ import { probes } from './kinds/probes.ts';
 import { rollback } from './kinds/rollback.ts';
 import { runningCommands } from './kinds/running-commands.ts';
 import { savedFields } from './kinds/saved-fields.ts';
+import { standby, standbyAddress } from './kinds/standby.ts';
 import { steeringTaints } from './kinds/steering-taints.ts';
 import { relaxedBudgets, temporaryFixes } from './kinds/temporary-fixes.ts';
 import { unfinishedFixes } from './kinds/unfinished-fixes.ts';
@@ -21,6 +22,8 @@ import { unfinishedFixes } from './kinds/unfinished-fixes.ts';
 export const CHANGE_KINDS: readonly ChangeKind[] = [
   runningCommands,
   rollback,
+  standby,
+  standbyAddress,
   addonMoves,
   poolMove,
   savedFields,

@@ -1,17 +1,16 @@
-import { fastRestartHelper } from '../../playbooks/fast-restart.ts';
 import type { Hop } from '../../playbooks/step.ts';
-import { restartLosesQuorum } from '../cluster/kubeadm/etcd.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Settings } from '../settings/index.ts';
 import { type Pace, type Stage, type Step, stepsOf } from '../model/stage.ts';
+import { apiOutage } from './api-outage.ts';
 
 /** Seconds, rounded from runs in the lab (docs/performance.md). Real downloads and slow pods add to them. */
 const COST = {
   hop: 30,
   worker: 15,
   rehearsedHop: 20,
-  fast: { kubeadm: 100, kubelet: 45, kubeadmOutage: 40, kubeletOutage: 5 },
-  plain: { kubeadm: 165, kubelet: 45, kubeadmOutage: 115, kubeletOutage: 10 },
+  fast: { kubeadm: 40, kubelet: 30 },
+  plain: { kubeadm: 165, kubelet: 45 },
 };
 
 /** How many workers may be out of service at once. A percentage rounds down, to no less than one. */
@@ -43,27 +42,18 @@ export function estimate(stages: readonly Stage[], hop: Hop): Plan['estimate'] {
   const { nodeVersions, settings } = hop;
   const planes = nodeVersions.filter((each) => each.controlPlane).length;
   const stepsAt = (pace: Pace): Step[] => stepsOf(stages.filter((stage) => stage.pace === pace));
-  const restarts = (what: Step['restarts'], pace: Pace): number =>
-    stepsAt(pace).filter((step) => step.restarts === what).length;
   const hops = stages.filter(({ kind }) => kind === 'first-gates').length;
   const canaries = stages.filter(({ pace }) => pace === 'window').length;
   const turns = stepsAt('window').filter(({ action }) => action.type === 'uncordon').length;
   const others = turns - canaries;
   const waves = canaries + Math.ceil(others / windowSize(settings.maxParallel, nodeVersions.length - planes));
-  const isFast = fastRestartHelper(hop) !== undefined;
-  const cost = isFast ? COST.fast : COST.plain;
-  const reboots = stepsAt('serial').filter(({ action }) => action.type === 'reboot');
+  const isFast = settings.fastRestart !== false;
   return {
     seconds:
       hops * COST.hop +
       secondsFor(stepsAt('serial'), 'serial', isFast) +
       waves * (COST.worker + Math.round(guessedFor(stepsAt('window')) / Math.max(1, turns))) +
       soakSecondsOf(stepsAt('window')),
-    apiDowntimeSeconds:
-      planes === 1 || restartLosesQuorum(hop.snapshot)
-        ? restarts('control-plane', 'serial') * cost.kubeadmOutage +
-          restarts('kubelet', 'serial') * cost.kubeletOutage +
-          guessedFor(reboots)
-        : 0,
+    apiDowntimeSeconds: apiOutage(stages, hop).seconds,
   };
 }

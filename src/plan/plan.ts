@@ -51,7 +51,7 @@ export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
       path,
       nodes.filter((node) => node.changes).map(({ name }) => name),
     ),
-    notes: notesOn(planned, expected),
+    notes: notesOn(planned),
     settings: shownSettings(first.settings),
     changes: changesOf(planned),
     consent: uniqueConsent(preflight.findings.flatMap(({ consent }) => consent ?? [])),

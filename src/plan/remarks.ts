@@ -1,17 +1,17 @@
 import { containerdSocket } from '../../playbooks/backup.ts';
-import { batchesAuditEvents } from '../../playbooks/fast-restart.ts';
 import { packageFactsOf } from '../../playbooks/packages.ts';
 import { groupBy, unique } from '../base/collections.ts';
-import { duration, listOf } from '../base/words.ts';
+import { listOf } from '../base/words.ts';
 import { hasExternalEtcd } from '../cluster/kubeadm/etcd.ts';
 import { clusterConfiguration } from '../cluster/kubeadm/config.ts';
 import { internalIp, isControlPlane, keyOf } from '../cluster/objects.ts';
 import { isBehind, needsKubeadm } from '../cluster/node-versions.ts';
 import { minorNumber, minorOf } from '../cluster/versions.ts';
 import { relaxedAmong } from '../forecast/relaxed.ts';
-import type { ClusterName, Plan } from '../model/plan.ts';
+import type { ClusterName } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { onlyMaintains, stepsOf } from '../model/stage.ts';
+import { apiOutage } from './api-outage.ts';
 import type { PlannedSteps } from './steps.ts';
 import type { UpgradePath } from './target.ts';
 import { notesOnExtras } from './with.ts';
@@ -108,7 +108,7 @@ function lateKubeadmNotes({ first, later, path }: PlannedSteps): string[] {
   ];
 }
 
-export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): string[] {
+export function notesOn(planned: PlannedSteps): string[] {
   const { path, stages, first } = planned;
   const { snapshot, settings } = first;
   const notes: string[] = [];
@@ -117,17 +117,7 @@ export function notesOn(planned: PlannedSteps, estimate: Plan['estimate']): stri
       `${onlyMaintains(stepsOf(stages)) ? 'Maintenance at' : 'An upgrade to'} ${path.unfinished} is unfinished; this plan holds what is left.`,
       ...planned.notes,
     );
-  const movesPlanes = stages.some(({ kind }) => kind === 'control-plane');
-  const reboots = settings.with?.reboot !== undefined;
-  if (estimate.apiDowntimeSeconds > 0) {
-    notes.push(
-      `${path.nodeVersions.filter((each) => each.controlPlane).length > 1 ? 'Since etcd needs every member' : 'With one control plane'}, the API is down ${movesPlanes || !reboots ? `up to three times a hop${reboots ? ' and in each reboot' : ''}` : 'in each reboot'}, for about ${duration(estimate.apiDowntimeSeconds)} in all. Running pods are not affected.`,
-    );
-  }
-  if (movesPlanes && settings.fastRestart === undefined && batchesAuditEvents(snapshot))
-    notes.push(
-      'The API server sends audit events in batches, so the fast restart is off; --fast-restart may lose some.',
-    );
+  notes.push(...apiOutage(stages, first).notes);
   if (settings.drain === false && stages.some(({ kind }) => kind === 'kubelets'))
     notes.push(
       "With --no-drain no pod is evicted. kubeadm's guide warns that a new kubelet may restart its containers, and no PodDisruptionBudget would prevent that. From 1.32.2 to 1.32.3 in our lab, none did.",

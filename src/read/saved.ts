@@ -37,6 +37,7 @@ const savedHost = z
     etcd: z.looseObject({ members: listOf({ name: text }), alarms: texts }),
     disks: listOf({ mount: text, uses: texts }),
     stagedVersions: texts,
+    standby: z.looseObject({ obstacles: texts }),
     lastRehearsal: z.looseObject({ outcome: text, at: text, hops: texts }),
     images: z.record(text, z.looseObject({ state: text })),
   })

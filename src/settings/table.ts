@@ -189,9 +189,9 @@ export const SETTINGS = {
   }),
   fastRestart: row('--fast-restart', 'fastRestart', types.yesOrNo, {
     ...hosts,
-    otherwise: 'unless audit events are batched',
-    help: 'stop an API server as soon as it cannot serve',
-    helpWhenOff: 'wait for the kubelet to stop an API server that cannot serve',
+    otherwise: 'on',
+    help: 'restart static pods at once, behind a standby API server',
+    helpWhenOff: 'leave the restarts to the kubelet, with no standby API server',
     safer: off,
   }),
   hooks: row('', 'hooks', hooks, { default: {}, help: 'your own commands', saved: 'digest', recorded: 'names' }),

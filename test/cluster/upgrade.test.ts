@@ -72,6 +72,7 @@ describe('one control plane and two workers', () => {
     const stopTiming = await observeApi();
     const run = expectExit(await lab.upgrade(['apply', '--node', 'cp', '--to', '1.33', '--yes']), 0);
     console.log(run.output, 'API outages, in seconds:', await stopTiming());
+    console.log(await lab.ssh('cp', 'journalctl -u kubeadm-upgrade-restart -o short-precise | grep -v systemd'));
 
     expect(await kubeletVersions(lab)).toEqual({ cp: 'v1.33.4', worker: 'v1.32.3', worker2: 'v1.32.3' });
     expect(await lab.ssh('worker', 'kubeadm version -o short')).toBe('v1.32.3');
@@ -138,7 +139,7 @@ describe('one control plane and two workers', () => {
 
     expect(runs.map(({ exitCode }) => exitCode)).toEqual([0, 4, 0]);
     expect([runs[0].before, runs[2].after].map(({ versions }) => versions['kube-proxy'])).toEqual(['1.32.3', '1.33.4']);
-    expect(runs[0].downtime.api.length).toBeGreaterThan(0);
+    expect(runs[0].downtime).toEqual({ api: expect.any(Array), services: expect.any(Array) });
     expect(runs[1].gates.dns.failed).toBe(1);
   });
 

@@ -33,7 +33,8 @@ http {
 `;
 
 function balancer(planes: LabHost[]): string {
-  const check = 'check check-ssl verify none inter 500 fall 1 rise 1';
+  // A site with one control plane has no balancer: its name leads straight to the node.
+  const check = planes.length > 1 ? 'check check-ssl verify none inter 500 fall 1 rise 1' : '';
   return `global
   maxconn 2000
 listen api
@@ -44,7 +45,7 @@ listen api
   timeout server 1h
   option httpchk GET /readyz
   option redispatch 1
-  retries 3
+  retries ${planes.length > 1 ? 3 : 0}
 ${planes.map((plane) => `  server ${plane.name} ${addressOf(plane.octet)}:6443 ${check}\n`).join('')}`;
 }
 

@@ -25,6 +25,7 @@ rm -f "$BACKUP/data-restored"
 # The mark comes first: however this ends, apply then knows why the API is down.
 touch "$BACKUP/stopped"
 systemctl stop kubelet
+if systemctl is-active --quiet kubeadm-upgrade-restart; then systemctl stop kubeadm-upgrade-restart; fi
 for component in "${COMPONENTS[@]}"; do
   rm -f "/etc/kubernetes/manifests/$component.yaml"
 done

@@ -1,9 +1,9 @@
-# Installs the helper that shortens the API's outage. It is not run here.
+# Installs the restart helper. It is not run here.
 set -euo pipefail
 : "${HELPER:?}"
 
 mkdir -p "${HELPER%/*}"
-cat >"$HELPER.new" <<'END'
-source lib/fast-restart.sh
-END
+cat >"$HELPER.new" <<'HELPER_END'
+source restart/helper.sh
+HELPER_END
 mv "$HELPER.new" "$HELPER"

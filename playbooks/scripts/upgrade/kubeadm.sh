@@ -2,8 +2,8 @@
 # puts the old one back and the kubelet deletes the failed one's log, so the end
 # of that log is kept here meanwhile.
 set -euo pipefail
-: "${COMMAND:?}" "${ADDS_OWN_VERSION:?}" "${POD_LOGS:?}" "${HELPER?}"
-: "${ROLLBACK:?}"
+: "${COMMAND:?}" "${ADDS_OWN_VERSION:?}" "${ROLLBACK:?}"
+source lib/with-helper.sh
 source lib/manifests.sh
 
 # Sets $log to the newest log of a component that has anything in it.
@@ -79,17 +79,12 @@ explain_failure() {
 }
 
 if $ADDS_OWN_VERSION; then COMMAND+=("$(kubeadm version -o short)"); fi
-if [ -n "$HELPER" ]; then
-  # The kubelet begins to start the new etcd 10 to 15 s after the old one stops.
-  # An API server ended sooner would restart with no etcd, and back off.
-  COMMAND=(bash "$HELPER" 12 "${COMMAND[@]}")
-fi
 tags_before=$(manifest_tags)
 times_before=$(manifest_times)
 kept=$(mktemp)
 keep_newest_log >/dev/null 2>&1 &
 trap 'kill $! 2>/dev/null || true; rm -f "$kept"' EXIT
-"${COMMAND[@]}" || {
+with_helper kubeadm "${COMMAND[@]}" || {
   status=$?
   explain_failure
   exit "$status"

@@ -23,6 +23,7 @@ import {
   hookFiles,
   identity,
   lastRehearsal,
+  standby,
   prerequisites,
   runtime,
 } from './sections/machine.ts';
@@ -58,6 +59,7 @@ export function hostSections(hints: Hints): Section[] {
     stackedEtcd(hints.certificatesDir),
     externalEtcd,
     lastRehearsal,
+    standby,
   ];
 }
 

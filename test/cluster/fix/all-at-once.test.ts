@@ -54,7 +54,6 @@ test('from all the faults at once to a finished upgrade, with no command but our
     .map((line) => JSON.parse(line));
   const { api, services } = events.find(({ type }) => type === 'downtime').downtime;
   console.log(JSON.stringify({ api, services }));
-  expect(api).not.toEqual([]);
   const dark = services.map(({ service }) => service);
   expect(dark).toContain('default/solo');
   expect(dark).not.toContain('default/web');

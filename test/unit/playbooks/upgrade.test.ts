@@ -201,21 +201,6 @@ describe('an unfinished upgrade', () => {
   });
 });
 
-test.each([
-  [['--audit-webhook-config-file=/a'], undefined, false],
-  [['--audit-webhook-config-file=/a'], true, true],
-  [['--audit-webhook-config-file=/a', '--audit-webhook-mode=blocking'], undefined, true],
-  [['--audit-log-path=/a'], undefined, true],
-  [['--audit-log-path=/a', '--audit-log-mode=batch'], undefined, false],
-])('with %j and --fast-restart %s, the helper is used: %s', (args, fastRestart, isUsed) => {
-  const input = cluster(FRESH);
-  input.resources.pods!.find(({ metadata }) => metadata.name.startsWith('kube-apiserver'))!.spec!.containers![0]!.args =
-    args;
-  const { steps, notes } = planFor(input, { to }, { fastRestart });
-  expect(namesOf(steps).includes('cp/fast-restart')).toBe(isUsed);
-  expect(notes.join().includes('the fast restart is off')).toBe(!isUsed);
-});
-
 test('the plan says beforehand what a rollback could not undo', () => {
   const host = (offered: string[], criSocket?: string) => ({
     address: '',

@@ -105,6 +105,7 @@ const EXEMPT = {
   'maintenance.test.ts has it': ['maintenance/(?!try-containerd).*'],
   'rebuild.test.ts has it': ['backup/rebuild'],
   'it needs namespaces, and test/cluster/field/maintenance has it': ['maintenance/try-containerd'],
+  'it needs a running control plane, and test/cluster/long/no-outage has it': ['restart/.*'],
   'it is part of others': ['lib/.*'],
   'test/unit/host/scripts.test.ts has it': ['host/(upload-receive|upload-keep|job-start|job-runner)'],
 };

@@ -25,6 +25,11 @@ const NEXT_TOOL = {
   but: /\/etcdutl$/,
 };
 
+const HELPER_UNREAD = {
+  fails: /^systemctl#\d+ is-active/,
+  why: 'The restart helper cleans up by itself, and a rollback ends every API server anyway.',
+};
+
 /** The failures that a script goes on after, or that come once its work is done. Any other must leave it undone. */
 export const TOLERATED: Record<string, Tolerance[]> = {
   'maintenance/download-containerd': [REFRESH],
@@ -58,7 +63,12 @@ export const TOLERATED: Record<string, Tolerance[]> = {
   ],
 
   'upgrade/pull-images': [{ fails: /^crictl#\d+ inspecti/, why: 'An image that cannot be looked up is pulled.' }],
-  'upgrade/kubeadm': [{ fails: /^(sed#\d+ -En|stat#)/, why: 'The manifests are read only to explain a failure.' }],
+  'upgrade/kubeadm': [
+    { fails: /^(sed#\d+ -En|stat#)/, why: 'The manifests are read only to explain a failure.' },
+    HELPER_UNREAD,
+  ],
+  'upgrade/restart-kubelet': [HELPER_UNREAD],
+  'rollback/stop': [HELPER_UNREAD],
 
   'fix/edit-manifest': [{ fails: /^pgrep#/, why: 'The wait for the new process looks again.' }],
   'fix/restart-components': [{ fails: /^(pgrep#2|ss#)/, why: 'The wait for the new process looks again.' }],

@@ -66,6 +66,10 @@ describe.runIf(ON_LINUX)('a model does what its script does', { timeout: 300_000
       expect(await twin.test(command)).toBe(false);
   });
 
+  onTwin('where no standby serves', 'cp', async (twin) => {
+    expect(await twin.test(script('restart/is-serving'))).toBe(false);
+  });
+
   onTwin('as a kubelet fails', 'worker', async (twin) => {
     twin.node.write('state/journal', 'I0115 starting\nE0115 unknown gate\n');
     twin.machine.failing.set(`kubelet ${OLD}`, 'E0115 unknown gate');

@@ -107,6 +107,8 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'backup/checksum': (machine, { FILE }) => (machine.read(FILE) ? `${checksumOf(machine.read(FILE)!)}  -\n` : ''),
   'backup/list': listBackups,
 
+  // The simulated restarts take no standby.
+  'restart/is-serving': () => false,
   'rollback/verify': ({ backups }, { BACKUP }) => backups.has(BACKUP),
   'rollback/done': partIsDone,
   'rollback/component-logs': () => '',

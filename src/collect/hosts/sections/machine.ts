@@ -218,3 +218,11 @@ export function hookFiles(hooks: Settings['hooks'] = {}): Section[] {
   const SCRIPTS = files.flatMap(({ path, isScript }) => (isScript ? path : [])).join(' ');
   return [{ name: "the hooks' scripts", script: script('collect/hook-files', { PATHS, SCRIPTS }), parse }];
 }
+
+export const standby: Section = {
+  name: 'whether a standby API server can run',
+  script: script('collect/standby'),
+  parse: (output) => ({
+    standby: { obstacles: valuesOf(output, 'obstacle'), closesSockets: valueOf(output, 'closes-sockets') !== 'no' },
+  }),
+};

@@ -1,0 +1,12 @@
+: "${HELPER?}" "${WITH_STANDBY:?}" "${NODE:?}" "${POD_LOGS:?}"
+
+# with_helper kubeadm|kubelet COMMAND...
+# Runs a command that replaces static pods, under restart/helper.sh if the node has it.
+with_helper() {
+  if [ -e "$HELPER" ]; then
+    export WITH_STANDBY NODE POD_LOGS
+    bash "$HELPER" "$@"
+  else
+    "${@:2}"
+  fi
+}

@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
+import { makePlan } from '../../../src/plan/plan.ts';
+import { readExample } from '../../../src/read/examples.ts';
+import { pod } from '../../support/index.ts';
+
+async function planWith({ example = 'healthy', standby = {}, settings = {} }) {
+  const snapshot = await readExample(example);
+  for (const host of Object.values(snapshot.hosts ?? {}))
+    host.standby = { obstacles: [], closesSockets: true, ...standby };
+  const options = { node: 'worker', owner: 'StatefulSet/db', labels: { 'spilo-role': 'master' } };
+  snapshot.resources.pods!.push(pod('shop/db-0', options));
+  const { estimate, notes, steps } = makePlan(snapshot, { settings: { ...DEFAULT_SETTINGS, ...settings } });
+  const restarting = steps.filter(({ restarts }) => restarts);
+  const withStandby = restarting.filter(({ script }) => script!.values.WITH_STANDBY).map(({ id }) => id);
+  return { seconds: estimate.apiDowntimeSeconds, notes: notes.join('\n'), withStandby };
+}
+
+test('one control plane gets a standby for both of its restarts, and no outage is expected', async () => {
+  const { seconds, notes, withStandby } = await planWith({});
+  expect([seconds, withStandby]).toEqual([0, ['1.33.4/cp/kubeadm', '1.33.4/cp/restart-kubelet']]);
+  expect(notes).toContain('A standby API server keeps the API up.');
+  expect(notes).not.toContain('Patroni');
+});
+
+test('three control planes need none', async () => {
+  expect(await planWith({ example: 'ha', standby: { obstacles: ['nft is not installed'] } })).toMatchObject({
+    seconds: 0,
+    withStandby: [],
+  });
+});
+
+test.each([
+  [
+    { standby: { obstacles: ['nft is not installed'] } },
+    10,
+    'cp cannot run a standby API server: nft is not installed',
+  ],
+  [{ standby: { closesSockets: false } }, 70, 'the kernel of cp lacks'],
+  [{ settings: { fastRestart: false } }, 125, '--no-fast-restart'],
+])('with %j, the plan gives the outage, its cause and what it harms', async (given, expected, cause) => {
+  const { seconds, notes } = await planWith(given);
+  expect(seconds).toBe(expected);
+  expect(notes).toContain(cause);
+  expect(notes).toMatch(/Patroni makes its primary read-only.*StatefulSet\/shop\/db/);
+});

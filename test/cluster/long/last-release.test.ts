@@ -4,7 +4,7 @@ import { expectClusterAt, expectExit, expectNoTraces, statusOf } from '../suppor
 import { useLab, workload } from '../support/lab.ts';
 import { startRelease } from '../support/releases.ts';
 
-const lab = useLab({ planes: 1, workers: 1 });
+const lab = useLab({ planes: 1, workers: 2 });
 const PLAN = running('approved.json');
 const old = (...args: string[]) => startRelease('fb88ca0', lab, args);
 const budget = async () => (await lab.get('poddisruptionbudget', 'web')).spec;

@@ -35,6 +35,9 @@ test('what fb88ca0 fixed, approved, staged and backed up is finished', async () 
 test('and then rolled back', async () => {
   console.log(expectExit(await lab.upgrade(['rollback', '--yes']), 0).output);
   await expectClusterAt(lab, '1.32.3');
-  await expectNoTraces(lab);
   expect((await budget()).maxUnavailable).toBe(0);
+  // The permission to relax the budget stays for the next attempt.
+  expect((await statusOf(lab)).fixes).toMatchObject([{ check: 'pdb-blockers', waiting: true }]);
+  expectExit(await lab.upgrade(['fix', '--undo', 'pdb-blockers', '--yes']), 0);
+  await expectNoTraces(lab);
 });

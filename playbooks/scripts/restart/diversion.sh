@@ -7,14 +7,20 @@ table='inet kubeadm_upgrade_standby'
 bit=0x00200000
 other_bits=0xffdfffff
 
-diversion_rules() {
-  local from=$1 to=$2 key='typeof tcp dport'
+# The kernel takes each port out again when its time is over.
+set_of_ports() {
+  local key='typeof tcp dport'
   # A set that nft 1.1.3 declares with `type` crashes an older nft, such as kube-proxy's,
   # in any command. Before 0.9.4 there is no `typeof`.
-  nft --check "table $table { set diverted { $key; }; }" 2>/dev/null || key='type inet_service'
+  nft --check "table $table { set $1 { $key; }; }" 2>/dev/null || key='type inet_service'
+  echo "set $1 { $key; flags timeout; }"
+}
+
+diversion_rules() {
+  local from=$1 to=$2
   cat <<END
 table $table {
-  set diverted { $key; flags timeout; }
+  $(set_of_ports diverted)
   chain input {
     type filter hook input priority 1000;
     ip daddr 127.0.0.0/8 accept

@@ -7,6 +7,7 @@
 set -uo pipefail
 source restart/common.sh
 source restart/static-pods.sh
+source restart/etcd.sh
 source restart/standby.sh
 
 # The unit's main process. It ends once the command has ended, and the standby
@@ -16,8 +17,9 @@ watch() {
   trap 'exit 0' TERM
   write_direct_kubeconfig
   wanted_pods >/dev/null &
+  if [ "$WITH_STANDBY" = false ]; then prepare_api_delay; fi
   for component in "${STATIC_PODS[@]}"; do start_new_pods_at_once "$component" & done
-  unblock_kubelet &
+  watch_etcd_restarts &
   end_api_server_when_drained &
   if [ "$WITH_STANDBY" = true ]; then keep_api_up & else true & fi
   standby_job=$!
@@ -34,6 +36,7 @@ watch() {
 clean_up() {
   local component
   remove_diversion
+  remove_delays
   for component in "${STATIC_PODS[@]}"; do unpin "$component"; done
   restore_log_level
   restore_service

@@ -1,6 +1,7 @@
 # Removes the waits around the replacement of a static pod. If any of this
 # fails, the pod is only replaced more slowly.
 source restart/common.sh
+source restart/delay.sh
 pin='# until kubeadm-upgrade has restarted this pod'
 # For sed: puts back the values that we changed, and removes the lines that we added.
 undo="s/: [0-9]+ # was ([0-9]+) $pin\$/: \\1/; /$pin\$/d"
@@ -86,14 +87,30 @@ report_pods_to_api() {
   done
 }
 
+# The kubelet can start a new pod the moment that the old one has ended, and a probe keeps the
+# times that it began with. So they are changed as soon as the manifest differs from $manifest.
+prepare_if_replaced() {
+  local component=$1 before=$manifest
+  read -rd '' manifest 2>/dev/null <"$manifests/$component.yaml"
+  [[ -n $before && $manifest != "$before" && $manifest != *"$pin"* ]] || return 0
+  if [[ $component == kube-apiserver && $before != *"$pin"* ]]; then delay_api_connections; fi
+  nap 0.05
+  find_wanted_uid "$component" "$(wanted_pods)" && [ "$wanted_uid" != "$pod_uid" ] || return 0
+  if [ "$component" = kube-apiserver ]; then delay_api_connections_until_closed & fi
+  probe_sooner "$component" "$wanted_uid" 1
+}
+
 # While the old pod is still stopping, the kubelet puts the new one off for 10 to 15 s,
 # unless the new one changes. So its probe's delay changes until it starts.
 start_new_pods_at_once() {
-  local component=$1 pid pod_uid pod_cgroup wanted_uid try now last_seen=0
+  local component=$1 pid pod_uid pod_cgroup wanted_uid manifest try now last_seen=0
   while true; do
     until find_process "$component"; do nap 0.5; done
+    manifest=
     while printf -v now '%(%s)T' && [ -e "/proc/$pid" ]; do
       last_seen=$now
+      # The other two end at once.
+      if [[ $component == @(etcd|kube-apiserver) ]]; then prepare_if_replaced "$component"; fi
       nap 0.05
     done
     find_wanted_uid "$component" "$(wanted_pods)" || continue
@@ -111,61 +128,6 @@ start_new_pods_at_once() {
     done
     unpin "$component"
     echo "The new $component is starting."
-  done
-}
-
-# The kubelet reports a static pod to the API before it starts it. With etcd
-# down, that request hangs, and etcd would wait for itself. Closing the kubelet's
-# connections fails the request. It may connect again at once, so this leaves nothing behind.
-close_kubelet_connections() {
-  local port kubelet address
-  port=$(sed -nE 's#^ +server: https://.*:([0-9]+)/?$#\1#p' /etc/kubernetes/kubelet.conf)
-  kubelet=$(systemctl show --property=MainPID --value kubelet)
-  for address in $(ss -Htnp state established "dport = :${port:-443}" | awk "/pid=$kubelet,/ {print \$3}"); do
-    ss -K state established "sport = :${address##*:} and dport = :${port:-443}" >/dev/null 2>&1
-  done
-}
-
-# An etcd that is stopping has closed its port, and can wait 7 s for open watches.
-# Requests have had time to finish when their connections are closed here.
-wait_for_etcd_to_end() {
-  local port listening most=0
-  port=$(flag_of listen-client-urls)
-  port=${port##*:}
-  while [ -e "/proc/$pid" ]; do
-    listening=$(ss -Hltn "sport = :$port" | wc -l)
-    if ((listening >= most)); then
-      most=$listening
-    else
-      nap 0.3
-      ss -K state established "sport = :$port" >/dev/null 2>&1
-      echo "Closed the connections of the etcd that is stopping."
-    fi
-    nap 0.1
-  done
-}
-
-# The kubelet makes a new pod's cgroup just before that request. It may also put the
-# pod off, or restart it, so this goes on every few seconds for as long as etcd is down.
-unblock_kubelet() {
-  local pid pod_uid pod_cgroup pods known each waited
-  until find_process etcd; do nap 0.5; done
-  pods=${pod_cgroup%/*}
-  while true; do
-    wait_for_etcd_to_end
-    known=$(echo "$pods"/*pod*)
-    for ((waited = 1; ; waited++)); do
-      if find_process etcd; then break; fi
-      nap 0.1
-      for each in "$pods"/*pod*; do
-        if [[ $known != *"$each"* ]]; then waited=0; fi
-      done
-      ((waited % (24 / ${SLOWNESS:-1} + 1) == 0)) || continue
-      known=$(echo "$pods"/*pod*)
-      nap 0.1
-      close_kubelet_connections
-      echo "Closed the kubelet's connections to the API."
-    done
   done
 }
 
@@ -217,16 +179,32 @@ wait_for_pods() {
   return 1
 }
 
-# etcd goes alone, since the kubelet needs it to start the others. The node gate
-# reports a kubelet that does not get this far.
+# Until the kubelet has ended a component's process. One of the same minor keeps it.
+wait_for_pod_to_end() {
+  local pid pod_uid pod_cgroup deadline=$((SECONDS + 60))
+  find_process "$1" || return 0
+  nap 0.3
+  [[ $(wanted_pods) != *"\"uid\":\"$pod_uid\""* ]] || return 0
+  while [ -e "/proc/$pid" ] && ((SECONDS < deadline)); do nap 0.1; done
+}
+
+# The node gate reports a kubelet that does not get this far.
 restart_pinned_pods() {
   local component
   grep -qsF "$pin" "$manifests"/*.yaml || return 0
   wait_for_pods "${STATIC_PODS[@]}" || return 0
-  unpin etcd
-  wait_for_pods etcd
-  # Requests wait until etcd serves, and three more restarts beside it would make that longer.
-  api get --raw /api/v1/namespaces/default >/dev/null
-  for component in "${STATIC_PODS[@]}"; do unpin "$component"; done
+  if [ "$WITH_STANDBY" = true ]; then
+    # Requests wait until etcd serves, and three more restarts beside it would make that longer.
+    unpin etcd
+    wait_for_pods etcd
+    api get --raw /api/v1/namespaces/default >/dev/null
+    for component in kube-{apiserver,controller-manager,scheduler}; do unpin "$component"; done
+  else
+    # The other control planes take the requests, so none has to wait for this etcd.
+    delay_api_connections && nap 0.2
+    for component in kube-{apiserver,controller-manager,scheduler}; do unpin "$component"; done
+    wait_for_pod_to_end kube-apiserver
+    unpin etcd
+  fi
   wait_for_pods "${STATIC_PODS[@]}"
 }

@@ -103,9 +103,11 @@ const kubeletAfter = ({ to }: Hop, { kubelet = to }: NodeVersions): string =>
   to === minorOf(to) || !isBehind(to, kubelet) ? to : kubelet;
 
 export function restartKubelet(hop: Hop, name: string): Task {
+  const running = hop.nodeVersions.find((each) => each.name === name)?.kubelet;
   const values = {
     STAGING: STAGING_DIR,
     MINOR: minorNumber(hop.to),
+    KIND: running && minorOf(running) === minorOf(hop.to) ? 'patch' : 'kubelet',
     ...helperValues(hop, name),
   };
   const task = onNode(name, {

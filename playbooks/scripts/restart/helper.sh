@@ -1,6 +1,7 @@
 # Watches over a control plane while its static pods are replaced.
 #   helper kubeadm COMMAND...   runs kubeadm
-#   helper kubelet COMMAND...   runs a command that restarts the kubelet
+#   helper kubelet COMMAND...   runs a command that starts a kubelet of another minor
+#   helper patch COMMAND...     runs a command that starts a kubelet of the same minor
 # Any other first word runs a command that edits manifests.
 # The work is done in a systemd unit. That unit cleans up however it ends, and
 # needs neither the SSH connection nor the command that started it.
@@ -10,10 +11,18 @@ source restart/static-pods.sh
 source restart/etcd.sh
 source restart/standby.sh
 
+# Returns when a standby serves, or when there is none to wait for.
+begin_standby() {
+  [ "$WITH_STANDBY" = true ] || return 0
+  keep_api_up &
+  standby_job=$!
+  while [ -e "/proc/$standby_job" ] && [ ! -e "$run_dir/serving" ]; do nap 0.1; done
+}
+
 # The unit's main process. It ends once the command has ended, and the standby
 # is no longer needed.
 watch() {
-  local component standby_job
+  local component standby_job=''
   trap 'exit 0' TERM
   write_direct_kubeconfig
   wanted_pods >/dev/null &
@@ -21,15 +30,18 @@ watch() {
   for component in "${STATIC_PODS[@]}"; do start_new_pods_at_once "$component" & done
   watch_etcd_restarts &
   end_api_server_when_drained &
-  if [ "$WITH_STANDBY" = true ]; then keep_api_up & else true & fi
-  standby_job=$!
-  while [ -e "/proc/$standby_job" ] && [ ! -e "$run_dir/serving" ]; do nap 0.1; done
-  if [ "$1" = kubelet ]; then pin_static_pods; fi
+  if [ "$1" != patch ]; then begin_standby; fi
+  if [[ $1 == @(kubelet|patch) ]]; then pin_static_pods; fi
   : >"$run_dir/ready"
   while command_is_running; do nap 0.1; done
+  # Such a kubelet should keep every pod. The scheduler, which serves no client, shows whether it does.
+  if [ "$1" = patch ] && wait_for_pods "${STATIC_PODS[@]}"; then
+    unpin kube-scheduler
+    if is_being_replaced kube-scheduler; then begin_standby; fi
+  fi
   restart_pinned_pods
   : >"$run_dir/done"
-  wait "$standby_job"
+  [ -z "$standby_job" ] || wait "$standby_job"
   report_pods_to_api
 }
 

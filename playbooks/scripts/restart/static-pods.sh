@@ -179,12 +179,17 @@ wait_for_pods() {
   return 1
 }
 
-# Until the kubelet has ended a component's process. One of the same minor keeps it.
-wait_for_pod_to_end() {
-  local pid pod_uid pod_cgroup deadline=$((SECONDS + 60))
+# For a component whose manifest has just changed.
+is_being_replaced() {
+  local pid pod_uid pod_cgroup
   find_process "$1" || return 0
   nap 0.3
-  [[ $(wanted_pods) != *"\"uid\":\"$pod_uid\""* ]] || return 0
+  [[ $(wanted_pods) != *"\"uid\":\"$pod_uid\""* ]]
+}
+
+wait_for_pod_to_end() {
+  local pid pod_uid pod_cgroup deadline=$((SECONDS + 60))
+  find_process "$1" && is_being_replaced "$1" || return 0
   while [ -e "/proc/$pid" ] && ((SECONDS < deadline)); do nap 0.1; done
 }
 

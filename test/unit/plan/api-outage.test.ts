@@ -60,3 +60,11 @@ test.each([
   expect(notes).toMatch(/Patroni makes its primary read-only.*StatefulSet\/shop\/db/);
   expect(notes).toMatch(/may use leader election.*: StatefulSet\/shop\/operator\.$/m);
 });
+
+test('only a kubelet of another minor is expected to replace the static pods', async () => {
+  const snapshot = await readExample('healthy');
+  const kindOf = (to: string) =>
+    makePlan(snapshot, { to, settings: DEFAULT_SETTINGS }).steps.find(({ id }) => id.endsWith('cp/restart-kubelet'))!
+      .script!.values.KIND;
+  expect(['1.35.99', '1.36.8'].map(kindOf)).toEqual(['patch', 'kubelet']);
+});

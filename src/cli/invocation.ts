@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { CHECKS } from '../../preflight/index.ts';
 import { UsageError } from '../base/errors.ts';
@@ -58,8 +58,20 @@ function requireKnown(ids: readonly string[], known: readonly string[], noun: st
 /** `value` is `CHECK`, or `CHECK:namespace/name`. */
 export const requireCheck = (value: string): void => requireKnown([checkIgnoredBy(value)], CHECK_IDS, 'check');
 
+/** A config runs commands, here and as root on the nodes. Anyone can leave one in a shared folder, such as /tmp. */
+function requireOwnFile(path: string): void {
+  const trusted = [0, process.getuid?.(), Number(process.env.SUDO_UID)];
+  const stranger = [lstatSync(path).uid, statSync(path).uid].find((owner) => !trusted.includes(owner));
+  if (stranger === undefined) return;
+  throw new UsageError(
+    `${path} in this folder belongs to another user (UID ${stranger}), and a config can run commands as root on the nodes. ` +
+      `Read it, and then add --config ${path}. To leave it out, add --config /dev/null.`,
+  );
+}
+
 export async function readConfig(path: string | undefined): Promise<Config> {
   if (path === undefined && !existsSync(DEFAULT_CONFIG)) return { settings: {}, ssh: {} };
+  if (path === undefined) requireOwnFile(DEFAULT_CONFIG);
   return (await import('../config/load.ts')).loadConfig(path ?? DEFAULT_CONFIG, CHECK_IDS);
 }
 

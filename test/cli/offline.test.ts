@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, lchownSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CHECKS } from '../../preflight/index.ts';
@@ -131,6 +131,23 @@ test('upgrade.yaml in the working folder supplies settings, and a flag wins over
   expect(fromFile.stdout).toContain('./tell-the-balancer');
   expect(fromFile.stdout).toContain('--timeout=7m');
   expect(fromFlag.stdout).toContain('--timeout=1m30s');
+});
+
+// Only root can give a file away.
+test.runIf(process.getuid?.() === 0)("another user's upgrade.yaml is read only when it is named", async () => {
+  const [cwd, linked] = [scratchFolder(), scratchFolder()];
+  const run = (folder: string, flags: string[] = [], env = {}) =>
+    upgrade(['plan', '--example', 'healthy', '--verbose', ...flags], { cwd: folder, env });
+  writeFileSync(join(cwd, 'upgrade.yaml'), 'drainTimeout: 7m\n');
+  chownSync(join(cwd, 'upgrade.yaml'), 4321, 4321);
+  writeFileSync(join(linked, 'own.yaml'), 'drainTimeout: 7m\n');
+  symlinkSync('own.yaml', join(linked, 'upgrade.yaml'));
+  lchownSync(join(linked, 'upgrade.yaml'), 4321, 4321);
+
+  for (const refused of await Promise.all([run(cwd), run(linked)]))
+    expect(refused).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('UID 4321') });
+  for (const read of await Promise.all([run(cwd, ['--config', 'upgrade.yaml']), run(cwd, [], { SUDO_UID: '4321' })]))
+    expect(read.stdout).toContain('--timeout=7m');
 });
 
 test('explain lists every check, gate and example, and describes each', async () => {

@@ -27,7 +27,8 @@ as_script() {
   echo '</dev/null'
 }
 
-# timeout is process 1 there, so that the kernel ends all the rest with it.
+# timeout is process 1 there, so that the kernel ends all the rest with it. The
+# copy holds every Secret, so it may not be swapped to a disk.
 run_sandbox() {
   local mib=$1 code cores status=0
   local seconds=$(((DEADLINE + extra_seconds * ${#VERSIONS[@]}) * slowness))
@@ -35,6 +36,7 @@ run_sandbox() {
   cores=$(nproc)
   systemd-run --quiet --scope --collect --slice=-.slice \
     --description='kubeadm-upgrade rehearsal' --property="MemoryMax=${mib}M" \
+    --property=MemorySwapMax=0 \
     --property="CPUQuota=$((cores > 4 ? 200 : 100))%" --property=CPUWeight=10 \
     nice -n 19 unshare --mount --propagation slave --net --ipc --uts \
     --pid --fork --kill-child --mount-proc \

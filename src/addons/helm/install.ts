@@ -65,8 +65,14 @@ export function isByChart({ chart }: ChartAddon, snapshot: Snapshot): boolean {
   return Boolean(metadata && (gitOpsOwner(metadata) ?? managedBy(metadata)?.startsWith('the Helm release')));
 }
 
-/** The keys of `--with` that this machinery moves. The network comes first. */
+/** `helm:web` and `helm:apps/web` can be one release. */
+function releaseNamedBy(key: string, snapshot: Snapshot): string {
+  const [install, another] = installsOf(key, snapshot);
+  return install && !another ? `${install.namespace}/${install.name}` : key;
+}
+
+/** The keys of `--with` that this machinery moves. The network comes first, and a release's later key wins. */
 export const chartKeys = (wanted: Extras = {}, snapshot: Snapshot): string[] => [
   ...CHART_ADDONS.filter((addon) => wanted[addon.name] && isByChart(addon, snapshot)).map(({ name }) => name),
-  ...helmKeys(wanted),
+  ...new Map(helmKeys(wanted).map((key) => [releaseNamedBy(key, snapshot), key])).values(),
 ];

@@ -39,7 +39,7 @@ function planning(image: string, versions: string[], { to = '1.34.3', item = 'we
   };
   const charts = isRead ? { inputs: { 'helm:web': { install, offered, source: '@own' } } } : undefined;
   const read = snapshot({ add: { deployments: [{ metadata, spec }] }, charts });
-  const request: Item = { to, settings: { ...DEFAULT_SETTINGS, with: { helm: [item] } } };
+  const request: Item = { to, settings: { ...DEFAULT_SETTINGS, with: { helm: item.split(',') } } };
   const plan = makePlan(read, request);
   return {
     ...{ read, request, plan },
@@ -92,6 +92,11 @@ describe('the version of a chart', () => {
     expect(planning('example/web', ['1.0.0 1 <1.34.0']).findings).toMatchObject([
       { severity: 'warning', message: expect.stringContaining('not known to support Kubernetes 1.34') },
     ]);
+  });
+
+  it('is that of the later item, if two name the same release', () => {
+    const { route } = planning('example/web', ['1.0.0'], { item: 'web=1.1.0,shop/web=1.2.0', isRead: false });
+    expect(route).toEqual(['1.2.0 for 1.34.3']);
   });
 
   it('comes from the labels in a dump, where the plan says that it is incomplete', () => {

@@ -79,6 +79,9 @@ export function mirroring(kube: Kube, signal: AbortSignal): Kube {
 
   return {
     ...kube,
+    get slowness() {
+      return kube.slowness;
+    },
     list,
     request: (...call) => kube.request(...call),
     text: (...call) => kube.text(...call),

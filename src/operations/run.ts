@@ -69,12 +69,7 @@ export class Run {
   private constructor(session: HostSession, ui: RunUi, restartsNothing: boolean) {
     this.#session = session;
     this.#ui = ui;
-    this.#kube = {
-      ...mirroring(session.kube, this.#ended.signal),
-      get slowness() {
-        return session.hosts.slowness;
-      },
-    };
+    this.#kube = mirroring(session.kube, this.#ended.signal);
     this.#lock = new Lock(session.kube, {
       signal: ui.stop.signal,
       onLost: (error) => ui.stop.demand(error),

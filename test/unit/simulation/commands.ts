@@ -37,13 +37,18 @@ export function sessionOn(cluster: SimulatedCluster, isOver = () => false) {
       });
     });
   const calls = ['request', 'list', 'text', 'exec'].map((method) => [method, ask(method)]);
-  const kube = { server: api.server, watch: () => new Promise(() => undefined), ...Object.fromEntries(calls) };
   const connections = cluster.machines.map((machine) => machine.connect());
   for (const host of connections) for (const call of ['run', 'download', 'upload']) host[call] = whileAlive(host[call]);
   const hosts = {
     get: ({ name }) => connections.find(({ node }) => node === name),
     get slowness() {
       return Math.max(...connections.map(({ slowness }) => slowness));
+    },
+  };
+  const kube = {
+    ...{ server: api.server, watch: () => new Promise(() => undefined), ...Object.fromEntries(calls) },
+    get slowness() {
+      return hosts.slowness;
     },
   };
   return { kube, hosts, settings: cluster.settings, onProgress: () => undefined };

@@ -109,7 +109,7 @@ const EXEMPT = {
   'test/unit/run/restore.test.ts has it': ['rollback/sandboxes'],
   'rebuild.test.ts has it': ['backup/rebuild'],
   'it needs namespaces, and test/cluster/field/maintenance has it': ['maintenance/try-containerd'],
-  'it needs a running control plane, and test/cluster/long/no-outage has it': ['restart/.*'],
+  'it needs a running control plane, and the lab has it in no-outage and restarts-ha': ['restart/.*'],
   'it is part of others': ['lib/.*'],
   'test/unit/host/scripts.test.ts has it': ['host/(upload-receive|upload-keep|job-start|job-runner)'],
 };

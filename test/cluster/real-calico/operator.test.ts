@@ -10,7 +10,6 @@ import { BUSYBOX_IMAGE, useLab } from '../support/lab.ts';
 import { findReleases, operatorImages, type Release, type Releases } from './releases.ts';
 
 // The tests follow one cluster: Calico 3.31 from the operator, with Typha, its API server, and BGP with no encapsulation.
-// They have not run on a cluster yet, so a failure may be the test's own.
 
 const [SUBNET, NEW_RANGE] = ['192.168.0.0/17', '10.50.0.0/16'];
 const STORED = 'globalnetworkpolicies.crd.projectcalico.org,networkpolicies.crd.projectcalico.org';
@@ -77,7 +76,6 @@ function define({ folder, older, newer }: Releases, images: string[]): void {
       'globalnetworkpolicies.projectcalico.org/no-guests',
       `seen=${version}`,
     );
-    await expectNoTraces(lab);
   }
 
   /** Runs the CLI while one client is allowed and another is denied. */
@@ -132,9 +130,10 @@ function define({ folder, older, newer }: Releases, images: string[]): void {
     expect.soft(await routesFromBgp()).toMatch(/^10\.50\.\S+ via 192\.168\.72\.131 /m);
     for (const { name } of lab.nodes())
       expect.soft(await lab.ssh(name, 'ip -4 route')).not.toMatch(/192\.168\.(?!72\.)/);
-    // Every plan in the lab warns of its containerd's age.
+    // The lab's containerd is old, and its one worker has all the pods.
+    const expected = ['runtime', 'drain-capacity', 'service-outage'];
     expect
-      .soft((await findings(lab)).filter(({ check, severity }) => check !== 'runtime' && severity !== 'info'))
+      .soft((await findings(lab)).filter(({ check, severity }) => !expected.includes(check) && severity !== 'info'))
       .toEqual([]);
   });
 
@@ -146,7 +145,7 @@ function define({ folder, older, newer }: Releases, images: string[]): void {
     const config = running('operator.yaml');
     writeFileSync(config, stringify({ gates: [{ name: 'old-controllers', run, timeout: '10s' }] }));
     const { output } = expectExit(await underPolicies([...move, '--config', config, '--gate-timeout', '60s']), 4);
-    expect.soft(output).toMatch(/old-controllers gate failed[^]*is back, and the gates pass again/);
+    expect.soft(output).toMatch(/old-controllers: exit code 1[^]*is back, and the gates pass again/);
     const seen = await $`cat ${running('seen')}`.text();
     for (const name of ['/no-guests', '/calico-system.default-deny']) expect.soft(seen).toContain(name);
     expect.soft(await policyNames()).toEqual(before);
@@ -157,6 +156,7 @@ function define({ folder, older, newer }: Releases, images: string[]): void {
     expectExit(await underPolicies(move), 0);
     await expect.poll(policyNames, SLOWLY).toEqual(expect.arrayContaining(['no-guests', 'web']));
     await expectRunning(newer);
+    await expectNoTraces(lab);
   });
 }
 

@@ -1,4 +1,7 @@
-/** Each test goes on from the one before. The control plane enforces SELinux from its first power cut. */
+/**
+ * Each test goes on from the one before. The control plane enforces SELinux from its first power cut. Only that cut has
+ * been tried, with another USE_SELINUX, so a failure may be the test's own.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { expectExit } from '../../support/expectations.ts';
@@ -11,12 +14,12 @@ const BACKUP = `/var/lib/kubeadm-upgrade/backups/${NEW}`;
 const APPLY = ['apply', '--to', NEW, '--no-rehearsal'];
 
 /**
- * Debian's policy confines containerd and the kubelet more than kubeadm allows, so they run unconfined, as on Red Hat's
- * systems. It takes effect at the next boot.
+ * Debian's policy does not let containerd mount the API server's folders, so it and the kubelet are not held to it, as on
+ * Red Hat's systems. A label would not outlast a new package. SELinux takes effect at the next boot.
  */
 const USE_SELINUX = `cd /etc/selinux/default/contexts/files
-printf '%s system_u:object_r:bin_t:s0\\n' '/usr/s?bin/(containerd.*|ctr|runc|kube.*)' >file_contexts.local
 setfiles -F -e /var/lib/containerd -e /var/lib/kubelet -e /var/lib/dpkg file_contexts / /var
+printf '(typepermissive %s)\\n' dockerd_t kubelet_t >/root/lab.cil; semodule --noreload --install /root/lab.cil
 sed -i 's/$/ security=selinux/' /etc/kernel/cmdline; sync`;
 
 const eventually = (check: () => Promise<unknown>) => expect.poll(check, { timeout: 300_000, interval: 3000 });

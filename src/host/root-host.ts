@@ -13,8 +13,8 @@ import type { Passwords } from './passwords.ts';
 import { dropped, lastWords } from './root-failures.ts';
 import { framed, type Login, openRootShell } from './sudo.ts';
 
-/** As host/speed.sh prints it. */
-const SPEED = /^speed ([\d.]+)$/gm;
+/** As host/speed.sh prints it, with the decimal mark of the host's language. */
+const SPEED = /^speed (\d+)[.,](\d+)$/m;
 
 interface Exchange extends RunOptions {
   source?: Readable;
@@ -90,8 +90,7 @@ export function rootHost(
     const { stdout } = await exchange(login, lines(script('host/speed'), script('host/login-proxies')), {
       timeoutSeconds: 60,
     });
-    const times = [...stdout.matchAll(SPEED)].map(([, seconds]) => Number(seconds));
-    slowness = times.length > 0 ? slownessFrom(Math.min(...times)) : 1;
+    slowness = slownessFrom(Number(SPEED.exec(stdout)?.slice(1).join('.')));
     reached = true;
     return { login, proxies: stdout.replace(SPEED, '').trim() };
   }

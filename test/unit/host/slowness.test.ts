@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { PassThrough } from 'node:stream';
 import { afterEach, expect, test, vi } from 'vitest';
+import { script } from '../../../src/base/script.ts';
 import { rootHost } from '../../../src/host/root-host.ts';
 import { limitFor, slownessFrom, withSlowness } from '../../../src/model/slowness.ts';
 import { DEFAULT_SETTINGS } from '../../../src/settings/index.ts';
@@ -19,6 +21,12 @@ test('a real login measures the host, and each script gets the result', async ()
   const { host } = await oneNode();
   const { stdout } = await host.run('bash -c "echo \\$SLOWNESS"');
   expect([Number.isInteger(host.slowness), stdout]).toEqual([true, `${host.slowness}\n`]);
+});
+
+test('time in which the host does other work does not count', () => {
+  // The first round of the loop waits for a second, and the others are left out.
+  const printed = execFileSync('bash', ['-c', `:() { sleep 1; round=60000; }\n${script('host/speed')}`]);
+  expect(String(printed)).toMatch(/^speed 0[.,]\d+\n$/);
 });
 
 /** Runs a command that never ends on a host whose login prints `speed`. Returns when it was stopped. */
@@ -47,11 +55,11 @@ async function stoppedAfter(speed: string, options: object, printsAt: number[] =
 
 test.each([
   ['a fast node', 'speed 0.050\n', {}, [], 60],
-  ['a slow node', 'speed 0.900\nspeed 0.820\n', {}, [], 360],
-  ['a passing load', 'speed 0.900\nspeed 0.060\n', {}, [], 60],
+  ['a slow node', 'speed 0.820\n', {}, [], 360],
+  ['a slow node that is set to German', 'speed 0,820\n', {}, [], 360],
   ['a login that gives no time', '', {}, [], 60],
   ['a command that prints', 'speed 0.050\n', {}, [50, 100], 160],
-  ["the user's own limit", 'speed 0.900\nspeed 0.820\n', { isExact: true }, [50], 60],
+  ["the user's own limit", 'speed 0.820\n', { isExact: true }, [50], 60],
 ])('the time limit, with %s', async (_, speed, options, printsAt, seconds) => {
   expect(await stoppedAfter(speed, options, printsAt)).toBe(seconds);
 });

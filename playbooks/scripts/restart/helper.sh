@@ -24,6 +24,7 @@ begin_standby() {
 watch() {
   local component standby_job=''
   trap 'exit 0' TERM
+  kubelet_minor=$(oldest_kubelet_minor)
   write_direct_kubeconfig
   wanted_pods >/dev/null &
   if [ "$WITH_STANDBY" = false ]; then prepare_api_delay; fi

@@ -4,7 +4,7 @@ source restart/common.sh
 source restart/delay.sh
 pin='# until kubeadm-upgrade has restarted this pod'
 # For sed: puts back the values that we changed, and removes the lines that we added.
-undo="s/: [0-9]+ # was ([0-9]+) $pin\$/: \\1/; /$pin\$/d"
+undo="s/: [0-9]+ # was ([0-9]+) $pin\$/: \\1/; / $pin\$/d"
 
 # The file is replaced in one step, and the kubelet ignores names with a dot first.
 edit_manifest() {
@@ -44,17 +44,28 @@ release_lease() {
     {\"op\": \"replace\", \"path\": \"/spec/holderIdentity\", \"value\": \"\"}]"
 }
 
-# kubeadm's startup probe first succeeds after 20 s. This one is tried every second,
-# for as long in all. With the pod's own UID beside it, the change restarts nothing.
-probe_sooner() {
-  local component=$1 uid=$2 delay=$3
+# Of the kubelet that runs, and of the one that is installed.
+oldest_kubelet_minor() {
+  local running
+  running=/proc/$(systemctl show --property=MainPID --value kubelet)/exe
+  { "$running" --version; kubelet --version; } 2>/dev/null | cut -d. -f2 | sort -n | sed -n 1p
+}
+
+# pin_pod COMPONENT UID NUMBER: changes a pod, and with its own UID beside the change, restarts nothing.
+# kubeadm's startup probe first succeeds after 20 s. This one is tried every second from
+# NUMBER seconds on, for as long in all. Before 1.31 a kubelet restarts a container whose
+# probe has changed, so there NUMBER goes into a label.
+pin_pod() {
+  local component=$1 uid=$2 number=$3
+  local change="/^    startupProbe:\$/,/^ {0,4}[a-z-]/ {
+    s/(initialDelaySeconds:) ([0-9]+)\$/\\1 $number # was \\2 $pin/
+    s/(periodSeconds:) (10)\$/\\1 1 # was \\2 $pin/
+    s/(failureThreshold:) ([0-9]+)\$/\\1 \\20 # was \\2 $pin/
+  }"
+  if ((${kubelet_minor:-0} < 31)); then change="/^  labels:\$/a\\    kubeadm-upgrade/start: '$number' $pin"; fi
   edit_manifest "$component" "$undo
     /^metadata:\$/a\\  uid: '$uid' $pin
-    /^    startupProbe:\$/,/^ {0,4}[a-z-]/ {
-      s/(initialDelaySeconds:) ([0-9]+)\$/\\1 $delay # was \\2 $pin/
-      s/(periodSeconds:) (10)\$/\\1 1 # was \\2 $pin/
-      s/(failureThreshold:) ([0-9]+)\$/\\1 \\20 # was \\2 $pin/
-    }"
+    $change"
 }
 
 # Sets $wanted_uid for a component, from what wanted_pods printed.
@@ -79,7 +90,7 @@ report_pods_to_api() {
       if command_is_running; then return 0; fi
       missing=$component
       echo "The API does not show the new $component yet."
-      probe_sooner "$component" "$wanted_uid" 1
+      pin_pod "$component" "$wanted_uid" 1
       nap 0.2
       unpin "$component"
     done
@@ -97,11 +108,11 @@ prepare_if_replaced() {
   nap 0.05
   find_wanted_uid "$component" "$(wanted_pods)" && [ "$wanted_uid" != "$pod_uid" ] || return 0
   if [ "$component" = kube-apiserver ]; then delay_api_connections_until_closed & fi
-  probe_sooner "$component" "$wanted_uid" 1
+  pin_pod "$component" "$wanted_uid" 1
 }
 
 # While the old pod is still stopping, the kubelet puts the new one off for 10 to 15 s,
-# unless the new one changes. So its probe's delay changes until it starts.
+# unless the new one changes. So it is changed until it starts.
 start_new_pods_at_once() {
   local component=$1 pid pod_uid pod_cgroup wanted_uid manifest try now last_seen=0
   while true; do
@@ -118,12 +129,12 @@ start_new_pods_at_once() {
 
     echo "The old $component has ended."
     if [[ $component == kube-@(controller-manager|scheduler) ]]; then release_lease "$component" "$last_seen" & fi
-    probe_sooner "$component" "$wanted_uid" 1
+    pin_pod "$component" "$wanted_uid" 1
     # A pod's cgroup is the last thing that the kubelet removes, and the first that it makes.
     while [ -e "$pod_cgroup" ]; do nap 0.05; done
     for ((try = 0; try < 100; try++)); do
       if [ -e "${pod_cgroup/$pod_uid/$wanted_uid}" ]; then break; fi
-      probe_sooner "$component" "$wanted_uid" $((try % 2))
+      pin_pod "$component" "$wanted_uid" $((try % 2))
       nap 0.15
     done
     unpin "$component"
@@ -159,7 +170,7 @@ pin_static_pods() {
   local pid pod_uid pod_cgroup component
   for component in "${STATIC_PODS[@]}"; do
     if grep -qs '^  uid:' "$manifests/$component.yaml" || ! find_process "$component"; then continue; fi
-    edit_manifest "$component" "/^metadata:\$/a\\  uid: '$pod_uid' $pin"
+    pin_pod "$component" "$pod_uid" 1
   done
 }
 

@@ -1,12 +1,12 @@
-import { componentPods, conditionOf, isControlPlane, isMirror, nameOf, STATIC_PODS } from '../cluster/objects.ts';
+import { componentPods, isControlPlane, isMirror, nameOf, STATIC_PODS } from '../cluster/objects.ts';
 import { pathOf } from '../kube/objects.ts';
 import type { GateResult } from '../model/gate.ts';
-import type { LivePod } from '../model/objects/live.ts';
 import { type GateContext, type WaitOptions, createReader } from './context.ts';
 import { diagnoseNode } from './diagnose/index.ts';
-import { memberName } from './judge/control-plane.ts';
-import { isAgentPod, judgeNode, type KubeletView, type NodeState } from './judge/node.ts';
-import { nodeOf, runningSince } from '../cluster/pod-state.ts';
+import { instanceOf, memberName, MEMBERS } from './judge/control-plane.ts';
+import { isAgentPod, judgeNode, type KubeletView, type NodeState, staticPodProblem } from './judge/node.ts';
+import { nodeOf } from '../cluster/pod-state.ts';
+import { renewProbe } from './observe.ts';
 import { readNode } from './read.ts';
 import { settle, type Watched } from './settle.ts';
 import { stillThere } from './scope.ts';
@@ -21,8 +21,6 @@ interface NodeObservation {
   verdict: Verdict;
 }
 
-const instanceOf = (pod: LivePod): unknown[] => [pod.metadata.uid, runningSince(pod), conditionOf(pod, 'Ready')];
-
 function watchNode(context: GateContext, name: string, { version, signal }: NodeOptions): Watched<NodeObservation> {
   const { kube, snapshot, history } = context;
   const reader = createReader(kube, signal);
@@ -31,7 +29,8 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
   const member = `system pods on ${name}`;
   let first: NodeState | undefined;
   let firstProbes: KubeletView['passedProbes'];
-  history.noteFault(member, performance.now());
+  // Whatever the pods' own times say, only what is seen from here on counts.
+  for (const each of [member, memberName('kube-apiserver', name)]) history.noteFault(each, performance.now());
 
   const observe = async (): Promise<NodeObservation> => {
     const node = stillThere(name, await reader.get({ resource: 'nodes', name }), nodeAtStart);
@@ -59,6 +58,13 @@ function watchNode(context: GateContext, name: string, { version, signal }: Node
         history.secondsSinceFault(member, now),
       ),
     };
+    // The next control-plane gate asks for some seconds of health, and those that this gate has seen count.
+    for (const component of MEMBERS) {
+      const [pod] = componentPods(state.pods.filter(isMirror), component);
+      const isHealthy = pod && !staticPodProblem(component, state, expected);
+      if (isHealthy) history.secondsSeenHealthy(memberName(component, name), instanceOf(pod), now);
+      else history.noteFault(memberName(component, name), now);
+    }
     return { state, verdict: judgeNode(state, expected) };
   };
 
@@ -84,12 +90,11 @@ export async function nodeGate(context: GateContext, name: string, options: Node
     return resultOf('node', verdict({ problems: [`${name}: could not run: ${outcome.couldNotRun}`] }));
   }
   const result = resultOf('node', outcome.observation.verdict);
-  // Whatever its pod's times say, the next control-plane gate watches this API server for itself.
-  context.history.noteFault(memberName('kube-apiserver', name), performance.now());
   const { state } = outcome.observation;
   if (isControlPlane(state.node)) context.history.noteRestart(performance.now());
   if (result.status === 'failed') return { ...result, diagnosis: await diagnoseNode(context, state, options.signal) };
   // A hook may have rebooted the drained node.
   context.history.acceptBoots([state.node]);
+  await renewProbe(context, state.node);
   return result;
 }

@@ -121,11 +121,24 @@ export function requireClusterGate(gate: string): ClusterGateId {
 }
 
 /** When any of this changes, a kept probe no longer shows that the node can start a new pod. */
-function stampOf(node: Node, { plane, cni }: ClusterState, { restarts }: GateContext): string {
+function stampOf(node: Node, { plane, cni }: Omit<ClusterState, 'nodes'>, { restarts }: GateContext): string {
   const { kubeletVersion, bootID } = node.status?.nodeInfo ?? {};
   const apiServers = componentPods(plane.pods, 'kube-apiserver').map((pod) => pod.spec?.containers?.[0]?.image);
   const agents = cni?.agents.daemonSet.metadata.generation;
   return JSON.stringify([kubeletVersion, bootID, restarts.get(nameOf(node)), apiServers, agents]);
+}
+
+/**
+ * Starts the probe that the next gate will want on a node that has restarted. If this fails, that gate starts it. So it
+ * does where a hook may still change the node, since the probe shows that a pod can start there.
+ */
+export async function renewProbe(context: GateContext, node: Node): Promise<void> {
+  if (!context.probes.has(nameOf(node)) || context.settings.hooks.afterNode?.length) return;
+  const reader = createReader(context.kube);
+  await Promise.all([readPlane(reader), readNetwork(reader)])
+    .then(([plane, network]) => ({ node, stamp: stampOf(node, { plane, ...network }, context) }))
+    .then((wanted) => context.probes.ensure(new Map([[nameOf(node), wanted]])))
+    .catch(() => undefined);
 }
 
 async function gather(context: GateContext, question: ClusterQuestion, last: boolean): Promise<Facts> {

@@ -55,7 +55,8 @@ interface ControlPlaneObservation {
   slowness?: number;
 }
 
-type Member = 'kube-apiserver' | 'etcd';
+export const MEMBERS = ['kube-apiserver', 'etcd'] as const;
+type Member = (typeof MEMBERS)[number];
 
 export const memberName = (component: Member, node: string): string => `${component} on ${node}`;
 
@@ -66,9 +67,12 @@ function secondsReadyByNodeClock(pod: LivePod, plane: PlaneState): number {
   return (heartbeat - Math.max(...changes.map((time) => Date.parse(time ?? '')))) / 1000 || 0;
 }
 
+/** This changes when the pod restarts, or stops being Ready for a moment. */
+export const instanceOf = (pod: LivePod): string =>
+  [pod.metadata.uid, runningSince(pod), conditionOf(pod, 'Ready')?.lastTransitionTime].join();
+
 function isSteady(member: string, pod: LivePod, { plane, history, moment }: ControlPlaneObservation): boolean {
-  const instance = [pod.metadata.uid, runningSince(pod), conditionOf(pod, 'Ready')?.lastTransitionTime].join();
-  const seen = history.secondsSeenHealthy(member, instance, moment.answered);
+  const seen = history.secondsSeenHealthy(member, instanceOf(pod), moment.answered);
   const healthy = Math.max(seen, secondsReadyByNodeClock(pod, plane));
   return Math.min(healthy, history.secondsSinceFault(member, moment.answered)) >= STEADY_SECONDS;
 }

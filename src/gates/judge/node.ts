@@ -83,8 +83,8 @@ function judgeReadyPods({ pods, kubelet: { running } = {} }: NodeState): Verdict
 
 // A new kubelet may hash the same manifest differently, and then replaces the pod. Until it has, the API still shows
 // the old pod as Ready, and the old process answers the new pod's probes.
-function staticPodProblem(component: string, state: NodeState, expected: NodeExpectation): string | undefined {
-  const { pods, kubelet } = state;
+export function staticPodProblem(component: string, state: NodeState, expected: NodeExpectation): string | undefined {
+  const { pods, kubelet, readiness } = state;
   const isComponent = (pod: LivePod): boolean =>
     pod.metadata.namespace === 'kube-system' && pod.metadata.labels?.component === component;
   const mirror = pods.filter(isMirror).find(isComponent);
@@ -98,13 +98,14 @@ function staticPodProblem(component: string, state: NodeState, expected: NodeExp
     if (!isReady(own)) return `${component} is not Ready: ${troubleOf(own)}`;
     if (awaitsProbe(own, state, expected)) return `${component} ${NOT_PROBED}`;
   }
-  return isServing(mirror) ? undefined : `${component} is not Ready: ${troubleOf(mirror)}`;
+  if (!isServing(mirror)) return `${component} is not Ready: ${troubleOf(mirror)}`;
+  const failsReadyz = component === 'kube-apiserver' && readiness?.state === 'unready';
+  return failsReadyz ? `${component} fails /readyz: ${readiness.detail}` : undefined;
 }
 
 function judgeStaticPods(state: NodeState, expected: NodeExpectation): Verdict {
   if (expected.components.length === 0 || state.kubelet?.silence) return verdict();
   const problems = expected.components.flatMap((component) => staticPodProblem(component, state, expected) ?? []);
-  if (state.readiness?.state === 'unready') problems.push(`kube-apiserver fails /readyz: ${state.readiness.detail}`);
   return verdict({ problems, proven: ['its static pods are back'] });
 }
 

@@ -128,6 +128,10 @@ export class ProbePods {
     }
   }
 
+  has(node: string): boolean {
+    return this.probes.has(node);
+  }
+
   close(): Promise<void> {
     return this.inTurn(async () => {
       if (this.state === 'unused') return;

@@ -67,7 +67,7 @@ export class FakeCluster extends FakeKube {
 
   async text(path: string): Promise<string> {
     this.intercept('GET', path);
-    const node = /nodes\/(.+)\/proxy\/runningpods/.exec(path)?.[1];
+    const node = /nodes\/(.+)\/proxy\/(running)?pods/.exec(path)?.[1];
     if (node) return JSON.stringify({ items: this.objects.pods!.filter(({ spec }) => spec.nodeName === node) });
     return path.endsWith('/metrics') ? `process_start_time_seconds ${Date.parse(LONG_AGO) / 1000}\n` : 'ok';
   }

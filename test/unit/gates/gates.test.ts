@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { ApiError } from '../../../src/kube/kube.ts';
-import { isProbe } from '../../../src/cluster/objects.ts';
+import { isMirror, isProbe } from '../../../src/cluster/objects.ts';
 import { CLUSTER_GATES, type GateId } from '../../../src/model/gate.ts';
 import { PROBE_LABEL, PROBE_NAMESPACE } from '../../../src/model/marks.ts';
 import { pod, VERSION } from '../../support/index.ts';
@@ -30,11 +30,33 @@ test('concurrent calls share one probe a node', async () => {
 test('a kept probe does not hide a node that can start no pod after its kubelet restarted', async () => {
   const gates = open();
   await gates.all();
-  expect((await finish(gates.node('worker', { version: VERSION }))).status).toBe('passed');
   cluster.start = (each) => ({ ...each, status: { phase: 'Pending' } });
+  expect((await finish(gates.node('worker', { version: VERSION }))).status).toBe('passed');
   const results = await gates.all();
   expect(failed(results)).toEqual(['dns', 'api-service', 'pod-network']);
   expect(results[2]!.problems).toEqual(['no probe runs on worker: Pending']);
+});
+
+test.each([
+  [{}, 4],
+  [{ afterNode: [{ run: 'systemctl restart containerd' }] }, 3],
+])('the new probe starts with the node gate, unless a hook follows: %j', async (hooks, created) => {
+  const gates = open({ hooks });
+  await gates.all();
+  await finish(gates.node('worker', { version: VERSION }));
+  expect(cluster.created).toHaveLength(created);
+  expect([failed(await gates.all()), cluster.created.length]).toEqual([[], 4]);
+});
+
+test('an API server is watched for five seconds after its kubelet restarted, whatever its pod says', async () => {
+  for (const { metadata } of cluster.objects.pods!.filter(isMirror))
+    metadata.annotations['kubernetes.io/config.source'] = 'file';
+  const gates = open();
+  await gates.all();
+  const began = Date.now();
+  expect((await finish(gates.node('cp', { version: VERSION }))).status).toBe('passed');
+  expect(failed(await gates.all())).toEqual([]);
+  expect(Date.now() - began).toBeGreaterThanOrEqual(5000);
 });
 
 test('an expired probe is replaced, and one that its node refuses is not recreated in a tight loop', async () => {

@@ -102,22 +102,26 @@ function copiesOf({ snapshot, from, to, settings }: Hop, { name, kubelet, contro
   return { values: { ...sources, KEPT: KEPT_PACKAGES, SOCKET }, state, doneWhen, fetch: fetch ? [fetch] : [] };
 }
 
-/** For `stage`. The snapshot and the settings wait for the run itself. */
-export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
+/** The snapshot and the settings wait for the backup itself. Without `KEPT`, so do the packages. */
+function makeCopies(hop: Hop, node: NodeVersions, KEPT?: string): Task {
   const { name, controlPlane } = node;
-  const { values, doneWhen, fetch } = copiesOf(hop, node);
-  const copy = onNode(name, {
+  const { values, doneWhen } = copiesOf(hop, node);
+  return onNode(name, {
     name: 'copies',
     title: `Copy the installed programs${controlPlane ? ' and images' : ''} on ${name}, for the backup`,
-    why: 'They are most of a backup, and do not get out of date. apply uses them only if they are still what is installed.',
-    ifItFails: 'apply makes the copies itself.',
-    script: { name: 'backup/copies', values: { ...values, MIB: BACKUP_MIB[controlPlane ? 'plane' : 'worker'] } },
+    why: 'They are most of a backup, and do not get out of date. It uses them only if they are still what is installed.',
+    ifItFails: 'The backup makes the copies itself.',
+    script: { name: 'backup/copies', values: { ...values, KEPT, MIB: BACKUP_MIB[controlPlane ? 'plane' : 'worker'] } },
     doneWhen,
     detached: true,
     optional: true,
     timeoutSeconds: 30 * MINUTES,
   });
-  return [...fetch, copy];
+}
+
+/** For `stage`. */
+export function copyAhead(hop: Hop, node: NodeVersions): Task[] {
+  return [...copiesOf(hop, node).fetch, makeCopies(hop, node, KEPT_PACKAGES)];
 }
 
 function backUpNode(hop: Hop, node: NodeVersions, what: string, own: NodeScript, RETAKE = false): Task[] {
@@ -139,6 +143,16 @@ function nothingHasMoved({ snapshot, to }: Hop, planes: readonly NodeVersions[])
   const etcdImages = new Set(planes.map(({ name }) => snapshot.hosts?.[name]?.staticPodImages?.etcd));
   const wasRolledBack = planes.some(({ name }) => snapshot.hosts?.[name]?.revertedHops?.includes(to));
   return (etcdImages.size === 1 || wasRolledBack) && planes.every(({ apiServer }) => isBehind(apiServer, to));
+}
+
+/** Saving the images is the slowest part of a backup, so all control planes do it at once, and early. */
+export function copyBesideRehearsal(hop: Hop): Stage[] {
+  const planes = hop.nodeVersions.filter((each) => each.controlPlane);
+  const title = 'Copy the installed programs and images';
+  return stage(
+    { name: 'copies', title, kind: 'copies', hop: hop.to, pace: 'together', overlaps: ['rehearsal'] },
+    nothingHasMoved(hop, planes) ? planes.map((plane) => makeCopies(hop, plane)) : [],
+  );
 }
 
 /** A control plane whose backup is from before its API server made this hop. */

@@ -128,7 +128,7 @@ export function download(hop: Hop, nodes: readonly NodeVersions[], restartsPlane
         ...common,
         name: 'download-workers',
         title: 'Download on the workers',
-        overlaps: ['rehearsal', 'backup', 'control-plane'],
+        overlaps: ['copies', 'rehearsal', 'backup', 'control-plane'],
       },
       prepare(workers),
     ),

@@ -1,6 +1,6 @@
 import { inChosenOrder, kubeletsToMove, type NodeVersions } from '../src/cluster/node-versions.ts';
 import type { Stage } from '../src/model/stage.ts';
-import { backUp } from './backup.ts';
+import { backUp, copyBesideRehearsal } from './backup.ts';
 import { type ControlPlaneMove, controlPlaneMoves, upgradeControlPlanes } from './control-plane.ts';
 import { download, downloadAhead } from './download.ts';
 import { firstGates, lastGates } from './gates.ts';
@@ -66,6 +66,7 @@ export function upgradeHop(hop: Hop, later: readonly string[] = []): Stage[] {
     ...firstGatesStage(hop),
     ...prepareMaintenance(hop),
     ...download(hop, downloading, restartsPlanes),
+    ...(restartsPlanes ? copyBesideRehearsal(hop) : []),
     ...rehearse(hop, later),
     ...backUp(hop, touched, restartsPlanes),
     ...configureWorkers(hop),

@@ -121,6 +121,8 @@ export const PHASES = {
   'before-run': 'prepare',
   'before-hop': 'prepare',
   download: 'stage',
+  /** The part of a backup that does not get out of date. */
+  copies: 'stage',
   rehearsal: 'stage',
   addon: 'prepare',
   backup: 'backup',

@@ -26,7 +26,7 @@ import type { Request, UpgradePath } from './target.ts';
 type AddonRequest = Request & { settings: Settings };
 
 /** These change nothing, so one that fails leaves the add-ons as they were. The backup follows, and holds the new releases. */
-const BEFORE_ADDONS: readonly StageKind[] = ['first-gates', 'download', 'rehearsal'];
+const BEFORE_ADDONS: readonly StageKind[] = ['first-gates', 'download', 'copies', 'rehearsal'];
 
 export function endsOf({ hops, api, nodeVersions }: UpgradePath, { record }: Request): Ends[] {
   // A hop that is under way still has its lower end, although the API server has left it.

@@ -22,7 +22,8 @@ export function makePlan(snapshot: Snapshot, request: PlanRequest): Plan {
   const { approval } = request;
   const planned = planSteps(approval ? withApprovedOffers(snapshot, approval) : snapshot, request);
   const { path, first, later, stages } = planned;
-  const changing = new Set(stepsOf(stages.filter(({ kind }) => kind !== 'backup')).map((step) => step.node));
+  const changes = stages.filter(({ kind }) => kind !== 'backup' && kind !== 'copies');
+  const changing = new Set(stepsOf(changes).map((step) => step.node));
   const upgraded = new Set(
     stepsOf(stages).flatMap(({ restarts, action, node }) => (restarts || action.type === 'uncordon' ? [node] : [])),
   );

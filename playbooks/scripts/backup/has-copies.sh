@@ -1,4 +1,4 @@
-# Whether the backup has its copies already, or those from `upgrade stage` are current.
+# Whether the backup has its copies already, or those made ahead are current.
 set -euo pipefail
 : "${BACKUP:?}" "${COPIES:?}" "${PROGRAMS:?}" "${IMAGES?}" "${HAS_PACKAGES:?}"
 : "${HAS_OLD_KUBELET:?}"

@@ -1,5 +1,5 @@
 # The part of a backup that stays up to date: the programs, their packages and the
-# images. `upgrade stage` makes it ahead, in COPIES.
+# images. backup/copies.sh makes it ahead, in COPIES.
 source lib/programs.sh
 source lib/image-store.sh
 

@@ -67,7 +67,7 @@ const blockerOf = async (site: Site, more = {}) =>
 it('moves Calico after all that changes nothing, and before the backup', async () => {
   const site = new Site();
   expect(kindsOf(await site.plan({ to: '1.33.4' }))).toMatch(
-    /^first-gates download rehearsal calico backup control-plane/,
+    /^first-gates download copies rehearsal calico backup control-plane/,
   );
   expect(kindsOf(await site.plan())).toBe('first-gates calico last-gates');
 });

@@ -98,7 +98,10 @@ test('workers stage while kubeadm works, but each set of their flags is tried be
     title: expect.stringContaining('worker2 and worker3'),
     command: expect.stringContaining('--odd=1'),
   });
-  expect([first!.overlaps, background!.overlaps]).toEqual([undefined, ['rehearsal', 'backup', 'control-plane']]);
+  expect([first!.overlaps, background!.overlaps]).toEqual([
+    undefined,
+    ['copies', 'rehearsal', 'backup', 'control-plane'],
+  ]);
   expect(namesOf(background!.steps)).toContain('worker/download');
 });
 

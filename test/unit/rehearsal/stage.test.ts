@@ -18,7 +18,7 @@ const rehearsalsOf = ({ steps }: Pick<Plan, 'steps'>) =>
 test('comes before the backup of each hop, and looks ahead to the later ones', () => {
   const plan = planFor(cluster(FRESH), { to: '1.34.3' });
   const kinds = plan.stages.map(({ kind }) => kind).join();
-  expect(kinds.match(/download,rehearsal,backup/g)).toHaveLength(2);
+  expect(kinds.match(/download,copies,rehearsal,backup/g)).toHaveLength(2);
   expect(rehearsalsOf(plan).map(({ hops }) => hops)).toEqual([plan.hops, ['1.34.3']]);
 });
 

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { KEPT_PACKAGES } from '../../../playbooks/packages.ts';
 import { script } from '../../../src/base/script.ts';
 import { scriptFor } from '../../../src/actions/shell.ts';
 import { BACKUPS_DIR, COPIES_DIR } from '../../../src/model/backup.ts';
@@ -24,7 +25,7 @@ function expectWhole(node: ScratchNode): void {
 }
 
 function goBack(node: ScratchNode): void {
-  perform(node, named(node, /^(?!.*(old-packages|backup))/));
+  perform(node, named(node, /^(?!.*(copies|old-packages|backup))/));
   node.remove('state/registry');
   for (const step of node.rollbackSteps()) runCleanly(node, step);
   expect(node.versions()).toEqual([OLD]);
@@ -94,6 +95,14 @@ describe.runIf(ON_LINUX)('the copies that stage makes', () => {
       stderr: expect.stringContaining('is too full'),
     });
     expect(node.list(BACKUPS_DIR)).toEqual([]);
+  });
+
+  test('take no packages that an earlier run left, when apply makes them', () => {
+    const node = new ScratchNode('cp');
+    node.write(`${KEPT_PACKAGES}/kubelet_1.31.0.deb`, 'old');
+    perform(node, named(node, /copies|old-packages|backup/));
+    expect(summed(node).filter((name) => name.startsWith('kubelet_'))).toEqual([`kubelet_${OLD}.deb`]);
+    expectWhole(node);
   });
 
   test('are made and used with each external command failing in turn', { timeout: 300_000 }, () => {

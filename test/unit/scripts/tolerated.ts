@@ -19,6 +19,11 @@ const TIDYING = {
   why: 'The backup is sealed by then, and only tidying is left.',
   but: /\/(kept-packages|\.copies-v1)\//,
 };
+const COPIES_UNCHECKED = {
+  fails: /^(cksum|cmp)#/,
+  why: 'Copies that cannot be checked are made again.',
+  but: /\/SHA256SUMS$/,
+};
 const NEXT_TOOL = {
   fails: /^(ss#2|etcd[uc]tl#\d+ (version|snapshot restore --help)|sed#\d+ -En 1s\/\.\*|cp#\d+ --remove-destination)/,
   why: "A tool that cannot be tried is passed over for the next, and the restore's outcome is read back.",
@@ -49,12 +54,13 @@ export const TOLERATED: Record<string, Tolerance[]> = {
 
   'backup/apt-packages': [REFRESH],
   'backup/rebuild': [TIDYING],
-  'backup/worker': [
-    TIDYING,
-    { fails: /^(cksum|cmp)#/, why: 'Copies that cannot be checked are made again.', but: /\/SHA256SUMS$/ },
+  'backup/copies': [
+    { fails: /^ctr#.* images (ls|export)/, why: 'The backup tries the images again.', but: /\/\.copies-v1\// },
   ],
+  'backup/worker': [TIDYING, COPIES_UNCHECKED],
   'backup/control-plane': [
     TIDYING,
+    COPIES_UNCHECKED,
     NEXT_TOOL,
     {
       fails: /^ctr#.* images (ls|export)/,

@@ -149,8 +149,10 @@ function nothingHasMoved({ snapshot, to }: Hop, planes: readonly NodeVersions[])
 export function copyBesideRehearsal(hop: Hop): Stage[] {
   const planes = hop.nodeVersions.filter((each) => each.controlPlane);
   const title = 'Copy the installed programs and images';
+  // The rehearsal gives way to all other work, so a slow node would leave it no processor.
+  const isSlow = planes.some(({ name }) => (hop.snapshot.hosts?.[name]?.slowness ?? 1) > 1);
   return stage(
-    { name: 'copies', title, kind: 'copies', hop: hop.to, pace: 'together', overlaps: ['rehearsal'] },
+    { name: 'copies', title, kind: 'copies', hop: hop.to, pace: 'together', overlaps: isSlow ? [] : ['rehearsal'] },
     nothingHasMoved(hop, planes) ? planes.map((plane) => makeCopies(hop, plane)) : [],
   );
 }

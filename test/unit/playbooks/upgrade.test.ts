@@ -33,6 +33,14 @@ describe('the commands', () => {
   });
 });
 
+test.each([
+  [1, ['rehearsal']],
+  [2, []],
+])('a control plane of slowness %i makes its copies beside these stages: %j', (slowness, overlaps) => {
+  const { stages } = planFor({ ...cluster(FRESH), hosts: { cp: { address: 'cp', slowness } } }, { to });
+  expect(stages.find(({ kind }) => kind === 'copies')).toMatchObject({ overlaps, steps: [{ node: 'cp' }] });
+});
+
 describe('a cluster that is part of the way', () => {
   const MOVED = { cp: '1.33.4/1.32.3' };
 

@@ -4,7 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { $ } from 'zx';
 import { running } from '../../lab/layout.ts';
-import { deployWorkload, expectExit, expectNoTraces } from '../support/expectations.ts';
+import { keepWriting } from '../support/api-clients.ts';
+import { deployWorkload, expectExit, expectNoTraces, standbysIn } from '../support/expectations.ts';
 import { findings } from '../support/gates.ts';
 import { BUSYBOX_IMAGE, useLab } from '../support/lab.ts';
 import { findReleases, operatorImages, type Release, type Releases } from './releases.ts';
@@ -157,6 +158,16 @@ function define({ folder, older, newer }: Releases, images: string[]): void {
     await expect.poll(policyNames, SLOWLY).toEqual(expect.arrayContaining(['no-guests', 'web']));
     await expectRunning(newer);
     await expectNoTraces(lab);
+  });
+
+  test("the control plane moves by a minor beside Calico's rules, and no write fails", async () => {
+    const stopWriting = keepWriting();
+    const ended = await lab.upgrade(['apply', '--yes', '--to', '1.33.4', '--node', 'cp', '-o', 'json']);
+    const { failed, sent, slowestSeconds } = await stopWriting();
+    console.log({ sent, slowestSeconds });
+    expect.soft(standbysIn(expectExit(ended, 0).stdout)).toBe(2);
+    expect.soft(failed).toEqual([]);
+    expect(await lab.ssh('cp', 'nft list tables')).not.toContain('kubeadm_upgrade');
   });
 }
 

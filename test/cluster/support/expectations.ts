@@ -11,6 +11,10 @@ export function expectExit(ended: Ended, code: number): Ended {
   return ended;
 }
 
+/** How many standbys a run reported in its JSON events. Its plan holds the helper's text too, which does not count. */
+export const standbysIn = (events: string): number =>
+  events.match(/^\{.*"type":"step-output".*A standby API server takes new connections/gm)?.length ?? 0;
+
 export async function deployWorkload(lab: Lab, options = { replicas: 4, budget: 1 }): Promise<void> {
   await lab.apply(workload(options));
   await lab.kubectl('rollout', 'status', 'deployment/web', '--timeout=2m');

@@ -4,17 +4,9 @@ import { expect, test } from 'vitest';
 import type { Plan } from '../../../../src/model/plan.ts';
 import { CONTAINERD_VERSION } from '../../../lab/build/runtime.ts';
 import { expectExit, nodesIn } from '../../support/expectations.ts';
-import { expectRehearsed, NEW, useVms } from './support.ts';
+import { expectRehearsed, HARDEN, NEW, useVms } from './support.ts';
 
 const { lab, onEach, deploy, start, expectApiKept, expectFinishedAt } = useVms('ipvs');
-
-/** In IPVS mode, a Service's address is one of the node's own. */
-const FIREWALL = `table inet firewall { chain input { type filter hook input priority 0; policy drop
-  iif lo accept; ct state established,related accept; ip daddr 10.96.0.0/12 accept; tcp dport { 22, 6443, 10250 } accept; }; }`;
-/** dpkg runs its install scripts from there. */
-const HARDEN = `echo '${FIREWALL}' >/etc/nftables.conf; systemctl enable --now nftables
-sed -i '/ \\/var /s/defaults/noexec,nosuid/' /etc/fstab; mount -o remount,noexec,nosuid /var
-echo '/var/lib/dpkg /var/lib/dpkg none bind,nosuid,exec 0 0' >>/etc/fstab; mount /var/lib/dpkg`;
 
 const nodeInfos = async () => (await nodesIn(lab)).map(({ status }) => status!.nodeInfo!);
 

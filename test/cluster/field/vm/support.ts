@@ -11,6 +11,7 @@ import {
   expectExit,
   expectHolds,
   expectNoTraces,
+  standbysIn,
 } from '../../support/expectations.ts';
 import { useLab } from '../../support/lab.ts';
 import { total } from '../../support/observe.ts';
@@ -18,6 +19,14 @@ import type { Ended, Started } from '../../support/process.ts';
 
 export const [OLD = '', NEW = ''] = VERSIONS;
 const NODES = ['cp', 'worker'];
+
+/** In IPVS mode, a Service's address is one of the node's own. */
+const FIREWALL = `table inet firewall { chain input { type filter hook input priority 0; policy drop
+  iif lo accept; ct state established,related accept; ip daddr 10.96.0.0/12 accept; tcp dport { 22, 6443, 10250 } accept; }; }`;
+/** That firewall, and /var mounted noexec. dpkg runs its install scripts from /var/lib/dpkg. */
+export const HARDEN = `echo '${FIREWALL}' >/etc/nftables.conf; systemctl enable --now nftables
+sed -i '/ \\/var /s/defaults/noexec,nosuid/' /etc/fstab; mount -o remount,noexec,nosuid /var
+echo '/var/lib/dpkg /var/lib/dpkg none bind,nosuid,exec 0 0' >>/etc/fstab; mount /var/lib/dpkg`;
 
 const ASKING = 'while sleep 6; do curl -ksSm 60 -o /dev/null https://10.96.0.1/version; done';
 const START_CLIENT = `systemd-run --collect --unit=client -p StandardError=truncate:/run/failed bash -c '${ASKING}'`;
@@ -67,7 +76,7 @@ export function useVms(proxyMode: string) {
     const [{ failed, slow, ...writes }, throughService] = [await stopWriting(), await onEach(STOP_CLIENT)];
     console.log(writes, `${slow.length} took over a second, and ${failed.length} failed`);
     expectExit(ended, 0);
-    expect.soft(ended.stdout).toContain('A standby API server takes new connections');
+    expect.soft(standbysIn(ended.stdout)).toBeGreaterThan(0);
     expect.soft(throughService).toEqual(['', '']);
     const plans = eventsOf(ended.stdout).filter(({ type }) => type === 'plan');
     const announced = total(plans.map(({ plan }) => plan.estimate.apiDowntimeSeconds));

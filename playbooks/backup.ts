@@ -109,7 +109,7 @@ function makeCopies(hop: Hop, node: NodeVersions, KEPT?: string): Task {
   return onNode(name, {
     name: 'copies',
     title: `Copy the installed programs${controlPlane ? ' and images' : ''} on ${name}, for the backup`,
-    why: 'They are most of a backup, and do not get out of date. It uses them only if they are still what is installed.',
+    why: 'They are most of a backup, and do not get out of date. The backup uses them only if they are still what is installed.',
     ifItFails: 'The backup makes the copies itself.',
     script: { name: 'backup/copies', values: { ...values, KEPT, MIB: BACKUP_MIB[controlPlane ? 'plane' : 'worker'] } },
     doneWhen,

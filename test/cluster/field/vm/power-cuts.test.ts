@@ -3,13 +3,15 @@
  * not been run, so a failure there may be its own.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { expectExit, standbysIn } from '../../support/expectations.ts';
 import { powerOff, powerOn } from '../../support/mishaps.ts';
 import type { Started } from '../../support/process.ts';
 import { expectRehearsed, HARDEN, NEW, OLD, useVms } from './support.ts';
 
 const { lab, onEach, deploy, start, expectApiKept, expectFinishedAt } = useVms('nftables');
+// On emulated nodes, the rollback alone takes about an hour.
+vi.setConfig({ testTimeout: 90 * 60_000 });
 const BACKUP = `/var/lib/kubeadm-upgrade/backups/${NEW}`;
 const APPLY = ['apply', '--to', NEW];
 

@@ -58,7 +58,7 @@ export class Machine {
   /** The versions on disk. */
   programs: { kubeadm: string; kubelet: string };
   /** Those that `stage` has copied for the backup. */
-  copies?: Machine['programs'];
+  copies?: { programs: Machine['programs']; hasPackages: boolean };
   /** The version that runs. */
   kubelet?: string;
   /** The version in each static pod's manifest. */

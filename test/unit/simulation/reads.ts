@@ -104,7 +104,9 @@ export const READS: Record<string, (machine: Machine, values) => string | boolea
   'upgrade/kubelet-log': ({ failing, programs }) => failing.get(`kubelet ${programs.kubelet}`) ?? '',
 
   'backup/has-copies': (machine, values) =>
-    currentBackup(machine, values) !== undefined || isDeepStrictEqual(machine.copies, machine.programs),
+    currentBackup(machine, values) !== undefined ||
+    (isDeepStrictEqual(machine.copies?.programs, machine.programs) &&
+      (machine.copies!.hasPackages || String(values.HAS_PACKAGES) === 'false')),
   'backup/taken'(machine, { RETAKE, ...values }) {
     const backup = currentBackup(machine, values);
     if (!backup || RETAKE === 'false') return backup !== undefined;

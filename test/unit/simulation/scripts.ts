@@ -130,9 +130,9 @@ export const SCRIPTS: Record<string, Script> = {
         for (const each of [machine.staged, machine.configured]) each.delete(folder);
   },
 
-  *'backup/copies'(machine) {
+  *'backup/copies'(machine, { KEPT }) {
     yield 2;
-    machine.copies = { ...machine.programs };
+    machine.copies = { programs: { ...machine.programs }, hasPackages: Boolean(KEPT) };
   },
   *'backup/worker'(machine, values) {
     yield 1;
